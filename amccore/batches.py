@@ -1,0 +1,43 @@
+"""Moving inputs to a network."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_SHARE_OF_FREE_GPU_MEMORY = 0.15
+"""Leaves room for the activations, and for other runs on the same GPU."""
+
+
+class Feed:
+    """Rows of `inputs` as float batches on `device`; on a GPU they stay there if they fit."""
+
+    def __init__(self, inputs: np.ndarray, device: str) -> None:
+        self._inputs, self._device = inputs, device
+        self._resident: Tensor | None = None
+        on_gpu = device != "cpu"
+        if on_gpu and inputs.nbytes < _SHARE_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info()[0]:
+            self._resident = torch.tensor(inputs, device=device)
+
+    @property
+    def index_device(self) -> str:
+        """Where the row numbers given to `take` should be."""
+        return "cpu" if self._resident is None else self._device
+
+    def take(self, rows: Tensor) -> Tensor:
+        if self._resident is not None:
+            return as_batch(self._resident[rows])
+        batch = torch.from_numpy(self._inputs[rows.numpy()])
+        return as_batch(batch.to(self._device, non_blocking=True))
+
+
+def as_batch(inputs: Tensor) -> Tensor:
+    """Images become floats from 0 to 1."""
+    return inputs.float().div_(255) if inputs.dtype == torch.uint8 else inputs
+
+
+def reflect(images: Tensor) -> Tensor:
+    """Mirror each image at random in I and in Q, which turns no constellation into another."""
+    for axis in (2, 3):
+        mirrored = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
+        images = torch.where(mirrored, images.flip(axis), images)
+    return images

@@ -1,0 +1,107 @@
+"""The one contract that every model meets, so that all are trained, scored and stored alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from amccore.parameters import Parameter, Settings
+from amccore.signals.condition import Signal
+
+
+class Diverged(ArithmeticError):
+    """A model's loss or output stopped being finite."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model is built for."""
+
+    signal: Signal
+    """The training condition."""
+    input_shape: tuple[int, ...]
+    seed: int = 0
+    device: str = "cpu"
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.signal.modulations)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A model's inputs, one a frame, with their labels."""
+
+    inputs: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The frames that selection may see."""
+
+    matched: Examples
+    """Under the training condition."""
+    others: Sequence[Examples] = ()
+    """The conditions that the worst accuracy is taken over."""
+    select_worst: bool = False
+    """Keep the epoch with the best worst-case accuracy, not the best matched one."""
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """What one pass over the training frames reached; epochs count from 1."""
+
+    epoch: int
+    train_loss: float | None
+    train_accuracy: float | None
+    val_loss: float | None
+    val_accuracy: float
+    worst_val_accuracy: float | None
+    best: bool
+    """Whether this is now the epoch that is kept."""
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of classifying one frame; parts that only serve training are left out."""
+
+    n_parameters: int | None
+    macs: int | None
+
+
+class Classifier(Protocol):
+    """A model under training or in use."""
+
+    precision: str
+
+    def fit(self, train: Examples, validation: Validation) -> Iterator[Epoch]:
+        """Train the epochs that are left, and end with the best epoch in place."""
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        """A label for each input."""
+
+    def checkpoint(self) -> bytes:
+        """Between epochs: all that `restore` needs to go on as if never stopped."""
+
+    def restore(self, checkpoint: bytes) -> None: ...
+
+    def save(self) -> bytes:
+        """After `fit`: all that `load` needs to predict, as safetensors."""
+
+    def load(self, weights: bytes) -> None: ...
+
+    def cost(self) -> Cost: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    """An entry of the model table. `build` raises ValueError for a task that it cannot do."""
+
+    about: str
+    parameters: tuple[Parameter, ...]
+    build: Callable[[Task, Settings], Classifier]
+    learns: bool = True
+    """False if `fit` needs no training frames."""

@@ -1,0 +1,20 @@
+"""The size and arithmetic of a network."""
+
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from amccore.contract import Cost
+
+
+def network_cost(module: nn.Module, one_input: Tensor) -> Cost:
+    """MACs are those of convolutions and matrix products. `module.auxiliary` only serves training."""
+    module.eval()
+    # oneDNN's fused recurrent layers would hide their products from the counter.
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None),
+        FlopCounterMode(display=False) as counter,
+    ):
+        module(one_input)
+    used = (p for name, p in module.named_parameters() if not name.startswith("auxiliary."))
+    return Cost(sum(p.numel() for p in used), counter.get_total_flops() // 2)

@@ -1,0 +1,161 @@
+"""The likelihood of a frame under each class of a condition, averaged over what it draws."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import torch
+from scipy import sparse, special
+
+from amccore.signals.condition import Signal
+from amccore.signals.draws import Between, OneOf, Quantity, at_quantiles
+from amccore.signals.modulation import MODULATIONS
+from amccore.signals.noise import share_above
+
+MAX_VECTORS = 256
+MAX_HYPOTHESES = 30_000
+_LEAST_NOISE_POWER = 1e-10
+_CONSTELLATION_EDGE = 1.6
+_INNER_BINS, _OUTER_BINS = 56, 40
+_VALUES_AT_ONCE = 2**22
+
+
+def _levels(signal: Signal) -> np.ndarray:
+    """Equally likely SNRs, about as far apart as one frame can tell them."""
+    step_db = 5 / math.sqrt(signal.rx * signal.frame_shape[1])
+    span = signal.level_db.max - signal.level_db.min if isinstance(signal.level_db, Between) else 0
+    return _support(signal.level_db, span / min(max(step_db, 0.05), 1))
+
+
+def _betas(signal: Signal) -> np.ndarray:
+    """Equally likely shapes, a tenth apart."""
+    beta = signal.beta
+    return _support(beta, math.log(beta.max / beta.min) / 0.1 if isinstance(beta, Between) else 0)
+
+
+def _support(quantity: Quantity, steps: float) -> np.ndarray:
+    count = len(quantity.values) if isinstance(quantity, OneOf) else max(1, math.ceil(steps))
+    return at_quantiles(quantity, (np.arange(count) + 0.5) / count)
+
+
+def _noise_powers(signal: Signal, name: str) -> np.ndarray:
+    return np.maximum(signal.noise_power(name, _levels(signal)), _LEAST_NOISE_POWER)
+
+
+class PointLikelihood:
+    """For one antenna, one sample a symbol, no channel and any noise shape; ignores order.
+
+    Every constellation is symmetric in I and in Q, so a frame is reduced to a histogram of |I| and
+    |Q|. Its log-likelihood is that histogram times a table of the bins' log probabilities.
+    """
+
+    def __init__(self, signal: Signal) -> None:
+        self._signal = signal
+        count = len(signal.modulations) * len(_levels(signal)) * len(_betas(signal))
+        if count > MAX_HYPOTHESES:
+            raise ValueError(
+                f"its classes, SNRs and shapes make {count:,} cases, and the limit is "
+                f"{MAX_HYPOTHESES:,}; narrow the ranges, or give them a step"
+            )
+        widest = max(math.sqrt(_noise_powers(signal, n).max() / 2) for n in signal.modulations)
+        inner = np.linspace(0, _CONSTELLATION_EDGE, _INNER_BINS, endpoint=False)
+        outer = np.geomspace(_CONSTELLATION_EDGE, _CONSTELLATION_EDGE + 8 * widest, _OUTER_BINS)
+        self._edges = np.concatenate([inner, outer, [np.inf]])
+
+    @cached_property
+    def _tables(self) -> list[np.ndarray]:
+        """For each class, float32 (bins, cases)."""
+        return [np.stack(list(self._cases(name)), axis=1) for name in self._signal.modulations]
+
+    def _cases(self, name: str) -> Iterator[np.ndarray]:
+        modulation = MODULATIONS[name]
+        points = modulation.points
+        if modulation.offset:
+            points = (points.real[:, None] + 0.5j * (points.imag[:, None] + points.imag)).ravel()
+        sizes, which = np.unique(np.abs([points.real, points.imag]).round(6), return_inverse=True)
+        for beta, power in product(_betas(self._signal), _noise_powers(self._signal, name)):
+            rails = sum(
+                _bin_shares(beta, (self._edges + sign * sizes[:, None]) / math.sqrt(power / 2))
+                for sign in (-1, 1)
+            )
+            i, q = np.asarray(rails)[which]
+            yield np.log(np.maximum(i.T @ q / len(points), 1e-300)).astype(np.float32).ravel()
+
+    def __call__(self, iq: np.ndarray, channels: np.ndarray) -> np.ndarray:
+        """(frames, classes), up to a constant a frame."""
+        bins, (frames, _, samples) = len(self._edges) - 1, iq.shape
+        i, q = (np.searchsorted(self._edges, np.abs(x), "right") - 1 for x in (iq.real, iq.imag))
+        histograms = sparse.csr_array(
+            (np.ones(iq.size, np.float32), (i * bins + q).ravel(), np.arange(frames + 1) * samples),
+            shape=(frames, bins**2),
+        )
+        histograms.sum_duplicates()
+        return np.stack([special.logsumexp(histograms @ each, axis=1) for each in self._tables], 1)
+
+
+def _bin_shares(beta: float, edges: np.ndarray) -> np.ndarray:
+    """The share of unit noise between successive edges, exact also far out in either tail."""
+    tails = share_above(beta, np.abs(edges))
+    low, high = tails[:, :-1], tails[:, 1:]
+    straddles = (edges[:, :-1] < 0) & (edges[:, 1:] > 0)
+    return np.where(straddles, 1 - low - high, np.abs(low - high))
+
+
+class VectorLikelihood:
+    """For Gaussian noise, rectangular pulses and a known channel: sums over all symbol vectors."""
+
+    def __init__(self, signal: Signal) -> None:
+        if set(_betas(signal)) != {2} or signal.pulse != "rect":
+            raise ValueError(
+                "with a channel, several antennas or several samples a symbol, it needs beta 2 and "
+                "pulse rect; change those, or leave this method out"
+            )
+        self._signal, self._vectors = signal, []
+        for name in signal.modulations:
+            modulation = MODULATIONS[name]
+            if modulation.offset or len(modulation.points) ** signal.tx > MAX_VECTORS:
+                raise ValueError(
+                    f"here it needs symbols that do not overlap, and {MAX_VECTORS} symbol vectors at "
+                    f"most, which rules out {name} with tx {signal.tx}; leave that or this method out"
+                )
+            vectors = np.array(list(product(modulation.points, repeat=signal.tx)), np.complex128)
+            self._vectors.append(torch.from_numpy(vectors))
+
+    def __call__(self, iq: np.ndarray, channels: np.ndarray) -> np.ndarray:
+        """(frames, classes), up to a constant a frame."""
+        signal = self._signal
+        if signal.channel == "none":
+            channels = np.broadcast_to(np.eye(signal.rx), channels.shape)
+        symbols = signal.symbols // signal.tx
+        size = max(1, _VALUES_AT_ONCE // (symbols * MAX_VECTORS))
+        parts = [
+            self._of(
+                *(torch.tensor(x[n : n + size], dtype=torch.complex128) for x in (iq, channels))
+            )
+            for n in range(0, len(iq), size)
+        ]
+        return torch.cat(parts).numpy()
+
+    def _of(self, iq: torch.Tensor, channels: torch.Tensor) -> torch.Tensor:
+        signal, held = self._signal, self._signal.samples_per_symbol
+        samples = iq.unflatten(2, (-1, held))
+        means = samples.mean(3)
+        # What varies within a symbol is pure noise, and tells of its power.
+        within = (samples - means[..., None]).abs().square().sum((1, 2, 3))
+        received = torch.view_as_real(means.transpose(1, 2)).flatten(2)
+        classes = []
+        for name, vectors in zip(signal.modulations, self._vectors, strict=True):
+            expected = torch.view_as_real(vectors @ channels.transpose(1, 2)).flatten(2)
+            distances = held * torch.cdist(received, expected).square()
+            least = distances.amin(2, keepdim=True)
+            excess, unexplained = (distances - least).float(), within + least.sum((1, 2))
+            cases = [
+                (excess / -power).clamp_(min=-80).exp_().mean(2).double().log().sum(1)
+                - unexplained / power
+                - iq[0].numel() * math.log(power)
+                for power in _noise_powers(signal, name)
+            ]
+            classes.append(torch.stack(cases).logsumexp(0))
+        return torch.stack(classes, 1)

@@ -1,0 +1,62 @@
+"""The Bayes classifier for a training condition: what no model can beat on average under it.
+
+It knows how the condition draws SNR and beta, but not what a frame drew. Where there is a channel
+it is given the matrix, which no other model is.
+"""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import safetensors.numpy
+
+from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
+from amccore.evaluation import accuracy
+from amccore.features import feature_parameters
+from amccore.likelihood import PointLikelihood, VectorLikelihood
+
+
+class Bayes:
+    precision = "float64"
+
+    def __init__(self, task: Task) -> None:
+        signal = task.signal
+        self._samples = signal.frame_shape[1]
+        bare_points = (signal.rx, signal.samples_per_symbol, signal.channel) == (1, 1, "none")
+        self._likelihood = PointLikelihood(signal) if bare_points else VectorLikelihood(signal)
+        self._validated = False
+
+    def fit(self, train: Examples, validation: Validation) -> Iterator[Epoch]:
+        """There is nothing to train; one epoch reports the validation accuracy."""
+        if not self._validated:
+            self._validated, started = True, time.perf_counter()
+            matched = accuracy(self, validation.matched)
+            worst = min((accuracy(self, cell) for cell in validation.others), default=None)
+            yield Epoch(1, None, None, None, matched, worst, True, time.perf_counter() - started)
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        iq, channels = inputs[:, :, : self._samples], inputs[:, :, self._samples :]
+        return np.asarray(self._likelihood(iq, channels).argmax(1))
+
+    def checkpoint(self) -> bytes:
+        return self.save()
+
+    def restore(self, checkpoint: bytes) -> None:
+        self._validated = True
+
+    def save(self) -> bytes:
+        return safetensors.numpy.save({})
+
+    def load(self, weights: bytes) -> None:
+        """The condition is all that it knows."""
+
+    def cost(self) -> Cost:
+        return Cost(None, None)
+
+
+MODEL = Model(
+    "the optimal classifier for the training condition; a reference with nothing to train",
+    feature_parameters("iq_and_channel"),
+    lambda task, settings: Bayes(task),
+    learns=False,
+)

@@ -1,0 +1,63 @@
+"""A user's own network, run like those of the table."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import nn
+
+from amccore.contract import Model, Task
+from amccore.features import IMAGES, feature_parameters
+from amccore.parameters import Parameter, Settings
+from amccore.training import REFLECT, Network, training_parameters
+
+
+def custom_model(function: Callable[..., nn.Module]) -> Model:
+    """The model that `function(input_shape, n_classes, **parameters)` builds.
+
+    Each keyword argument is a parameter, of the type of its default or of its annotation. One that
+    is named like a parameter of the loop or the features gives that parameter its default.
+    """
+    arguments = list(inspect.signature(function).parameters.values())[2:]
+    arguments = [a for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)]
+    common = (*feature_parameters("iq", *IMAGES), REFLECT, *training_parameters(lr=1e-3))
+    parameters = {parameter.name: parameter for parameter in common}
+    for argument in arguments:
+        default = argument.default
+        if not isinstance(default, bool | int | float | str):
+            raise ValueError(f"give {argument.name} a default that is a number, a bool or text")
+        if argument.annotation in (float, "float"):
+            default = float(default)
+        known = parameters.get(argument.name)
+        parameters[argument.name] = (
+            replace(known, default=known.checked(default))
+            if known
+            else Parameter(argument.name, default)
+        )
+
+    def build(task: Task, settings: Settings) -> Network:
+        own = {a.name: settings[a.name] for a in arguments if a.name in settings}
+
+        def make() -> nn.Module:
+            module = function(task.input_shape, task.n_classes, **own)
+            _check(module, task)
+            return module
+
+        return Network(make, task, settings)
+
+    return Model("a user's network", tuple(parameters.values()), build)
+
+
+def _check(module: object, task: Task) -> None:
+    """Also gives lazy layers their weights, while the seed for weights is in force."""
+    if not isinstance(module, nn.Module):
+        raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")
+    with torch.no_grad():
+        output = module.eval()(torch.ones(2, *task.input_shape))
+    shape = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
+    if shape != (2, task.n_classes):
+        raise ValueError(
+            f"for inputs of shape {(2, *task.input_shape)} it must give logits of shape "
+            f"{(2, task.n_classes)}, not {shape}"
+        )

@@ -1,0 +1,169 @@
+"""GSENet: GoogLeNet with squeeze-and-excitation on every branch and auxiliary classifier.
+
+Guo, Gao, Cong and Yang, "Robust automatic modulation classification under noise mismatch",
+EURASIP J. Adv. Signal Process. 2023:73. Fed KD-tree images, it is their KD-GSENet.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from amccore.contract import Model, Task
+from amccore.features import IMAGES, feature_parameters
+from amccore.losses import SupervisedLoss
+from amccore.parameters import Parameter, Settings
+from amccore.training import REFLECT, Network, training_parameters
+
+# Channels of each inception block: 1x1; 3x3 reduction and 3x3; 5x5 reduction and 5x5; pooled 1x1.
+STAGES = (
+    ((64, 96, 128, 16, 32, 32), (128, 128, 192, 32, 96, 64)),
+    (
+        (192, 96, 208, 16, 48, 64),
+        (160, 112, 224, 24, 64, 64),
+        (128, 128, 256, 24, 64, 64),
+        (112, 144, 288, 32, 64, 64),
+        (256, 160, 320, 32, 128, 128),
+    ),
+    ((256, 160, 320, 32, 128, 128), (384, 192, 384, 48, 128, 128)),
+)
+SUPERVISED_BLOCKS = ((1, 0), (1, 3))
+
+
+def scaled(channels: int, width: float) -> int:
+    return max(1, round(channels * width))
+
+
+def convolution(
+    inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
+) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class SqueezeExcitation(nn.Module):
+    """Scales channels by sigmoid(W2 relu(W1 mean)), with a block of its own for each branch.
+
+    The branches lie side by side in one tensor, which is pooled once and scaled once.
+    """
+
+    def __init__(self, branches: list[int], reduction: int) -> None:
+        super().__init__()
+        self.branches = branches
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.Linear(channels, max(1, channels // reduction)),
+                nn.ReLU(),
+                nn.Linear(max(1, channels // reduction), channels),
+            )
+            for channels in branches
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        means = nn.functional.adaptive_avg_pool2d(x, 1).flatten(1).split(self.branches, 1)
+        gates = torch.cat([block(mean) for block, mean in zip(self.blocks, means, strict=True)], 1)
+        return x * gates.sigmoid()[:, :, None, None]
+
+
+class Inception(nn.Module):
+    def __init__(self, inputs: int, channels: list[int], reduction: int) -> None:
+        super().__init__()
+        one, before_three, three, before_five, five, pooled = channels
+        self.outputs = one + three + five + pooled
+        self.one = convolution(inputs, one, 1)
+        self.three = nn.Sequential(
+            convolution(inputs, before_three, 1), convolution(before_three, three, 3)
+        )
+        self.five = nn.Sequential(
+            convolution(inputs, before_five, 1), convolution(before_five, five, 5)
+        )
+        self.pooled = nn.Sequential(nn.MaxPool2d(3, 1, 1), convolution(inputs, pooled, 1))
+        self.excite = SqueezeExcitation([one, three, five, pooled], reduction)
+
+    def forward(self, x: Tensor) -> Tensor:
+        branches = [self.one(x), self.three(x), self.five(x), self.pooled(x)]
+        excited: Tensor = self.excite(torch.cat(branches, 1))
+        return excited
+
+
+def _auxiliary(inputs: int, side: int, n_classes: int, width: float, reduction: int) -> nn.Module:
+    channels, hidden = scaled(128, width), scaled(1024, width)
+    # At 224 px the map is 14 x 14, and the paper's 5 x 5 pooling of stride 3 leaves 4 x 4.
+    pooled = min(4, side)
+    return nn.Sequential(
+        nn.AvgPool2d(5, 3) if side == 14 else nn.AdaptiveAvgPool2d(pooled),
+        convolution(inputs, channels, 1),
+        SqueezeExcitation([channels], reduction),
+        nn.Flatten(),
+        nn.Dropout(0.5),
+        nn.Linear(channels * pooled**2, hidden),
+        nn.ReLU(),
+        nn.Dropout(0.5),
+        nn.Linear(hidden, n_classes),
+    )
+
+
+class GSENet(nn.Module):
+    """(frames, 3, pixels, pixels) to logits. Strided depthwise convolutions stand for pooling."""
+
+    def __init__(self, pixels: int, n_classes: int, width: float, reduction: int) -> None:
+        super().__init__()
+        narrow, channels = scaled(64, width), scaled(192, width)
+        self.body = nn.ModuleList(
+            [
+                convolution(3, narrow, 7, stride=2),
+                convolution(narrow, narrow, 3, stride=2, groups=narrow),
+                convolution(narrow, narrow, 1),
+                convolution(narrow, channels, 3),
+            ]
+        )
+        self.auxiliary = nn.ModuleDict()
+        for stage, blocks in enumerate(STAGES):
+            self.body.append(convolution(channels, channels, 3, stride=2, groups=channels))
+            for number, block in enumerate(blocks):
+                inception = Inception(channels, [scaled(n, width) for n in block], reduction)
+                channels = inception.outputs
+                if (stage, number) in SUPERVISED_BLOCKS:
+                    head = _auxiliary(channels, -(-pixels // 16), n_classes, width, reduction)
+                    self.auxiliary[str(len(self.body))] = head
+                self.body.append(inception)
+        self.output = nn.Sequential(
+            nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(0.4), nn.Linear(channels, n_classes)
+        )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:
+        x = x.contiguous(memory_format=torch.channels_last)
+        hidden = []
+        for number, layer in enumerate(self.body):
+            x = layer(x)
+            if self.training and str(number) in self.auxiliary:
+                hidden.append(self.auxiliary[str(number)](x))
+        logits: Tensor = self.output(x)
+        return (logits, hidden) if self.training else logits
+
+
+def _build(task: Task, settings: Settings) -> Network:
+    return Network(
+        lambda: GSENet(
+            settings["pixels"], task.n_classes, settings["width"], settings["se_reduction"]
+        ),
+        task,
+        settings,
+        SupervisedLoss([settings["aux_weight"]] * len(SUPERVISED_BLOCKS)),
+    )
+
+
+MODEL = Model(
+    "GoogLeNet with squeeze-and-excitation, on constellation images",
+    (
+        *feature_parameters(*IMAGES),
+        Parameter("width", 1.0, "scales every layer's channels", low=0.01, high=4),
+        Parameter("se_reduction", 4, "channels per hidden unit of an SE block", low=1, high=1024),
+        Parameter("aux_weight", 0.3, "weight of each auxiliary classifier", low=0, high=100),
+        REFLECT,
+        *training_parameters(lr=3e-4, batch_size=32),
+    ),
+    _build,
+)

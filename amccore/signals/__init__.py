@@ -1,0 +1,1 @@
+"""Simulated radio frames. Nothing here imports torch."""

@@ -1,0 +1,62 @@
+"""Quantities of a condition that are drawn anew for each frame."""
+
+import math
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+class OneOf(BaseModel):
+    """Each frame takes one of `values`, all equally likely."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    values: tuple[float, ...] = Field(min_length=1)
+
+    def __str__(self) -> str:
+        return "{" + ",".join(f"{value:g}" for value in self.values) + "}"
+
+
+class Between(BaseModel):
+    """Each frame takes a value uniform from `min` to `max`, or uniform in its logarithm."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    min: float
+    max: float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("min is above max; swap them")
+        if self.log and self.min <= 0:
+            raise ValueError("a log range needs min above 0")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.min:g}..{self.max:g}" + (" log" if self.log else "")
+
+
+Quantity = float | OneOf | Between
+
+
+def bounds(quantity: Quantity) -> tuple[float, float]:
+    """The least and the greatest value that a frame can take."""
+    if isinstance(quantity, OneOf):
+        return min(quantity.values), max(quantity.values)
+    if isinstance(quantity, Between):
+        return quantity.min, quantity.max
+    return quantity, quantity
+
+
+def at_quantiles(quantity: Quantity, shares: np.ndarray) -> np.ndarray:
+    """The values that uniform numbers in [0, 1) stand for."""
+    if isinstance(quantity, OneOf):
+        return np.array(quantity.values)[(shares * len(quantity.values)).astype(int)]
+    if not isinstance(quantity, Between):
+        return np.full(shares.shape, quantity)
+    if quantity.log:
+        return quantity.min * np.exp(shares * math.log(quantity.max / quantity.min))
+    return quantity.min + shares * (quantity.max - quantity.min)

@@ -1,0 +1,96 @@
+"""Frames from a condition and a seed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from amccore.signals.channel import draw_channels
+from amccore.signals.condition import Signal
+from amccore.signals.draws import Between, Quantity, at_quantiles
+from amccore.signals.modulation import MODULATIONS
+from amccore.signals.noise import gamma_noise, tabulated_noise
+from amccore.signals.pulse import GUARD, rectangular, root_raised_cosine
+from amccore.streams import random_bits, stream
+
+GENERATOR_VERSION = 1
+"""Rises whenever any condition and seed would give other frames."""
+
+BLOCK = 50
+"""Frames that share their random streams. Any block can be made without those before it."""
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Labelled frames, class by class."""
+
+    iq: np.ndarray
+    """complex64 (frames, rx, samples)."""
+    labels: np.ndarray
+    """Indices into the condition's modulations."""
+    channels: np.ndarray
+    """complex64 (frames, rx, tx): the matrix that each frame went through."""
+
+
+def generate(
+    signal: Signal, frames_per_class: int, seed: int = 0, *, split: str = "train", start: int = 0
+) -> Frames:
+    """Frames `start` to `start + frames_per_class` of each class.
+
+    A frame depends on its seed, split, modulation and number, and not on the other classes or on
+    how many frames are asked for. A change of SNR or beta changes nothing in it but the noise.
+
+    >>> signal = Signal(modulations=["qpsk", "16qam"], symbols=1000, snr_db=0, beta=1)
+    >>> generate(signal, frames_per_class=200, seed=0).iq.shape
+    (400, 1, 1000)
+    """
+    if frames_per_class < 1 or start < 0:
+        raise ValueError("frames_per_class must be 1 or more, and start 0 or more")
+    classes, stop = len(signal.modulations), start + frames_per_class
+    iq = np.empty((classes, frames_per_class, *signal.frame_shape), np.complex64)
+    channels = np.empty((classes, frames_per_class, signal.rx, signal.tx), np.complex64)
+    for label, name in enumerate(signal.modulations):
+        for first in range(start - start % BLOCK, stop, BLOCK):
+            count, skipped = min(BLOCK, stop - first), max(start - first, 0)
+            purpose = (split, seed, name, first // BLOCK)
+            matrices = draw_channels(signal, count, *purpose)
+            clean = _transmit(signal, name, count, *purpose)
+            if signal.channel != "none":
+                clean = matrices @ clean
+            noise = _noise(signal, name, count, *purpose)
+            rows = slice(first + skipped - start, first + count - start)
+            np.add(clean[skipped:], noise[skipped:], out=iq[label, rows])
+            channels[label, rows] = matrices[skipped:]
+    return Frames(
+        iq=iq.reshape(-1, *signal.frame_shape),
+        labels=np.repeat(np.arange(classes), frames_per_class),
+        channels=channels.reshape(-1, signal.rx, signal.tx),
+    )
+
+
+def _transmit(signal: Signal, name: str, frames: int, *purpose: str | int) -> np.ndarray:
+    modulation = MODULATIONS[name]
+    length = signal.symbols // signal.tx + 2 * GUARD
+    codes = random_bits(stream(*purpose, "symbols"), frames * signal.tx * length, np.uint8)
+    symbols = np.resize(modulation.points, 256).take(codes, mode="wrap")
+    symbols = symbols.reshape(frames, signal.tx, length)
+    if signal.pulse == "rrc":
+        return root_raised_cosine(
+            symbols, signal.samples_per_symbol, signal.rolloff, offset=modulation.offset
+        )
+    return rectangular(symbols, signal.samples_per_symbol, offset=modulation.offset)
+
+
+def _noise(signal: Signal, name: str, frames: int, *purpose: str | int) -> np.ndarray:
+    rx, samples = signal.frame_shape
+    sampler = gamma_noise if isinstance(signal.beta, Between) else tabulated_noise
+    betas = _per_frame(signal.beta, frames, *purpose, "beta")
+    rails = sampler(stream(*purpose, "noise"), betas, 2 * rx * samples)
+    power = signal.noise_power(name, _per_frame(signal.level_db, frames, *purpose, "level"))
+    rails *= np.sqrt(power / 2).astype(np.float32)[:, None]
+    return rails.view(np.complex64).reshape(frames, rx, samples)
+
+
+def _per_frame(quantity: Quantity, frames: int, *purpose: str | int) -> np.ndarray:
+    if isinstance(quantity, float):
+        return np.full(frames, quantity)
+    return at_quantiles(quantity, random_bits(stream(*purpose), frames, np.uint32) / 2**32)

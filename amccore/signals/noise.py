@@ -1,0 +1,89 @@
+"""Generalized Gaussian noise of zero mean and unit variance.
+
+The density is beta / (2 v Gamma(1/beta)) exp(-|x / v|^beta), where
+v^2 = Gamma(1/beta) / Gamma(3/beta).
+
+A sample is the inverse distribution function of 32 random bits. The top 14 bits pick one of 16,384
+equally likely cells and the rest a place in it, by linear interpolation, which keeps the
+distribution function within 2e-6 of the true one. In the outer cells, where that would bend the
+tails, the inverse is computed exactly.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from amccore.streams import random_bits
+
+_CELL_BITS = 14
+_PLACE_BITS = 32 - _CELL_BITS
+_CELLS = 2**_CELL_BITS
+_TAIL_CELLS = 8
+_TAIL_BITS = np.uint32(_TAIL_CELLS << _PLACE_BITS)
+
+
+def _log_scale(beta: float | np.ndarray) -> np.ndarray:
+    return np.asarray(special.gammaln(1 / beta) - special.gammaln(3 / beta)) / 2
+
+
+def quantile(beta: float, shares: np.ndarray) -> np.ndarray:
+    """The values below which these shares of the noise lie."""
+    outside = 2 * np.minimum(shares, 1 - shares)
+    gamma = special.gammainccinv(1 / beta, outside)
+    with np.errstate(divide="ignore"):
+        # At a large beta the gamma variate underflows; there the density is flat.
+        flat = np.log1p(-outside) + math.lgamma(1 + 1 / beta)
+        log_size = np.where(gamma > 1e-30, np.log(gamma) / beta, flat)
+    return np.asarray(np.sign(shares - 0.5) * np.exp(log_size + _log_scale(beta)))
+
+
+def share_above(beta: float, values: np.ndarray) -> np.ndarray:
+    """The share of the noise that lies above each of `values`, which are 0 or more."""
+    with np.errstate(divide="ignore", over="ignore"):
+        log_size = np.log(values) - _log_scale(beta)
+        gamma = np.exp(beta * log_size)
+        flat = -np.expm1(log_size - math.lgamma(1 + 1 / beta))
+    return np.asarray(np.where(gamma > 1e-30, special.gammaincc(1 / beta, gamma), flat) / 2)
+
+
+@lru_cache(maxsize=64)
+def _cells(beta: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's first value, and its rise per step of the place within it."""
+    inner = np.clip(np.arange(_CELLS + 1), _TAIL_CELLS, _CELLS - _TAIL_CELLS)
+    edges = quantile(beta, inner / _CELLS)
+    return edges[:-1].astype(np.float32), (np.diff(edges) / 2**_PLACE_BITS).astype(np.float32)
+
+
+def _from_bits(beta: float, bits: np.ndarray) -> np.ndarray:
+    start, rise = _cells(beta)
+    cell = (bits >> _PLACE_BITS).astype(np.intp)
+    noise = (bits & (2**_PLACE_BITS - 1)).view(np.int32).astype(np.float32)
+    noise *= rise.take(cell, mode="wrap")
+    noise += start.take(cell, mode="wrap")
+    # The sum wraps around, which brings both tails below one threshold.
+    tails = np.flatnonzero(bits + _TAIL_BITS < 2 * _TAIL_BITS)
+    noise.flat[tails] = quantile(beta, (bits.flat[tails] + 0.5) / 2**32)
+    return noise
+
+
+def tabulated_noise(rng: np.random.Generator, betas: np.ndarray, length: int) -> np.ndarray:
+    """float32 (frames, length), with one beta a frame; for betas that take few values."""
+    bits = random_bits(rng, len(betas) * length, np.uint32).reshape(-1, length)
+    distinct = np.unique(betas)
+    if len(distinct) == 1:
+        return _from_bits(float(distinct[0]), bits)
+    noise = np.empty(bits.shape, np.float32)
+    for beta in distinct:
+        noise[betas == beta] = _from_bits(float(beta), bits[betas == beta])
+    return noise
+
+
+def gamma_noise(rng: np.random.Generator, betas: np.ndarray, length: int) -> np.ndarray:
+    """As `tabulated_noise`, for betas that all differ: v * Gamma(1 + 1/beta)^(1/beta) * U(-1, 1)."""
+    sizes, signs = rng.spawn(2)
+    beta = betas[:, None]
+    gamma = sizes.standard_gamma(1 + 1 / beta, (len(betas), length))
+    noise = np.exp(np.log(gamma) / beta + _log_scale(beta)) * signs.uniform(-1, 1, gamma.shape)
+    return np.asarray(noise, dtype=np.float32)
