@@ -1,0 +1,39 @@
+"""Studies: `run` one, or `load` its results."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from study.results import Results
+
+from study.errors import BadInput, Stopped
+
+__all__ = ["BadInput", "Stopped", "load", "run"]
+
+# The imports are inside the functions because importing any module of the package runs this file,
+# and most commands must start without torch.
+
+
+def run(
+    study: str | PathLike[str],
+    *,
+    out: str | PathLike[str] = "results",
+    address: str | None = None,
+    overrides: Sequence[str] = (),
+    size: str | None = None,
+    retry_failed: bool = False,
+) -> "Results":
+    """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
+    from study.runner import execute, prepare
+
+    prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
+    execute(prepared, retry_failed=retry_failed)
+    return load(prepared.folder)
+
+
+def load(folder: str | PathLike[str]) -> "Results":
+    """The tables of a study folder."""
+    from study.results import Results
+
+    return Results(folder)

@@ -1,0 +1,1 @@
+"""Statistics over seeds. Nothing here imports torch, Ray or MLflow."""

@@ -1,0 +1,90 @@
+"""Each series against the baseline, paired by seed under the same training condition."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from study.analysis.robustness import Matched, same_cells, shared
+from study.analysis.series import Curve, Series
+from study.analysis.statistics import ALPHA, Estimate, holm, paired_difference
+from study.plan import Plan
+
+
+@dataclass(frozen=True)
+class Comparison:
+    series: Series
+    baseline: Series
+    curve: Curve
+    metric: str
+    seeds: int
+    levels: int
+    difference: Estimate
+    p_adjusted: float | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.p_adjusted is None or self.p_adjusted >= ALPHA:
+            return "unresolved"
+        return "better" if (self.difference.mean > 0) == (self.metric == "accuracy") else "worse"
+
+
+def compare(plan: Plan, everything: list[Series]) -> list[Comparison]:
+    """Holm's correction runs over the methods of one training condition, test condition and metric."""
+    matched = Matched(everything)
+    families: dict[tuple[str, str, str], list[Comparison]] = defaultdict(list)
+    for series, baseline in _pairs(plan, everything):
+        for curve in series.curves:
+            for each in _comparisons(series, baseline, curve, matched):
+                families[series.training, curve.condition, each.metric].append(each)
+    found = []
+    for family in families.values():
+        p_values = [each.difference.p_value for each in family]
+        adjusted = holm([1.0 if p is None else p for p in p_values])
+        found += [
+            replace(each, p_adjusted=None if raw is None else p)
+            for each, raw, p in zip(family, p_values, adjusted, strict=True)
+        ]
+    return found
+
+
+def _pairs(plan: Plan, everything: list[Series]) -> Iterator[tuple[Series, Series]]:
+    """A series meets each baseline that is at the same point of the grids that they share."""
+    baselines: dict[str, list[Series]] = defaultdict(list)
+    others = []
+    for series in everything if plan.baseline else ():
+        marks = {"method": series.arm.method, **series.arm.grid}
+        is_baseline = all(marks.get(key) == value for key, value in plan.baseline.items())
+        (baselines[series.training] if is_baseline else others).append(series)
+    for series in others:
+        for baseline in baselines[series.training]:
+            ours, theirs = series.arm.grid, baseline.arm.grid
+            common = (ours.keys() & theirs.keys()) - plan.baseline.keys()
+            if all(ours[key] == theirs[key] for key in common):
+                yield series, baseline
+
+
+def _comparisons(
+    series: Series, baseline: Series, curve: Curve, matched: Matched
+) -> Iterator[Comparison]:
+    theirs = same_cells(baseline, curve)
+    if theirs is None:
+        return
+    frames = curve.first.frames
+    cells, seeds = shared(curve, theirs)
+    if seeds:
+        pair = curve.accuracies(cells, seeds), theirs.accuracies(cells, seeds)
+        difference = paired_difference(*pair, frames)
+        yield Comparison(series, baseline, curve, "accuracy", len(seeds), len(cells), difference)
+    our_match, their_match = matched.of(series, curve), matched.of(baseline, theirs)
+    if our_match is None or their_match is None or our_match is curve:
+        return
+    cells, seeds = shared(curve, theirs, our_match, their_match)
+    if seeds:
+        ours, others = (
+            [a - b for a, b in zip(*(c.accuracies(cells, seeds) for c in pair), strict=True)]
+            for pair in ((our_match, curve), (their_match, theirs))
+        )
+        difference = paired_difference(ours, others, frames)
+        yield Comparison(
+            series, baseline, curve, "mismatch_loss", len(seeds), len(cells), difference
+        )

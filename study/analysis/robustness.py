@@ -1,0 +1,75 @@
+"""How each series fares under each test condition, and what it loses to matched training."""
+
+from dataclasses import dataclass
+
+from study.analysis.series import Curve, Series
+from study.analysis.statistics import Estimate, level_for, mean_accuracy, paired_difference
+
+TARGET = 0.9
+
+
+@dataclass(frozen=True)
+class Robustness:
+    seeds: int
+    mean: Estimate
+    worst_accuracy: float
+    worst_db: float | None
+    db_for_90: float | None
+    mismatch: Estimate | None
+
+
+class Matched:
+    """Finds the curve of the same method that was trained under a curve's test condition."""
+
+    def __init__(self, everything: list[Series]) -> None:
+        self._series = {(series.arm.variant, series.training): series for series in everything}
+
+    def of(self, series: Series, curve: Curve) -> Curve | None:
+        twin = self._series.get(
+            (series.arm.variant, series.training_under(curve.first.cell.signal))
+        )
+        return same_cells(twin, curve) if twin else None
+
+
+def same_cells(series: Series, curve: Curve) -> Curve | None:
+    """The curve of `series` that shares cells with `curve`."""
+    return next((own for own in series.curves if own.points.keys() & curve.points.keys()), None)
+
+
+def shared(*curves: Curve) -> tuple[list[str], list[int]]:
+    """The cells that all these curves have, and the seeds that were scored in all of them."""
+    cells = [cell for cell in curves[0].points if all(cell in each.points for each in curves)]
+    seeds = set.intersection(*(each.seeds(cells) for each in curves)) if cells else set()
+    return cells, sorted(seeds)
+
+
+def robustness(curve: Curve, matched: Curve | None) -> Robustness | None:
+    """None until a seed has been scored on the whole curve."""
+    cells, seeds = shared(curve)
+    if not seeds:
+        return None
+    # The cells of a curve hold the same symbols and noise, scaled; they count as one set of frames.
+    frames = curve.first.frames
+    means = [sum(curve.accuracies([cell], seeds)) / len(seeds) for cell in cells]
+    levels = [curve.points[cell].level for cell in cells]
+    known = [level for level in levels if level is not None]
+    return Robustness(
+        seeds=len(seeds),
+        mean=mean_accuracy(curve.accuracies(cells, seeds), frames),
+        worst_accuracy=min(means),
+        worst_db=levels[means.index(min(means))],
+        db_for_90=level_for(TARGET, known, means) if known else None,
+        mismatch=_mismatch(curve, matched),
+    )
+
+
+def _mismatch(curve: Curve, matched: Curve | None) -> Estimate | None:
+    if matched is None:
+        return None
+    if matched is curve:
+        return Estimate(0.0)
+    cells, seeds = shared(curve, matched)
+    if not seeds:
+        return None
+    pair = matched.accuracies(cells, seeds), curve.accuracies(cells, seeds)
+    return paired_difference(*pair, curve.first.frames)

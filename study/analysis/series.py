@@ -1,0 +1,120 @@
+"""Curves of accuracy against SNR: which arms and cells form one, and what each seed scored."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from amccore.signals.condition import Signal
+from study.plan import Arm, Cell, Plan, apart_from_level, digest
+from study.records import Run, Snapshot
+from study.selection import selected
+
+
+def correct_of(arm: Arm, counts: tuple[int, ...]) -> int:
+    return sum(counts[:: len(arm.signal.modulations) + 1])
+
+
+@dataclass(frozen=True)
+class Point:
+    """One arm in one cell."""
+
+    arm: Arm
+    cell: Cell
+    frames: int
+    correct: dict[int, int]
+    """By seed."""
+
+    @property
+    def level(self) -> float | None:
+        level = self.cell.signal.level_db
+        return level if isinstance(level, float) else None
+
+
+@dataclass
+class Curve:
+    """A series under one test condition; its points are by cell id, in the order of their SNR."""
+
+    condition: str
+    points: dict[str, Point]
+
+    @property
+    def first(self) -> Point:
+        return next(iter(self.points.values()))
+
+    def seeds(self, cells: list[str]) -> set[int]:
+        """Those that were scored in all these cells."""
+        return set.intersection(*(set(self.points[cell].correct) for cell in cells))
+
+    def accuracies(self, cells: list[str], seeds: list[int]) -> list[float]:
+        """For each seed, the mean over the cells."""
+        points = [self.points[cell] for cell in cells]
+        return [sum(p.correct[seed] / p.frames for p in points) / len(points) for seed in seeds]
+
+
+@dataclass
+class Series:
+    """An arm; or the arms that differ only in the one SNR that each was trained and tested at."""
+
+    label: str
+    train: str
+    arms: list[Arm]
+    curves: list[Curve] = field(default_factory=list)
+
+    @property
+    def arm(self) -> Arm:
+        return self.arms[0]
+
+    @cached_property
+    def trained_levels(self) -> str:
+        level = "each" if len(self.arms) > 1 else repr(self.arm.signal.level_db)
+        return f"{self.arm.signal.level_key} {level}"
+
+    @cached_property
+    def training(self) -> str:
+        """The same for all series of one training condition."""
+        return self.training_under(self.arm.signal)
+
+    def training_under(self, signal: Signal) -> str:
+        """As `training`, had this series been trained under `signal` but at its own SNRs."""
+        return f"{apart_from_level(signal)} {self.trained_levels} {self.arm.train_frames}"
+
+
+def final_runs(snapshot: Snapshot) -> dict[str, list[Run]]:
+    """By arm, those that stand for it."""
+    chosen = selected(snapshot)
+    return {
+        arm.id: [r for r in snapshot.by_arm[arm.id] if r.stage == "final" and r.id in chosen]
+        for arm in snapshot.plan.scored
+    }
+
+
+def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
+    groups: dict[str, list[Arm]] = defaultdict(list)
+    for arm in plan.scored:
+        level = (arm.signal.level_key, arm.signal.level_db)
+        stays = isinstance(level[1], float) and all(
+            (cell.signal.level_key, cell.signal.level_db) == level for cell in plan.cells_of(arm)
+        )
+        rest = [arm.variant, arm.train_frames, apart_from_level(arm.signal), level[0]]
+        groups[digest(rest) if stays else arm.id].append(arm)
+    return [_series(plan, arms, finals) for arms in groups.values()]
+
+
+def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series:
+    first = arms[0]
+    series = Series(first.label, first.train, arms)
+    if len(arms) > 1:
+        shared = f"each {first.signal.level_key}"
+        train = f"{first.condition}, {shared}" if first.condition else shared
+        series = Series(first.label.removesuffix(first.train) + train, train, arms)
+    by_condition: dict[str, list[Point]] = defaultdict(list)
+    for arm in arms:
+        for cell in plan.cells_of(arm):
+            scored = (run for run in finals[arm.id] if cell.id in run.scores)
+            correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
+            frames = plan.test_frames * len(cell.signal.modulations)
+            by_condition[cell.condition].append(Point(arm, cell, frames, correct))
+    for condition, points in by_condition.items():
+        points.sort(key=lambda point: point.level or 0)
+        series.curves.append(Curve(condition, {point.cell.id: point for point in points}))
+    return series

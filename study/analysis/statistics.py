@@ -1,0 +1,112 @@
+"""Intervals and tests whose unit is one trained network. All are two-sided, at 95 %."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+ALPHA = 0.05
+_Z = float(special.ndtri(1 - ALPHA / 2))
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+    """Of a difference, against zero."""
+
+
+@cache
+def _t(seeds: int) -> float:
+    return float(special.stdtrit(seeds - 1, 1 - ALPHA / 2))
+
+
+def _mean_and_error(values: Sequence[float]) -> tuple[float, float]:
+    mean = math.fsum(values) / len(values)
+    squares = math.fsum((value - mean) ** 2 for value in values)
+    return mean, math.sqrt(squares / max(1, len(values) - 1) / len(values))
+
+
+def wilson(share: float, frames: int) -> tuple[float, float]:
+    """The score interval of a binomial share.
+
+    >>> [round(bound, 4) for bound in wilson(1.0, 100)]
+    [0.963, 1.0]
+    """
+    spread = _Z**2 / frames
+    centre = (share + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+
+
+def mean_accuracy(accuracies: Sequence[float], frames: int) -> Estimate:
+    """From one accuracy a seed, each of `frames` independent frames.
+
+    Student's t, clipped to [0, 1]. Seeds that all agree still leave the error of the frames.
+    """
+    mean, error = _mean_and_error(accuracies)
+    if len(accuracies) == 1:
+        return Estimate(mean)
+    if error < _ROUNDING:
+        return Estimate(mean, *wilson(mean, frames * len(accuracies)))
+    half = _t(len(accuracies)) * error
+    return Estimate(mean, max(0.0, mean - half), min(1.0, mean + half))
+
+
+def paired_difference(first: Sequence[float], second: Sequence[float], frames: int) -> Estimate:
+    """`first` minus `second`, seed by seed, by the paired t test.
+
+    Counts of frames can agree by chance. Where all differences do, the binomial error of the frames
+    stands in for the spread, which would otherwise be zero and prove anything.
+    """
+    seeds = len(first)
+    mean, error = _mean_and_error([a - b for a, b in zip(first, second, strict=True)])
+    if seeds == 1:
+        return Estimate(mean)
+    if error < _ROUNDING:
+        total = frames * seeds
+        shares = [(abs(math.fsum(side)) * frames + 1) / (total + 2) for side in (first, second)]
+        error = math.sqrt(sum(share * (1 - share) for share in shares) / (total + 2))
+    half = _t(seeds) * error
+    p_value = float(2 * special.stdtr(seeds - 1, -abs(mean) / error))
+    return Estimate(mean, mean - half, mean + half, p_value)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them is at most their level.
+
+    >>> holm([0.01, 0.04, 0.03])
+    [0.03, 0.06, 0.06]
+    """
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    scaled = np.array(p_values)[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
+    return [float(value) for value in adjusted]
+
+
+def at_chance(correct: int, frames: int, classes: int) -> bool:
+    """Whether guessing could have done as well: within three standard errors."""
+    guess = 1 / classes
+    return correct / frames <= guess + 3 * math.sqrt(guess * (1 - guess) / frames)
+
+
+def level_for(target: float, levels: Sequence[float], accuracies: Sequence[float]) -> float | None:
+    """The SNR at which a curve first reaches `target`, interpolated and never extrapolated.
+
+    >>> level_for(0.9, [0, 2, 4], [0.7, 0.8, 1.0])
+    3.0
+    """
+    for n, (level, accuracy) in enumerate(zip(levels, accuracies, strict=True)):
+        if accuracy >= target - _ROUNDING and math.isfinite(level):
+            if n == 0:
+                return float(level)
+            share = (target - accuracies[n - 1]) / (accuracy - accuracies[n - 1])
+            return round(levels[n - 1] + share * (level - levels[n - 1]), 9)
+    return None

@@ -1,0 +1,137 @@
+"""The commands and their options."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from study.errors import BadInput, Stopped
+
+app = typer.Typer(
+    help="Hyperparameter and robustness studies of radio modulation classifiers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Study = Annotated[str, typer.Argument(help="A study file, or a preset's name.")]
+Folder = Annotated[Path, typer.Argument(help="A study's folder, such as results/mine.")]
+Folders = Annotated[list[Path], typer.Argument(help="The folders of one or more studies.")]
+Out = Annotated[Path, typer.Option(help="Each study lands in OUT/<name>.")]
+Address = Annotated[
+    str | None, typer.Option(help="A Ray cluster: auto on its head. Default: this machine alone.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in search.trials=40."),
+]
+Size = Annotated[
+    str | None, typer.Option(help="Apply the file's sizes.SIZE; adds -SIZE to the name.")
+]
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+@contextmanager
+def _plain_endings() -> Iterator[None]:
+    """One message and an exit code in place of a traceback."""
+    try:
+        yield
+    except (BadInput, Stopped) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(2 if isinstance(error, BadInput) else 1) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+
+
+@app.command()
+def run(
+    studies: Annotated[list[str], typer.Argument(help="Study files, or names of presets.")],
+    out: Out = Path("results"),
+    address: Address = None,
+    overrides: Overrides = None,
+    size: Size = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try failed runs again.")
+    ] = False,
+) -> None:
+    """Run, resume or extend studies."""
+    try:
+        with _plain_endings():
+            from study.cli.running import run_studies
+
+            whole = run_studies(studies, out, address, overrides or [], size, retry_failed)
+    except KeyboardInterrupt:
+        print("Interrupted. The same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    raise typer.Exit(0 if whole else 1)
+
+
+@app.command()
+def plan(
+    study: Study,
+    out: Out = Path("results"),
+    address: Address = None,
+    overrides: Overrides = None,
+    size: Size = None,
+) -> None:
+    """Check a study, and show its arms, runs and cost. Starts nothing."""
+    with _plain_endings():
+        from study.cli.planning import show_plan
+        from study.runner import prepare
+
+        show_plan(prepare(study, out=out, address=address, overrides=overrides or [], size=size))
+
+
+@app.command()
+def init(
+    preset: Annotated[str, typer.Argument(help="The preset to start from.")] = "quickstart-noise",
+    to: Annotated[Path | None, typer.Option(help="The file to write. Default: study.yaml.")] = None,
+) -> None:
+    """Write a commented study file to edit, and list the presets."""
+    with _plain_endings():
+        from study.cli.presets import write_preset
+
+        write_preset(preset, to or Path("study.yaml"))
+
+
+@app.command()
+def models() -> None:
+    """List the models and their parameters."""
+    from study.cli.planning import show_models
+
+    show_models()
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Show a study's progress, failures and best results so far."""
+    with _plain_endings():
+        from study.cli.status import show_status
+
+        show_status(folder)
+
+
+@app.command()
+def query(
+    folders: Folders,
+    sql: Annotated[str, typer.Option(help="DuckDB SQL over the tables, such as: FROM summary")],
+    output: Annotated[Format, typer.Option("--format")] = Format.table,
+) -> None:
+    """Ask SQL of the tables of one or more studies."""
+    with _plain_endings():
+        from study.cli.query import show_query
+
+        show_query(folders, sql, output.value)

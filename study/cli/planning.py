@@ -1,0 +1,81 @@
+"""`amcstudy plan` and `amcstudy models`."""
+
+import math
+
+from amccore.models import MODELS
+from amccore.parameters import Parameter
+from study.cli.terminal import duration, say, show_table
+from study.machine import Machine
+from study.planning.estimate import planned_seconds
+from study.runner import Prepared
+
+_RECORD_BYTES = 30e3
+_DATABASE_BYTES = 3e6
+
+
+def headline(prepared: Prepared) -> str:
+    plan = prepared.plan
+    searched, final = plan.trials * len(plan.searches), plan.seeds * len(plan.scored)
+    cells = sum(len(plan.cells_of(arm)) for arm in plan.scored)
+    return (
+        f"{plan.name}: {len(plan.scored)} arms, {plan.runs} runs ({searched} search, {final} final), "
+        f"{cells} cells"
+    )
+
+
+def show_plan(prepared: Prepared) -> None:
+    plan, estimates = prepared.plan, prepared.estimates
+    say(headline(prepared), "bold")
+    show_table(
+        ["arm", "train", "searches", "runs", "cells", "time a run"],
+        (
+            (
+                arm.label,
+                arm.train,
+                ", ".join(each.name for each in arm.space.searched)
+                if arm.tuned_by == arm.id
+                else "",
+                plan.runs_of(arm),
+                len(plan.cells_of(arm)),
+                duration(estimates[arm.id].seconds),
+            )
+            for arm in plan.arms.values()
+        ),
+    )
+    seconds = sum(planned_seconds(plan, arm, estimates[arm.id]) for arm in plan.arms.values())
+    slots = max(1, Machine.here().cpus // plan.resources.cpus)
+    slots = min(slots, plan.resources.concurrent or slots)
+    # The weights stand in models/ and again among MLflow's artifacts.
+    disk = sum(2 * plan.seeds * estimates[arm.id].weight_bytes for arm in plan.scored)
+    disk += plan.runs * _RECORD_BYTES + _DATABASE_BYTES
+    say()
+    say(
+        f"Time:   roughly {duration(seconds / slots)} on this CPU, {slots} at a time, if none is pruned"
+    )
+    say(f"Memory: roughly {max(e.memory_bytes for e in estimates.values()) / 1e9:.1f} GB a run")
+    say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
+    if prepared.recorded is not None:
+        runs = prepared.recorded.runs.values()
+        running = sum(run.status == "running" for run in runs)
+        say(f"The folder has {len(runs) - running} runs that have ended and {running} to resume.")
+
+
+def show_models() -> None:
+    for name, model in MODELS.items():
+        rows = ((p.name, p.default, _allowed(p), _about(p)) for p in model.parameters)
+        show_table(["parameter", "default", "allowed", "meaning"], rows, f"{name}: {model.about}")
+
+
+def _allowed(parameter: Parameter) -> str:
+    if isinstance(parameter.default, bool | str):
+        return ", ".join(parameter.choices or ("true", "false"))
+    high = "or more" if parameter.high == math.inf else f"to {parameter.high:g}"
+    return f"{parameter.low:g} {high}" + ", odd" * parameter.odd
+
+
+def _about(parameter: Parameter) -> str:
+    layers = f"; one value, or a list of {parameter.layers}" if parameter.layers else ""
+    needs = parameter.needs
+    return (
+        parameter.about + layers + (f"; with {needs[0]} {' or '.join(needs[1])}" if needs else "")
+    )

@@ -1,0 +1,58 @@
+"""`amcstudy run`."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from study.cli.planning import headline
+from study.cli.progress import watching
+from study.cli.status import Overview
+from study.cli.terminal import quoted, say
+from study.errors import BadInput
+from study.folder import Folder
+from study.runner import Prepared, execute, prepare
+from study.tables.freshness import ensure_tables
+from study.views.follower import StaleView
+
+
+def run_studies(
+    studies: Sequence[str],
+    out: Path,
+    address: str | None,
+    overrides: Sequence[str],
+    size: str | None,
+    retry_failed: bool,
+) -> bool:
+    """All are checked before any starts. Returns whether all gave every result."""
+    prepared = [
+        prepare(s, out=out, address=address, overrides=overrides, size=size) for s in studies
+    ]
+    folders = [each.folder for each in prepared]
+    for each in prepared:
+        if folders.count(each.folder) > 1:
+            raise BadInput(f"two studies are called {each.plan.name}; give each a name of its own")
+    outcomes = [_run(each, retry_failed) for each in prepared]
+    return all(outcomes)
+
+
+def _run(prepared: Prepared, retry_failed: bool) -> bool:
+    say(headline(prepared), "bold")
+    with warnings.catch_warnings(record=True) as caught, watching(prepared) as watcher:
+        warnings.simplefilter("always", StaleView)
+        execute(prepared, retry_failed=retry_failed, tick=watcher.tick, finish=_finish)
+    overview = Overview(Folder(prepared.folder))
+    overview.show()
+    where = quoted(prepared.folder)
+    say()
+    say("Next:", "bold")
+    say(f"  amcstudy query {where} --sql 'SELECT label, test, accuracy FROM summary'")
+    say()
+    for warning in caught:
+        if warning.category is StaleView:
+            print(f"warning: {warning.message}", file=sys.stderr)
+    return overview.whole
+
+
+def _finish(folder: Folder) -> None:
+    ensure_tables(folder, even_if_driven=True)

@@ -1,0 +1,141 @@
+"""`amcstudy status`, and the same overview at the end of `amcstudy run`."""
+
+import json
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from study.cli.terminal import say, short, show_table
+from study.folder import Folder
+from study.tables.freshness import ensure_tables, table_path
+
+_MOST_ROWS = 40
+_MOST_COLUMNS = 6
+
+Rows = list[dict[str, Any]]
+
+
+def show_status(path: Path) -> None:
+    folder = Folder.existing(path)
+    ensure_tables(folder)
+    Overview(folder).show()
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"
+
+
+def _show(head: list[str], rows: list[list[object]], title: str) -> None:
+    if rows:
+        show_table(head, rows[:_MOST_ROWS], title)
+    if len(rows) > _MOST_ROWS:
+        say(f"and {len(rows) - _MOST_ROWS} more, which `amcstudy query` shows")
+
+
+class Overview:
+    """Reads the tables, and the plan as plain JSON, which is what keeps it quick."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._plan = json.loads(folder.unsealed(folder.plan)[0])
+        arms = self._plan["arms"].values()
+        self._searched = {
+            arm["id"]: [name for each in arm["space"]["dimensions"] for name in each["columns"]]
+            for arm in arms
+            if arm["tuned_by"] == arm["id"]
+        }
+        wanted = {"run_id", "arm", "label", "stage", "status", "reason", "selected", "val_accuracy"}
+        wanted.update(self._plan["objectives"], *self._searched.values())
+        runs = self._read("runs", *wanted)
+        self._runs = [run for run in runs if run["stage"] == "search" or run["selected"]]
+        self._finals = self._plan["seeds"] * sum(arm["cells"] is not None for arm in arms)
+
+    def _read(self, table: str, *columns: str) -> Rows:
+        with pq.ParquetFile(table_path(self._folder, table)) as file:
+            rows: Rows = file.read(columns).to_pylist()
+        return rows
+
+    @property
+    def whole(self) -> bool:
+        """No run failed, and every final run is there. A search may well find diverging settings."""
+        complete = sum(r["stage"] == "final" and r["status"] == "complete" for r in self._runs)
+        return complete == self._finals and all(run["status"] != "failed" for run in self._runs)
+
+    def show(self) -> None:
+        self._show_progress()
+        troubled = [run for run in self._runs if run["status"] in ("failed", "diverged")]
+        rows = [[run["run_id"], run["status"], run["reason"]] for run in troubled]
+        _show(["run", "status", "reason"], rows, "Failed and diverged runs")
+        if any(run["status"] == "failed" for run in troubled):
+            say("`amcstudy run --retry-failed` tries failed runs again.")
+        self._show_winners()
+        self._show_matrix()
+
+    def _show_progress(self) -> None:
+        planned = self._plan["trials"] * len(self._searched) + self._finals
+        counts = Counter(run["status"] for run in self._runs)
+        ended = len(self._runs) - counts["running"]
+        ended_trials = Counter(
+            run["arm"]
+            for run in self._runs
+            if run["stage"] == "search" and run["status"] != "running"
+        )
+        alive = {run["arm"] for run in self._runs if run["status"] == "complete"}
+        hopeless = {a for a, n in ended_trials.items() if n == self._plan["trials"]} - alive
+        skipped = sum(
+            self._plan["seeds"]
+            for arm in self._plan["arms"].values()
+            if arm["tuned_by"] in hopeless and arm["cells"] is not None
+        )
+        if self._folder.has_driver():
+            state = "running"
+        else:
+            state = (
+                "finished" if ended + skipped == planned else "stopped; `amcstudy run` resumes it"
+            )
+            counts["interrupted"] = counts.pop("running", 0)
+        detail = ", ".join(f"{n} {status}" for status, n in sorted(counts.items()) if n)
+        say(
+            f"{self._plan['name']}: {ended}/{planned} runs ended ({detail or 'none begun'}); {state}"
+        )
+        if skipped:
+            say(f"{skipped} final runs are left out, because no trial of their search completed.")
+
+    def _show_winners(self) -> None:
+        objective = self._plan["objectives"][0]
+        sign = 1 if objective.endswith("accuracy") else -1
+        complete: dict[str, Rows] = defaultdict(list)
+        for run in self._runs:
+            if run["stage"] == "search" and run["status"] == "complete":
+                complete[run["arm"]].append(run)
+        rows: list[list[object]] = []
+        for arm, runs in complete.items():
+            best = max(runs, key=lambda run: (sign * run[objective], run["selected"]))
+            drawn = (name for name in self._searched[arm] if best[name] is not None)
+            settings = " ".join(f"{name}={short(best[name])}" for name in drawn)
+            rows.append([best["label"], short(best[objective]), settings])
+        _show(["arm", objective, "settings"], rows, "Winners (best so far)")
+
+    def _show_matrix(self) -> None:
+        found = self._read("robustness", "series", "test", "mean_accuracy", "ci_low", "ci_high")
+        matrix: dict[str, dict[str, str]] = defaultdict(dict)
+        for row in found:
+            if row["mean_accuracy"] is not None:
+                text = _percent(row["mean_accuracy"])
+                if row["ci_low"] is not None:
+                    text += f" ({_percent(row['ci_low'])}-{_percent(row['ci_high'])})"
+                matrix[row["series"]][row["test"]] = text
+        tests = list(dict.fromkeys(test for cells in matrix.values() for test in cells))
+        shown = tests[:_MOST_COLUMNS]
+        _show(
+            ["trained \\ tested", *shown],
+            [
+                [series, *(cells.get(test, "") for test in shown)]
+                for series, cells in matrix.items()
+            ],
+            "Test accuracy in %, averaged over the SNRs (95 % interval over seeds)",
+        )
+        if len(tests) > len(shown):
+            say(f"and {len(tests) - len(shown)} more test conditions, which `amcstudy query` shows")

@@ -1,0 +1,1 @@
+"""Running jobs on Ray Tune. The only package that imports Ray."""

@@ -1,0 +1,82 @@
+"""Joining a Ray cluster, or starting a private one that stays on this machine."""
+
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants
+from ray._private.node import Node
+
+from study.errors import BadInput, Stopped
+from study.machine import Machine
+
+_OBJECT_STORE_BYTES = 2 * 10**9
+"""Only checkpoints pass through it, and Ray spills to disk what does not fit."""
+_LOCAL_ENVIRONMENT = {
+    ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Nothing reads the metrics or events of a private Ray, and making them takes a worker's core.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+}
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Path]:
+    """Be connected to Ray, and have a scratch folder. A Ray that the caller started is left as is."""
+    with ExitStack() as stack:
+        # Ray puts sockets here, whose paths may have about a hundred bytes.
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="amc", dir="/tmp", ignore_cleanup_errors=True)
+        )
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            if address is None:
+                _start_on_loopback(stack, scratch)
+            else:
+                _join(address)
+        yield Path(scratch)
+
+
+def _start_on_loopback(stack: ExitStack, scratch: str) -> None:
+    stack.enter_context(patch.dict(os.environ, _LOCAL_ENVIRONMENT))
+    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    machine = Machine.here()
+    # Ray's API server asks the cloud metadata addresses where it runs, even with the dashboard and
+    # usage statistics off, and has no switch. Tune does not need it, so it is not started. Should a
+    # Ray rename the method, this raises instead of letting the requests out.
+    with patch.object(Node, "start_api_server"):
+        ray.init(
+            address="local",
+            num_cpus=machine.cpus,
+            num_gpus=machine.gpus,
+            include_dashboard=False,
+            object_store_memory=min(_OBJECT_STORE_BYTES, machine.memory // 8),
+            logging_level=logging.WARNING,
+            _temp_dir=scratch,
+        )
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise BadInput(
+            f"--address {address}: the driver must run on a node of the cluster; "
+            "start it on the head with --address auto"
+        )
+    try:
+        if address != "auto":
+            # Ray itself retries an address at which nothing listens for many minutes.
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address=address, logging_level=logging.WARNING)
+    except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
+        raise Stopped(
+            f"no Ray cluster answers at {address} ({str(error).splitlines()[0]}); give HOST:PORT or "
+            "auto on one of its nodes, or leave out --address to run on this machine"
+        ) from None

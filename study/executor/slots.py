@@ -1,0 +1,61 @@
+"""How many runs the cluster has room for, as its nodes come and go."""
+
+import time
+from collections.abc import Mapping
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from study.plan import Resources
+
+_SECONDS_BETWEEN_LOOKS = 2.0
+_SECONDS_TO_ANSWER = 20.0
+
+
+class Slots:
+    def __init__(
+        self, resources: Resources, gpu_shares: Mapping[str, float], *, grows: bool
+    ) -> None:
+        """`gpu_shares` is what a run of each arm gets by default; `grows`, whether nodes may join."""
+        self._resources, self._gpu_shares, self._grows = resources, gpu_shares, grows
+        self._least_share = resources.gpus or min(gpu_shares.values())
+        self._nodes: list[dict[str, float]] = []
+        self._looked = -_SECONDS_BETWEEN_LOOKS
+
+    def _uses_gpus(self) -> bool:
+        if self._resources.gpus is None:
+            return any(node.get("GPU") for node in self._nodes)
+        return self._resources.gpus > 0
+
+    def request(self, arm: str) -> dict[str, float]:
+        share = self._resources.gpus or self._gpu_shares[arm]
+        return {"cpus": self._resources.cpus, "gpus": share if self._uses_gpus() else 0}
+
+    def existing(self) -> int:
+        if time.monotonic() - self._looked >= _SECONDS_BETWEEN_LOOKS:
+            self._nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            self._looked = time.monotonic()
+        slots = 0
+        for node in self._nodes:
+            fit = int(node.get("CPU", 0)) // self._resources.cpus
+            if self._uses_gpus():
+                fit = min(fit, int(node.get("GPU", 0)) * int(1 / self._least_share + 1e-9))
+            slots += fit
+        return slots
+
+    def wanted(self) -> int:
+        """On a cluster some more than fit: the autoscaler sees those that wait as demand."""
+        slots = self.existing()
+        slots += max(1, slots // 2) if self._grows else 0
+        return max(1, min(slots, self._resources.concurrent or slots))
+
+
+def node_answers(node_id: str) -> bool:
+    """Ray lists a dead node as alive for a while, so the node is asked."""
+    here = NodeAffinitySchedulingStrategy(node_id, soft=False)
+    ping = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=here)(lambda: True).remote()
+    try:
+        return bool(ray.get(ping, timeout=_SECONDS_TO_ANSWER))
+    except ray.exceptions.RayError:
+        ray.cancel(ping)
+        return False

@@ -1,0 +1,81 @@
+"""What a study folder says of itself: its format, its file, and what it was run with."""
+
+import io
+import json
+import os
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import psutil
+import torch
+from ruamel.yaml import YAML
+
+from amccore.signals.generation import GENERATOR_VERSION
+from study import files
+from study.errors import BadInput
+from study.folder import FORMAT, Folder
+from study.plan import Plan
+from study.spec.schema import StudyFile
+
+_PACKAGES = ("amcstudy", "torch", "numpy", "scipy", "ray", "optuna", "mlflow", "pyarrow")
+
+
+def check_generator(folder: Folder) -> None:
+    if (used := folder.read_manifest().get("generator")) != GENERATOR_VERSION:
+        raise BadInput(
+            f"{folder.path} was run on frames of generator version {used}, and this amcstudy makes "
+            f"version {GENERATOR_VERSION}; it can be read and reported, but to go on, use the "
+            "amcstudy in its manifest.json, or a new name"
+        )
+
+
+def write_manifest(folder: Folder) -> None:
+    """Add this driver's software and hardware, unless the study has been run with them before."""
+    environment = {
+        "python": platform.python_version(),
+        "packages": {name: version(name) for name in _PACKAGES},
+        "hardware": {
+            "system": f"{platform.system()} {platform.machine()}",
+            "cpu": torch.cpu.get_capabilities().get("cpu_name"),
+            "cores": os.cpu_count(),
+            "memory_gb": round(psutil.virtual_memory().total / 1e9),
+            "gpus": torch.cuda.device_count(),
+        },
+    }
+    known = folder.read_manifest().get("environments", []) if folder.manifest.exists() else []
+    if environment not in known:
+        manifest = {
+            "format": FORMAT,
+            "generator": GENERATOR_VERSION,
+            "environments": [*known, environment],
+        }
+        files.write(folder.manifest, json.dumps(manifest, indent=2).encode() + b"\n")
+
+
+def write_study_file(folder: Folder, spec: StudyFile, plan: Plan) -> None:
+    """The file with its overrides applied, and users' model files beside it, so that it can be run."""
+    shipped = {
+        arm.model.name: arm.model.code
+        for arm in plan.arms.values()
+        if arm.model.code is not None and arm.model.module is None
+    }
+    for name, code in shipped.items():
+        files.write(folder.path / "sources" / name.rpartition(":")[0], code.encode())
+
+    def local(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: local(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [local(each) for each in value]
+        name = value.rpartition("/")[2] if isinstance(value, str) else None
+        return f"./sources/{name}" if name in shipped else value
+
+    data = spec.model_dump(exclude_none=True)
+    for section in (data["parameters"], *data.get("methods", {}).values()):
+        if section and "model" in section:
+            section["model"] = local(section["model"])
+    yaml, text = YAML(typ="safe", pure=True), io.BytesIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(data, text)
+    files.write(folder.study_file, text.getvalue())

@@ -1,0 +1,132 @@
+"""A study with everything resolved. It is stored in the folder, and read back without torch."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from amccore.signals.condition import Signal
+from search_spaces.space import Space, Value
+
+Objective = Literal["val_accuracy", "worst_val_accuracy", "macs", "n_parameters"]
+FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
+MAXIMISED = ("val_accuracy", "worst_val_accuracy")
+
+
+def digest(content: Any, length: int = 12) -> str:
+    """A name for JSON-like content."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def signal_values(signal: Signal) -> dict[str, Any]:
+    """What identifies a condition. Defaults are left out, so a new key renames no old condition."""
+    return signal.model_dump(mode="json", exclude_defaults=True)
+
+
+def apart_from_level(signal: Signal) -> str:
+    """The same for conditions that differ only in their SNR."""
+    return digest({k: v for k, v in signal_values(signal).items() if k != signal.level_key})
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Resources(Frozen):
+    """What each run is given, and how many run at once."""
+
+    cpus: int = Field(1, ge=1, strict=True)
+    gpus: float | None = Field(None, ge=0, allow_inf_nan=False)
+    concurrent: int | None = Field(None, ge=1, strict=True)
+
+    @field_validator("gpus")
+    @classmethod
+    def _is_a_share(cls, gpus: float | None) -> float | None:
+        if gpus and not 0.01 <= gpus <= 1:
+            raise ValueError(f"a run uses one GPU or a share of one; give 0.01 to 1, not {gpus:g}")
+        return gpus
+
+
+class ModelSource(Frozen):
+    """A model of the table, by `name` alone; or a user's function."""
+
+    name: str
+    code: str | None = None
+    """The text of the file that defines a user's function."""
+    module: str | None = None
+    """Its module, if that is installed on every node; otherwise workers run `code`."""
+
+
+class Cell(Frozen):
+    """One test condition."""
+
+    id: str
+    signal: Signal
+    text: str
+    condition: str
+    """As `text`, without the SNR if that is fixed: the cells that share it form a curve."""
+    matched: bool
+    """Whether it is the training condition, the SNR aside."""
+
+
+class Arm(Frozen):
+    """One method under one training condition, at one point of the grids."""
+
+    id: FileName
+    identity: dict[str, Any]
+    """What `id` is the hash of, keyed as in a study file."""
+    label: str
+    method: str
+    variant: str
+    """Names the method and its grid point."""
+    model: ModelSource
+    signal: Signal
+    train: str
+    """Describes the training condition."""
+    condition: str
+    """As `train`, without the SNR if that is fixed."""
+    train_frames: int
+    space: Space
+    grid: dict[str, Value]
+    validation: tuple[Signal, ...]
+    cells: str | None
+    """The key in `Plan.cells`; None for an arm that only tunes."""
+    tuned_by: str | None
+    """The arm whose search this one uses: itself, or the one under `search.condition`."""
+
+
+class Plan(Frozen):
+    name: str
+    arms: dict[str, Arm]
+    cells: dict[str, tuple[Cell, ...]]
+    val_frames: int
+    test_frames: int
+    trials: int
+    sampler: str
+    pruner: str
+    objectives: tuple[Objective, ...]
+    seeds: int
+    baseline: dict[str, Value]
+    """The method and grid values that mark the baseline's arms; empty if there is none."""
+    resources: Resources
+
+    @cached_property
+    def searches(self) -> list[Arm]:
+        return [arm for arm in self.arms.values() if arm.tuned_by == arm.id]
+
+    @cached_property
+    def scored(self) -> list[Arm]:
+        return [arm for arm in self.arms.values() if arm.cells is not None]
+
+    def cells_of(self, arm: Arm) -> tuple[Cell, ...]:
+        return () if arm.cells is None else self.cells[arm.cells]
+
+    def runs_of(self, arm: Arm) -> int:
+        """How many runs the arm is planned to have."""
+        return self.trials * (arm.tuned_by == arm.id) + self.seeds * (arm.cells is not None)
+
+    @property
+    def runs(self) -> int:
+        return sum(map(self.runs_of, self.arms.values()))

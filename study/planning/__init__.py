@@ -1,0 +1,1 @@
+"""From a study file to a plan, refusing what cannot be run."""

@@ -1,0 +1,197 @@
+"""Crossing methods with training conditions and set sizes into a plan."""
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+from amccore.parameters import Parameter
+from search_spaces.domains import Fixed, Grid
+from search_spaces.space import Value
+from study.plan import Arm, Cell, Plan, apart_from_level, digest, signal_values
+from study.planning.conditions import Condition, read_domain, test_conditions, training_conditions
+from study.planning.methods import Variant, variants
+from study.planning.spaces import MAX_ARMS
+from study.spec.document import Document, suggestion
+from study.spec.schema import MAX_FRAMES, StudyFile
+
+MAX_RUNS = 100_000
+MAX_SCORES = 5_000_000
+MAX_CELLS = 100_000
+
+
+def make_plan(document: Document, spec: StudyFile) -> tuple[Plan, dict[str, Variant]]:
+    """The plan, and the variant that each arm came from."""
+    methods = variants(document, spec)
+    conditions = training_conditions(document, ("train",), spec.train)
+    sizes = _training_sizes(document, spec)
+    if (count := len(methods) * len(conditions) * len(sizes)) > MAX_ARMS:
+        raise document.error((), f"{count:,} arms; the limit is {MAX_ARMS:,}, so use smaller grids")
+    tuning = _tuning_condition(document, spec)
+    cells = _cells(document, spec, conditions)
+    arms: dict[str, Arm] = {}
+    origins: dict[str, Variant] = {}
+    for variant in methods:
+        made: list[Arm] = []
+        if tuning is not None and variant.point.space.searched:
+            made.append(_arm(document, spec, variant, tuning, max(sizes), ["tuning"], scored=False))
+        tuner = made[0] if made else None
+        made += [
+            _arm(document, spec, variant, condition, size, [*size_name, *name], tuner)
+            for condition, name in zip(conditions, _names(conditions), strict=True)
+            for size in sizes
+            for size_name in [[f"frames={size}"] * (len(sizes) > 1)]
+        ]
+        for arm in made:
+            arms.setdefault(arm.id, arm)
+            origins.setdefault(arm.id, variant)
+    plan = Plan(
+        name=spec.name,
+        arms=arms,
+        cells=cells,
+        val_frames=spec.frames.val,
+        test_frames=spec.frames.test,
+        trials=spec.search.trials,
+        sampler=spec.search.sampler,
+        pruner=spec.search.pruner if len(spec.objective) == 1 else "none",
+        objectives=tuple(spec.objective),
+        seeds=spec.seeds,
+        baseline=_baseline(document, spec, methods),
+        resources=spec.resources,
+    )
+    if plan.runs > MAX_RUNS:
+        key = ("search", "trials") if plan.searches else ("seeds",)
+        raise document.error(key, f"{plan.runs:,} runs; the limit is {MAX_RUNS:,}, so lower it")
+    if (count := plan.seeds * sum(len(plan.cells_of(arm)) for arm in plan.scored)) > MAX_SCORES:
+        raise document.error(("test",), f"{count:,} scores; use fewer cells to get {MAX_SCORES:,}")
+    return plan, origins
+
+
+def _names(conditions: list[Condition]) -> list[list[str]]:
+    """What an arm's label says of each condition: no more than tells them apart."""
+    levels = {(each.signal.level_key, each.signal.level_db) for each in conditions}
+    if len(conditions) == 1:
+        return [[]]
+    return [[each.brief if len(levels) == 1 else each.text] for each in conditions]
+
+
+def _training_sizes(document: Document, spec: StudyFile) -> list[int]:
+    key = ("frames", "train")
+    domain = read_domain(document, key, spec.frames.train)
+    if not isinstance(domain, Fixed | Grid):
+        raise document.error(key, "cannot be searched; give a number, or {grid: [...]}")
+    count = Parameter("train", 0, low=2, high=MAX_FRAMES)
+    try:
+        sizes = domain.points if isinstance(domain, Grid) else [domain.value]
+        return [int(count.checked(size)) for size in sizes]
+    except ValueError as error:
+        raise document.error(key, str(error)) from None
+
+
+def _tuning_condition(document: Document, spec: StudyFile) -> Condition | None:
+    if spec.search.condition is None:
+        return None
+    key = ("search", "condition")
+    found = training_conditions(document, key, spec.search.condition)
+    if len(found) > 1:
+        raise document.error(key, "must be one condition; give each gridded key one value here")
+    return found[0]
+
+
+def _cells(
+    document: Document, spec: StudyFile, conditions: list[Condition]
+) -> dict[str, tuple[Cell, ...]]:
+    cells: dict[str, tuple[Cell, ...]] = {}
+    for trained in conditions:
+        cells[digest(signal_values(trained.signal))] = tuple(
+            Cell(
+                id=digest([signal_values(test.signal), spec.frames.test]),
+                signal=test.signal,
+                text=test.text,
+                condition=test.without_level,
+                matched=apart_from_level(test.signal) == apart_from_level(trained.signal),
+            )
+            for test in test_conditions(document, "test", trained.signal)
+        )
+        if sum(map(len, cells.values())) > MAX_CELLS:
+            raise document.error(("test",), f"over {MAX_CELLS:,} train and test pairs; use fewer")
+    return cells
+
+
+def _arm(
+    document: Document,
+    spec: StudyFile,
+    variant: Variant,
+    condition: Condition,
+    frames: int,
+    told_apart_by: list[str],
+    tuner: Arm | None = None,
+    *,
+    scored: bool = True,
+) -> Arm:
+    space, signal = variant.point.space, condition.signal
+    checks = test_conditions(document, "validate", signal) if spec.validation is not None else []
+    validation = tuple(check.signal for check in checks)
+    identity: dict[str, Any] = {
+        "methods": variant.method,
+        "parameters.model": [variant.source.name, digest(variant.source.code)],
+        **{f"signal.{key}": value for key, value in signal_values(signal).items()},
+        "frames.train": frames,
+        "frames.val": spec.frames.val,
+        "validate": sorted(digest(signal_values(each)) for each in validation),
+        "objective": spec.objective,
+        **_space_identity(variant),
+    }
+    if space.searched:
+        identity["search.sampler"] = spec.search.sampler
+        identity["search.pruner"] = spec.search.pruner
+    if not scored:
+        identity["search.condition"] = "tunes"
+    elif tuner is not None:
+        identity["search.condition"] = tuner.id
+    name = re.sub(r"[^a-z0-9]+", "-", variant.method.lower()).strip("-")[:24] or "arm"
+    arm_id = f"{name}-{digest(identity, 10)}"
+    parts = [variant.method, *(f"{key}={value}" for key, value in variant.grid.items())]
+    return Arm(
+        id=arm_id,
+        identity=identity,
+        label=" | ".join(parts + told_apart_by),
+        method=variant.method,
+        variant=" | ".join(parts),
+        model=variant.source,
+        signal=signal,
+        train=condition.text,
+        condition=condition.without_level,
+        train_frames=frames,
+        space=space,
+        grid=variant.grid,
+        validation=validation,
+        cells=digest(signal_values(signal)) if scored else None,
+        tuned_by=tuner.id if tuner else arm_id if space.searched else None,
+    )
+
+
+def _space_identity(variant: Variant) -> dict[str, Any]:
+    """Settings at their default are left out, so that a new parameter renames no old arm."""
+    defaults = {c: each.default for each in variant.model.parameters for c in each.columns}
+    space = variant.point.space
+    values: dict[str, Any] = {k: v for k, v in space.fixed.items() if v != defaults[k]}
+    for dimension in space.dimensions:
+        if dimension.varies or dimension.ends()[0] != dimension.default:
+            values[dimension.name] = [asdict(dimension.domain), dimension.when]
+    return {f"parameters.{name}": value for name, value in values.items()}
+
+
+def _baseline(document: Document, spec: StudyFile, methods: list[Variant]) -> dict[str, Value]:
+    if spec.baseline is None:
+        return {}
+    wanted = spec.baseline if isinstance(spec.baseline, dict) else {"method": str(spec.baseline)}
+    marks = [{"method": variant.method, **variant.grid} for variant in methods]
+    for mark in marks:
+        if wanted and all(key in mark and mark[key] == value for key, value in wanted.items()):
+            return {key: mark[key] for key in wanted}
+    names = {variant.method for variant in methods}
+    if "method" in wanted and str(wanted["method"]) not in names:
+        message = f"is not a method; {suggestion(str(wanted['method']), names)}"
+    else:
+        message = "matches no arm; give a method, or grid values as in {se_reduction: 4}"
+    raise document.error(("baseline",), message)

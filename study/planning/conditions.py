@@ -1,0 +1,196 @@
+"""The conditions that `signal`, `train`, `test` and `validate` describe."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from amccore.signals.condition import ConditionError, Signal
+from search_spaces import domains
+from search_spaces.domains import DomainError, Fixed, Grid, Range, Values
+from study.plan import digest, signal_values
+from study.spec.document import LEVEL_KEYS, Document, Key, suggestion
+from study.spec.schema import explain
+
+MAX_CONDITIONS = 10_000
+_DRAWN_KEYS = (*LEVEL_KEYS, "beta")
+_SHAPE_KEYS = ("symbols", "samples_per_symbol", "tx", "rx")
+
+
+@dataclass(frozen=True)
+class Condition:
+    signal: Signal
+    text: str
+    without_level: str
+    """As `text`, without the SNR if that is fixed."""
+    brief: str
+    """As `text`, without the SNR."""
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """The values of one entry of a section, and where each is written."""
+
+    key: Key
+    values: dict[str, Any]
+    places: dict[str, Key]
+
+
+def training_conditions(document: Document, section: Key, written: Any) -> list[Condition]:
+    """Each entry of the section laid over `signal`, at each point of their grids."""
+    base = _entry(document, ("signal",), document.data["signal"])
+    return _conditions(document, base, _entries(document, section, written), "")
+
+
+def test_conditions(document: Document, section: str, trained: Signal) -> list[Condition]:
+    """Each entry of the section laid over a training condition."""
+    entries = _entries(document, (section,), document.data.get(section))
+    base = _Entry((section,), {key: value for key, value in trained if value is not None}, {})
+    return _conditions(document, base, entries, "as trained", trained)
+
+
+def read_domain(document: Document, key: Key, written: Any) -> domains.Domain:
+    try:
+        return domains.parse(written)
+    except DomainError as error:
+        raise document.error((*key, error.key) if error.key else key, str(error)) from None
+
+
+def _entries(document: Document, section: Key, written: Any) -> list[_Entry]:
+    if isinstance(written, list) and written:
+        return [_entry(document, (*section, n), each) for n, each in enumerate(written)]
+    return [_entry(document, section, written or {})]
+
+
+def _entry(document: Document, key: Key, written: Any) -> _Entry:
+    if not isinstance(written, dict):
+        raise document.error(key, "must be keys with values, as in beta: {grid: [1, 2]}")
+    for name, value in written.items():
+        if name not in Signal.model_fields and (name != "name" or key == ("signal",)):
+            raise document.error(
+                (*key, name), f"unknown key; {suggestion(name, Signal.model_fields)}"
+            )
+        if value is None:
+            raise document.error((*key, name), "has no value; give one, or remove the key")
+    if set(LEVEL_KEYS) <= set(written):
+        later = max(LEVEL_KEYS, key=list(written).index)
+        raise document.error((*key, later), "both snr_db and ebn0_db are given; keep one")
+    return _Entry(key, written, {name: (*key, name) for name in written})
+
+
+def _conditions(
+    document: Document,
+    base: _Entry,
+    entries: list[_Entry],
+    plain: str,
+    trained: Signal | None = None,
+) -> list[Condition]:
+    overridden = {name for entry in entries for name in entry.values}
+    found: dict[str, Condition] = {}
+    texts: set[str] = set()
+    for entry in entries:
+        relevelled = set(LEVEL_KEYS) & set(entry.values)
+        kept = {k: v for k, v in base.values.items() if not (relevelled and k in LEVEL_KEYS)}
+        merged = _Entry(entry.key, {**kept, **entry.values}, {**base.places, **entry.places})
+        name = merged.values.pop("name", None)
+        axes = {key: _axis(document, merged, key) for key in merged.values}
+        if len(found) + math.prod(map(len, axes.values())) > MAX_CONDITIONS:
+            raise document.error(
+                entry.key, f"gives more than {MAX_CONDITIONS:,} conditions; use smaller grids"
+            )
+        gridded = {key for key, axis in axes.items() if len(axis) > 1}
+        for point in itertools.product(*axes.values()):
+            signal = _signal(document, merged, dict(zip(axes, point, strict=True)))
+            if trained is not None:
+                _check_fits(document, entry, signal, trained)
+            shown = gridded if name else {*gridded, *overridden, signal.level_key}
+            if not name and not isinstance(signal.beta, float):
+                shown.add("beta")
+            both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
+            condition = _described(signal, name, shown, plain, both_levels and len(entries) > 1)
+            if found.setdefault(digest(signal_values(signal)), condition) is condition:
+                if condition.text in texts:
+                    raise document.error(
+                        (*entry.key, "name"),
+                        f"two conditions are called {condition.text}; rename one",
+                    )
+                texts.add(condition.text)
+    return list(found.values())
+
+
+def _axis(document: Document, entry: _Entry, name: str) -> list[Any]:
+    """The values that one key takes: those of its grid, or the one that it has."""
+    key = entry.places.get(name, entry.key)
+    domain = read_domain(document, key, entry.values[name])
+    points = domain.points if isinstance(domain, Grid) else [entry.values[name]]
+    return [_quantity(document, key, name, read_domain(document, key, point)) for point in points]
+
+
+def _quantity(document: Document, key: Key, name: str, domain: domains.Domain) -> Any:
+    if isinstance(domain, Fixed):
+        if isinstance(domain.value, bool):
+            raise document.error(key, f"cannot be {str(domain.value).lower()}; give a value")
+        if name in _DRAWN_KEYS and isinstance(domain.value, list):
+            raise document.error(
+                key, "a list is ambiguous; write {grid: [...]} to compare, {values: [...]} to mix"
+            )
+        return domain.value
+    if isinstance(domain, Grid) or name not in _DRAWN_KEYS:
+        raise document.error(key, "cannot be drawn per frame; give one value, or {grid: [...]}")
+    if isinstance(domain, Values):
+        return {"values": domain.values}
+    assert isinstance(domain, Range)
+    if domain.step is not None:
+        return {"values": domain.points()}
+    return {"min": domain.min, "max": domain.max, "log": domain.log}
+
+
+def _signal(document: Document, entry: _Entry, values: dict[str, Any]) -> Signal:
+    try:
+        return Signal(**values)
+    except ValidationError as error:
+        # Of the forms that a quantity may take, the one that was read furthest is the one meant.
+        problem = max(error.errors(), key=lambda each: len(each["loc"]))
+        cause = problem.get("ctx", {}).get("error")
+        names = cause.keys if isinstance(cause, ConditionError) else problem["loc"][:1]
+        places = [entry.places[str(name)] for name in names if name in entry.places]
+        places.sort(key=lambda place: place[0] == "signal")
+        message = explain(problem)
+        if problem["type"] == "sequence_str":
+            message = f"must be a list, as in [{problem['input']}]"
+        raise document.error(places[0] if places else ("signal", *names[:1]), message) from None
+
+
+def _check_fits(document: Document, entry: _Entry, signal: Signal, trained: Signal) -> None:
+    if signal.frame_shape != trained.frame_shape:
+        name = next(key for key in _SHAPE_KEYS if getattr(signal, key) != getattr(trained, key))
+        raise document.error(
+            (*entry.key, name),
+            f"changes the input shape from {trained.frame_shape} to {signal.frame_shape} "
+            "(antennas, samples), which the trained model cannot take; vary it under train instead",
+        )
+    if new := [name for name in signal.modulations if name not in trained.modulations]:
+        raise document.error(
+            (*entry.key, "modulations"),
+            f"{new[0]} is not trained on; add it to signal.modulations, or remove it here",
+        )
+
+
+def _described(
+    signal: Signal, name: Any, shown: set[str], plain: str, name_level: bool
+) -> Condition:
+    def part(key: str) -> str:
+        value = getattr(signal, key)
+        if isinstance(value, tuple):
+            return f"{key}={'+'.join(value)}"
+        return f"{key}={value:.12g}" if isinstance(value, float) else f"{key}={value}"
+
+    keys = [key for key in Signal.model_fields if key in shown and key not in LEVEL_KEYS]
+    others = [str(name)] * bool(name) + [part(key) for key in keys]
+    text = ", ".join(others + [part(signal.level_key)] * (signal.level_key in shown))
+    if not isinstance(signal.level_db, float):
+        return Condition(signal, text, text, ", ".join(others))
+    axis = [f"by {signal.level_key}"] * (name_level and not name)
+    return Condition(signal, text, ", ".join(others + axis) or plain, ", ".join(others))

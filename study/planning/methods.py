@@ -1,0 +1,102 @@
+"""The methods of a study file: each a model with a search space, at each point of its grids."""
+
+from dataclasses import dataclass
+
+from amccore.contract import Model
+from amccore.models import MODELS
+from amccore.parameters import Parameter
+from search_spaces.domains import Fixed, Grid
+from search_spaces.space import Value
+from study.plan import ModelSource
+from study.planning import spaces
+from study.planning.conditions import read_domain
+from study.spec.document import Document, Key, suggestion
+from study.spec.schema import StudyFile
+from study.tables.columns import is_reserved
+from study.user_models import find_source, resolve
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A method at one grid point."""
+
+    method: str
+    source: ModelSource
+    model: Model
+    point: spaces.Point
+    grid: dict[str, Value]
+    key: Key
+    """Where its model is named."""
+
+
+def variants(document: Document, spec: StudyFile) -> list[Variant]:
+    shared = {name: (("parameters", name), value) for name, value in spec.parameters.items()}
+    places: dict[Key, str] = {key: name for name, (key, _) in shared.items()}
+    overridden: set[Key] = set()
+    found = []
+    for method, own in (spec.methods or {"": None}).items():
+        if spec.methods and not 0 < len(method.strip()) <= 100:
+            raise document.error(("methods", method), "a method needs a name of 1 to 100 letters")
+        written = {**shared, **{n: (("methods", method, n), v) for n, v in (own or {}).items()}}
+        places.update({("methods", method, name): name for name in own or {}})
+        overridden.update(shared[name][0] for name in own or {} if name in shared)
+        if "model" not in written:
+            key = ("methods", method) if method else ("parameters",)
+            raise document.error(key, f"names no model; add model: with one of {', '.join(MODELS)}")
+        key, value = written["model"]
+        domain = read_domain(document, key, value)
+        if not isinstance(domain, Fixed | Grid):
+            raise document.error(key, "models are compared, not searched; write {grid: [...]}")
+        for name in domain.points if isinstance(domain, Grid) else [domain.value]:
+            source, model = _model(document, key, name)
+            context = {"model": source.name, "method": method or source.name}
+            axis = {"model": source.name} if method and isinstance(domain, Grid) else {}
+            found += [
+                Variant(context["method"], source, model, point, {**axis, **point.grid}, key)
+                for point in spaces.points(document, model.parameters, written, context)
+            ]
+    _check_all_used(document, places, found, overridden)
+    return found
+
+
+def _model(document: Document, key: Key, name: object) -> tuple[ModelSource, Model]:
+    if isinstance(name, str) and name.lower() in MODELS:
+        return ModelSource(name=name.lower()), MODELS[name.lower()]
+    if not isinstance(name, str) or ":" not in name:
+        raise document.error(
+            key, f"unknown model {name!r}; {suggestion(str(name), MODELS)} (yours: ./mine.py:build)"
+        )
+    try:
+        source = find_source(name, document.path.parent)
+        model = resolve(source)
+    except Exception as error:
+        raise document.error(key, f"cannot load {name}: {type(error).__name__}: {error}") from None
+    for parameter in model.parameters:
+        if is_reserved(parameter.name):
+            raise document.error(
+                key, f"{name} has the argument {parameter.name}, a column's name; rename it"
+            )
+    return source, model
+
+
+def _check_all_used(
+    document: Document, places: dict[Key, str], found: list[Variant], overridden: set[Key]
+) -> None:
+    used = {key for variant in found for key in variant.point.used}
+    for key, name in places.items():
+        concerned = [each for each in found if key[0] == "parameters" or each.method == key[1]]
+        declared: dict[str, Parameter] = {
+            column: parameter
+            for variant in concerned
+            for parameter in variant.model.parameters
+            for column in (parameter.name, *parameter.columns)
+        }
+        if name == "model" or key in used or (key in overridden and name in declared):
+            continue
+        if name not in declared:
+            raise document.error(key, f"no arm takes this parameter; {suggestion(name, declared)}")
+        needs = declared[name].needs
+        why = f"it needs {needs[0]} to be {' or '.join(needs[1])}, and " if needs else ""
+        raise document.error(
+            key, f"no arm takes this parameter: {why}any `when` must hold; mend that, or remove it"
+        )

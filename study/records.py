@@ -1,0 +1,77 @@
+"""The records: the only truth of a study. Everything else in its folder is derived from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from amccore.contract import Epoch
+from search_spaces.space import Value
+from study.plan import FileName, Frozen, Objective, Plan
+
+Status = Literal["running", "complete", "pruned", "diverged", "failed"]
+Counts = tuple[int, ...]
+"""A confusion matrix over the trained classes, row by row; a row is a true class."""
+
+
+class Run(Frozen):
+    id: FileName
+    arm: str
+    trial: int | None
+    """The number in its search; None for a final run."""
+    seed: int
+    settings: dict[str, Value]
+    started: float
+    updated: float
+    """Both in seconds since 1970."""
+    status: Status = "running"
+    reason: str | None = None
+    crashes: int = 0
+    """Deaths of its process since the run last made progress."""
+    epochs: tuple[Epoch, ...] = ()
+    checkpoint: int | None = None
+    weights: int | None = None
+    """Both are the CRC-32 of the file, while there is one."""
+    scores: dict[str, Counts] = {}
+    """By cell."""
+    seconds: float = 0.0
+    n_parameters: int | None = None
+    macs: int | None = None
+    inference_us: float | None = None
+    node: str | None = None
+    device: str | None = None
+    precision: str | None = None
+
+    @property
+    def stage(self) -> str:
+        return "final" if self.trial is None else "search"
+
+    @property
+    def best_epoch(self) -> Epoch | None:
+        return next((epoch for epoch in reversed(self.epochs) if epoch.best), None)
+
+    def objective(self, name: Objective) -> float | None:
+        """Of the epoch that is kept. Selection reads runs through this alone, never `scores`."""
+        holder = self if name in ("macs", "n_parameters") else self.best_epoch
+        value: float | None = getattr(holder, name, None)
+        return value
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A study at one moment."""
+
+    plan: Plan
+    runs: dict[str, Run]
+    stamp: str = ""
+    """Changes whenever a record does."""
+
+    @cached_property
+    def by_arm(self) -> dict[str, list[Run]]:
+        """Each arm's search runs in order, then its final runs by seed."""
+        grouped: dict[str, list[Run]] = {arm: [] for arm in self.plan.arms}
+        for run in sorted(self.runs.values(), key=lambda r: (r.stage == "final", r.trial, r.seed)):
+            grouped[run.arm].append(run)
+        return grouped
+
+    def trials(self, arm: str) -> list[Run]:
+        return [run for run in self.by_arm[arm] if run.stage == "search"]

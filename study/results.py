@@ -1,0 +1,55 @@
+"""A study's tables as DataFrames."""
+
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from study.folder import Folder
+from study.tables.freshness import ensure_tables, table_path
+
+
+class Results:
+    """Each table is read anew when it is asked for. `docs/tables.md` describes the columns."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self._folder = Folder.existing(folder)
+        ensure_tables(self._folder)
+
+    def __repr__(self) -> str:
+        return f"Results({str(self.folder)!r})"
+
+    @property
+    def folder(self) -> Path:
+        return self._folder.path
+
+    def _read(self, name: str) -> pd.DataFrame:
+        return pd.read_parquet(table_path(self._folder, name))
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        return self._read("runs")
+
+    @property
+    def epochs(self) -> pd.DataFrame:
+        return self._read("epochs")
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self._read("scores")
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        return self._read("confusion")
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return self._read("summary")
+
+    @property
+    def robustness(self) -> pd.DataFrame:
+        return self._read("robustness")
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        return self._read("comparisons")

@@ -1,0 +1,155 @@
+"""Running a study from its file to its finished folder."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from study.campaign import Campaign
+from study.errors import Stopped
+from study.folder import Folder
+from study.machine import Machine
+from study.manifest import check_generator, write_manifest, write_study_file
+from study.plan import Plan
+from study.planning.arms import make_plan
+from study.planning.estimate import Estimate, estimate
+from study.planning.growth import check_growth
+from study.records import Snapshot
+from study.spec import document, schema
+from study.store import Store
+from study.views.follower import following
+
+_SMALL_RUN_BYTES = 1e9
+_SMALL_RUN_GPU_SHARE = 0.25
+"""A small network leaves a GPU mostly idle, so four of them share one."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A study that has passed every check."""
+
+    document: document.Document
+    spec: schema.StudyFile
+    plan: Plan
+    estimates: dict[str, Estimate]
+    folder: Path
+    address: str | None
+    recorded: Snapshot | None
+    """What the folder held when the study was checked."""
+
+
+def prepare(
+    study: str | PathLike[str],
+    *,
+    out: str | PathLike[str] = "results",
+    address: str | None = None,
+    overrides: Sequence[str] = (),
+    size: str | None = None,
+) -> Prepared:
+    """Plan and check a study. Starts nothing and writes nothing."""
+    file = document.read(study, overrides, size)
+    spec = schema.check(file)
+    plan, origins = make_plan(file, spec)
+    folder = Folder(Path(out) / plan.name)
+    recorded = _check_folder(file, plan, Store(folder))
+    if address is None:
+        _check_processors(file, plan)
+    estimates = estimate(file, plan, origins)
+    if address is None:
+        _check_memory(file, plan, estimates)
+    return Prepared(file, spec, plan, estimates, folder.path, address, recorded)
+
+
+def _check_folder(file: document.Document, plan: Plan, store: Store) -> Snapshot | None:
+    store.folder.check_usable()
+    if not store.folder.plan.exists() and not store.folder.record_files():
+        return None
+    check_generator(store.folder)
+    recorded = store.snapshot()
+    check_growth(file, plan, recorded)
+    return recorded
+
+
+def _check_processors(file: document.Document, plan: Plan) -> None:
+    machine = Machine.here()
+    for key in ("cpus", "gpus"):
+        asked, present = getattr(plan.resources, key) or 0, getattr(machine, key)
+        if asked > present:
+            raise file.error(
+                ("resources", key),
+                f"each run asks for {asked:g}, and this machine has {present}; lower it, or use a "
+                "cluster with --address",
+            )
+
+
+def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, Estimate]) -> None:
+    arm = max(estimates, key=lambda each: estimates[each].data_bytes)
+    needed, present = estimates[arm].data_bytes, Machine.here().memory
+    if needed > present:
+        raise file.error(
+            ("frames",),
+            f"the inputs of {plan.arms[arm].label} take {needed / 1e9:,.0f} GB, and this machine has "
+            f"{present / 1e9:.0f}; use fewer or smaller frames, or a cluster with --address",
+        )
+
+
+def execute(
+    prepared: Prepared,
+    *,
+    retry_failed: bool = False,
+    tick: Callable[[Campaign, int], None] = lambda campaign, slots: None,
+    finish: Callable[[Folder], None] = lambda folder: None,
+) -> None:
+    """Do what is left of a study, and bring its views up to date.
+
+    `tick` is called often while runs go on. `finish` is called once they have all ended, and what
+    it leaves in the folder still reaches MLflow.
+    """
+    folder = Folder(prepared.folder)
+    store = Store(folder)
+    try:
+        with folder.claimed():
+            # Another driver may have come and gone since the study was prepared.
+            _check_folder(prepared.document, prepared.plan, store)
+            write_manifest(folder)
+            store.commit_plan(prepared.plan)
+            write_study_file(folder, prepared.spec, prepared.plan)
+            campaign = Campaign(store, retry_failed=retry_failed)
+            with following(folder) as follower:
+                if not campaign.finished:
+                    _run(prepared, campaign, lambda slots: tick(campaign, slots))
+                follower.catch_up()
+                finish(folder)
+    except OSError as error:
+        where = error.filename or folder.path
+        raise Stopped(
+            f"cannot write {where}: {error.strerror or error}. What was committed is kept; mend "
+            "that, and run the same command to resume"
+        ) from None
+
+
+def _run(prepared: Prepared, campaign: Campaign, tick: Callable[[int], None]) -> None:
+    shares = {
+        arm: _SMALL_RUN_GPU_SHARE if each.activation_bytes < _SMALL_RUN_BYTES else 1.0
+        for arm, each in prepared.estimates.items()
+    }
+    with _chatter_to(Folder(prepared.folder).log):
+        # Imported here so that a finished study never pays for it.
+        from study.executor.tuner import run_campaign
+
+        run_campaign(campaign, prepared.address, shares, tick)
+
+
+@contextmanager
+def _chatter_to(log: Path) -> Iterator[None]:
+    """Ray's messages, and what runs print, go to the log, which starts anew with each driver."""
+    sys.stdout.flush()
+    with (
+        open(os.fspath(log), "w", encoding="utf-8", errors="replace", buffering=1) as file,
+        redirect_stdout(file),
+        redirect_stderr(file),
+    ):
+        yield

@@ -1,0 +1,156 @@
+"""One arm's search: an Optuna study in memory, rebuilt from the records at every start."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from amccore.streams import seed_for
+from search_spaces.domains import Values
+from search_spaces.space import Dimension, Value
+from study.plan import MAXIMISED, Arm, Plan, digest
+from study.records import Run
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+RANDOM_TRIALS = 6
+"""TPE draws at random until this many trials have ended."""
+_COMPLETE_BEFORE_PRUNING = 3
+_REDRAWS = 64
+
+
+def distribution(dimension: Dimension) -> BaseDistribution:
+    domain = dimension.domain
+    if isinstance(domain, Values):
+        return CategoricalDistribution(domain.values)
+    if isinstance(dimension.default, int):
+        return IntDistribution(int(domain.min), int(domain.max), domain.log, int(domain.step or 1))
+    return FloatDistribution(domain.min, domain.max, domain.log, domain.step)
+
+
+def directions(plan: Plan) -> list[str]:
+    return ["maximize" if name in MAXIMISED else "minimize" for name in plan.objectives]
+
+
+class Search:
+    def __init__(self, plan: Plan, arm: Arm, trials: Iterable[Run]) -> None:
+        self._plan, self._arm = plan, arm
+        self._study = optuna.create_study(
+            study_name="search", directions=directions(plan), pruner=self._pruner()
+        )
+        self._open: dict[int, optuna.Trial] = {}
+        self._tried: Counter[str] = Counter()
+        for run in trials:
+            self._replay(run)
+
+    def _pruner(self) -> optuna.pruners.BasePruner:
+        if self._plan.pruner == "none" or self._plan.objectives[0] not in MAXIMISED:
+            return optuna.pruners.NopPruner()
+        ends = self._arm.space.configure(lambda dimension: max(dimension.ends()))
+        epochs = int(ends.get("epochs", 1))
+        if self._plan.pruner == "hyperband":
+            return optuna.pruners.HyperbandPruner(max(1, epochs // 9), epochs)
+        return optuna.pruners.MedianPruner(_COMPLETE_BEFORE_PRUNING, max(1, epochs // 4))
+
+    def _replay(self, run: Run) -> None:
+        assert run.trial is not None
+        self._enter(run.trial, self._arm.space.draws(run.settings))
+        for epoch in range(1, len(run.epochs) + 1):
+            # Hyperband learns its rungs only by being asked, so it is asked again.
+            self._report(run, epoch, ask=self._plan.pruner == "hyperband")
+        if run.status != "running":
+            self.tell(run)
+
+    def _enter(self, number: int, draws: dict[str, Value]) -> None:
+        trial = optuna.trial.create_trial(
+            state=TrialState.WAITING, system_attrs={"fixed_params": draws}
+        )
+        self._study.add_trial(trial)
+        dimensions = (each for each in self._arm.space.searched if each.name in draws)
+        self._open[number] = self._study.ask({d.name: distribution(d) for d in dimensions})
+        self._tried[digest(draws)] += 1
+
+    def ask(self, number: int) -> tuple[dict[str, Value], int]:
+        """The settings for trial `number`, and how often they were tried before.
+
+        The draw depends on the number and the trials so far, and not on when the driver started.
+        A configuration is repeated only if random draws find none that was tried less often.
+        """
+        draws = self._propose(number)
+        for attempt in range(_REDRAWS):
+            if not self._tried[digest(draws)]:
+                break
+            other = self._draw(optuna.create_study(sampler=_random(number, attempt)))
+            draws = min(draws, other, key=lambda each: self._tried[digest(each)])
+        repeats = self._tried[digest(draws)]
+        self._enter(number, draws)
+        return self._arm.space.configure(lambda dimension: draws[dimension.name]), repeats
+
+    def _propose(self, number: int) -> dict[str, Value]:
+        """Asks a copy of the study, so that a proposal that is not taken leaves no trace."""
+        if self._plan.sampler == "random":
+            return self._draw(optuna.create_study(sampler=_random(number)))
+        sampler = optuna.samplers.TPESampler(
+            seed=seed_for("trial", number) % 2**32,
+            n_startup_trials=RANDOM_TRIALS,
+            warn_independent_sampling=False,
+        )
+        copy = optuna.create_study(directions=directions(self._plan), sampler=sampler)
+        copy.add_trials(self._study.get_trials(deepcopy=False))
+        return self._draw(copy)
+
+    def _draw(self, study: optuna.Study) -> dict[str, Value]:
+        trial = study.ask()
+
+        def suggest(dimension: Dimension) -> Value:
+            kind, name = distribution(dimension), dimension.name
+            if isinstance(kind, IntDistribution):
+                return trial.suggest_int(name, kind.low, kind.high, step=kind.step, log=kind.log)
+            if isinstance(kind, FloatDistribution):
+                value = trial.suggest_float(name, kind.low, kind.high, step=kind.step, log=kind.log)
+                return float(f"{value:.12g}") if kind.step else value
+            assert isinstance(kind, CategoricalDistribution)
+            choice = trial.suggest_categorical(name, kind.choices)
+            assert choice is not None
+            return choice
+
+        return self._arm.space.draws(self._arm.space.configure(suggest))
+
+    def should_prune(self, run: Run) -> bool:
+        """Take note of the run's newest epoch, and judge it."""
+        return self._report(run, len(run.epochs), ask=True)
+
+    def _report(self, run: Run, epoch: int, *, ask: bool) -> bool:
+        assert run.trial is not None
+        name = self._plan.objectives[0]
+        if len(self._plan.objectives) > 1 or name not in MAXIMISED:
+            return False
+        trial = self._open[run.trial]
+        trial.report(getattr(run.epochs[epoch - 1], name), epoch)
+        return ask and trial.should_prune() and epoch < int(run.settings.get("epochs", 1))
+
+    def tell(self, run: Run) -> None:
+        """Take note of a run that has ended."""
+        assert run.trial is not None
+        trial = self._open.pop(run.trial)
+        if run.status == "complete":
+            self._study.tell(trial, [run.objective(name) or 0 for name in self._plan.objectives])
+        elif run.status == "failed":
+            self._study.tell(trial, state=TrialState.FAIL)
+        else:
+            # Samplers ignore failed trials; one that diverged should steer them away instead.
+            if run.status == "diverged" and len(self._plan.objectives) == 1:
+                trial.report(math.nan, len(run.epochs) + 1)
+            self._study.tell(trial, state=TrialState.PRUNED)
+
+
+def _random(*purpose: int) -> optuna.samplers.RandomSampler:
+    return optuna.samplers.RandomSampler(seed=seed_for("trial", *purpose) % 2**32)

@@ -1,0 +1,123 @@
+"""The keys of a study file. Conditions and parameters are checked when the study is planned."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from study.plan import Objective, Resources
+from study.spec.document import Document, suggestion
+
+MAX_SEEDS = 1000
+MAX_FRAMES = 10_000_000
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {str(value).lower()}")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_left_out(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {k: v for k, v in values.items() if v is not None or k not in cls.keys()}
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+class FrameCounts(_Section):
+    train: Any = 600
+    val: Annotated[Count, Field(le=MAX_FRAMES)] = 200
+    test: Annotated[Count, Field(le=MAX_FRAMES)] = 200
+
+
+class SearchOptions(_Section):
+    trials: Count = 20
+    sampler: Literal["tpe", "random"] = "tpe"
+    pruner: Literal["median", "hyperband", "none"] = "median"
+    condition: dict[str, Any] | None = None
+
+
+class StudyFile(_Section):
+    name: str
+    signal: dict[str, Any]
+    frames: FrameCounts = FrameCounts()
+    train: Any = None
+    test: Any = None
+    validation: Any = Field(None, alias="validate")
+    methods: dict[str, dict[str, Any] | None] | None = Field(None, min_length=1)
+    parameters: dict[str, Any] = {}
+    search: SearchOptions = SearchOptions()
+    objective: Annotated[
+        list[Objective],
+        BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+        Field(min_length=1),
+    ] = ["val_accuracy"]
+    seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 3
+    baseline: Any = None
+    resources: Resources = Resources()
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_folder_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*", name) or len(name.encode()) > 200:
+            raise ValueError(
+                "names the study's folder, so it cannot be empty or over 200 bytes, start with a "
+                "dot, or hold a slash; choose another"
+            )
+        return name
+
+
+def explain(problem: ErrorDetails) -> str:
+    """One of pydantic's findings, in the words of a study file."""
+    if problem["type"] == "missing":
+        return "is missing; add it"
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    if problem["type"] in ("dict_type", "model_type"):
+        return f"must be keys with values, not {problem['input']!r}"
+    return f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}"
+
+
+def check(document: Document) -> StudyFile:
+    try:
+        spec = StudyFile.model_validate(document.data)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, which is the less useful of the two.
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        key, message = problem["loc"], explain(problem)
+        if problem["type"] == "extra_forbidden":
+            known = {
+                "frames": FrameCounts.keys(),
+                "search": SearchOptions.keys(),
+                "resources": list(Resources.model_fields),
+            }.get(str(key[0]), [*StudyFile.keys(), "sizes"])
+            message = f"unknown key; {suggestion(str(key[-1]), known)}"
+        raise document.error(key, message) from None
+    if len(set(spec.objective)) < len(spec.objective):
+        raise document.error(("objective",), "lists an objective twice; list it once")
+    if "worst_val_accuracy" in spec.objective and spec.validation is None:
+        raise document.error(
+            ("objective",), "worst_val_accuracy needs conditions to be taken over; add validate:"
+        )
+    return spec

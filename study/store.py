@@ -1,0 +1,115 @@
+"""Reading and committing records. Only a study's driver commits."""
+
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from study import files
+from study.errors import BadInput
+from study.folder import Folder, sealed, stamp_of
+from study.plan import Plan
+from study.records import Run, Snapshot
+
+
+class Store:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._read: dict[str, tuple[tuple[int, int, int], Run, bytes]] = {}
+
+    def snapshot(self) -> Snapshot:
+        """The records now. A later call reads only those that have changed."""
+        read = {}
+        for entry in self.folder.record_files():
+            stat = entry.stat()
+            version = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+            known = self._read.get(entry.name)
+            if known is None or known[0] != version:
+                content, head = self.folder.unsealed(entry.path)
+                try:
+                    known = (version, Run.model_validate_json(content), head)
+                except ValidationError:
+                    raise self.folder.damaged(entry.path) from None
+            read[entry.name] = known
+        self._read = read
+        plan, head = self._plan()
+        for name, (_, run, _) in read.items():
+            if name != f"{run.id}.json" or run.arm not in plan.arms:
+                raise BadInput(
+                    f"{self.folder.runs / name} is not a record of this study; remove it"
+                )
+        heads = {name: known[2] for name, known in read.items()}
+        runs = {run.id: run for _, (_, run, _) in sorted(read.items())}
+        return Snapshot(plan, runs, stamp_of({**heads, self.folder.plan.name: head}))
+
+    def _plan(self) -> tuple[Plan, bytes]:
+        content, head = self.folder.unsealed(self.folder.plan)
+        try:
+            return Plan.model_validate_json(content), head
+        except ValidationError:
+            raise self.folder.damaged(self.folder.plan) from None
+
+    def commit_plan(self, plan: Plan) -> None:
+        _write_record(self.folder.plan, plan)
+
+    def commit(
+        self, run: Run, *, checkpoint: bytes | None = None, weights: bytes | None = None
+    ) -> Run:
+        """Record `run`, with a new checkpoint or weights if given; the renamed record is the commit.
+
+        New files are in place before it, and those that it no longer names go after it.
+        """
+        if checkpoint is not None:
+            run = run.model_copy(update={"checkpoint": zlib.crc32(checkpoint)})
+            files.write(self._checkpoint_path(run), checkpoint)
+        if weights is not None:
+            run = run.model_copy(update={"weights": zlib.crc32(weights)})
+            files.write(self.weights_path(run), weights)
+        _write_record(self.folder.runs / f"{run.id}.json", run)
+        self._checkpoint_path(run, back=1).unlink(missing_ok=True)
+        if run.checkpoint is None:
+            self._checkpoint_path(run).unlink(missing_ok=True)
+        if run.weights is None:
+            self.weights_path(run).unlink(missing_ok=True)
+        return run
+
+    def sweep(self, runs: Mapping[str, Run]) -> None:
+        """Delete what a killed driver wrote but did not commit, or no longer needed."""
+        needed = {self._checkpoint_path(run) for run in runs.values() if run.checkpoint is not None}
+        stale = [
+            *self.folder.path.rglob(files.LEFTOVERS),
+            *(set(self.folder.checkpoints.glob("*.safetensors")) - needed),
+            *(self.weights_path(run) for run in runs.values() if run.weights is None),
+        ]
+        for path in stale:
+            path.unlink(missing_ok=True)
+
+    def read_checkpoint(self, run: Run) -> bytes | None:
+        return self._read_blob(run, self._checkpoint_path(run), run.checkpoint)
+
+    def read_weights(self, run: Run) -> bytes | None:
+        return self._read_blob(run, self.weights_path(run), run.weights)
+
+    def weights_path(self, run: Run) -> Path:
+        return self.folder.models / f"{run.id}.safetensors"
+
+    def samples_path(self, arm: str) -> Path:
+        return self.folder.samples / f"{arm}.npz"
+
+    def _checkpoint_path(self, run: Run, back: int = 0) -> Path:
+        return self.folder.checkpoints / f"{run.id}.{len(run.epochs) - back}.safetensors"
+
+    def _read_blob(self, run: Run, path: Path, checksum: int | None) -> bytes | None:
+        if checksum is None:
+            return None
+        if path.is_file() and zlib.crc32(content := path.read_bytes()) == checksum:
+            return content
+        raise BadInput(
+            f"{path} is missing or damaged; restore it from a copy, or delete "
+            f"{self.folder.runs / run.id}.json to have that run done again"
+        )
+
+
+def _write_record(path: Path, record: BaseModel) -> None:
+    files.write(path, sealed(record.model_dump_json().encode()))

@@ -1,0 +1,1 @@
+"""The Parquet tables: a view of the records. Nothing here imports torch, Ray or MLflow."""

@@ -1,0 +1,262 @@
+"""The tables of a snapshot, in Arrow."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from study.analysis.comparisons import compare
+from study.analysis.robustness import Matched, robustness
+from study.analysis.series import Curve, Series, all_series, correct_of, final_runs
+from study.analysis.statistics import Estimate, at_chance, mean_accuracy
+from study.plan import Arm, Cell
+from study.records import Run, Snapshot
+from study.selection import merit, pareto_front, selected
+from study.tables import columns as c
+from study.tables.columns import Row, Types
+
+_ARROW = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+def typed(rows: Sequence[Row], types: Types) -> pa.Table:
+    return pa.table(
+        {n: pa.array(c.column(rows, n, kind), _ARROW[kind]) for n, kind in types.items()}
+    )
+
+
+def beside(*parts: pa.Table) -> pa.Table:
+    return pa.table({name: part[name] for part in parts for name in part.column_names})
+
+
+def _prefixed(prefix: str, values: Row) -> dict[str, Any]:
+    return {f"{prefix}_{key}": value for key, value in values.items()}
+
+
+def _interval(estimate: Estimate | None, name: str, prefix: str = "") -> Row:
+    if estimate is None:
+        return {}
+    return {name: estimate.mean, f"{prefix}ci_low": estimate.low, f"{prefix}ci_high": estimate.high}
+
+
+class Builder:
+    """Arms and cells are described once each, and repeated by index."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.plan = snapshot, snapshot.plan
+        self.finals = final_runs(snapshot)
+        self._series = all_series(self.plan, self.finals)
+        self._grid_types = c.parameter_types(arm.grid for arm in self.plan.arms.values())
+        self._grid_types.pop("model", None)
+        series_of = {arm.id: series.label for series in self._series for arm in series.arms}
+        self._arm_rows = {
+            a.id: self._arm_row(a, series_of.get(a.id)) for a in self.plan.arms.values()
+        }
+        self._arm_numbers = {arm: n for n, arm in enumerate(self._arm_rows)}
+        cells = [cell for group in self.plan.cells.values() for cell in group]
+        self._cell_numbers = {id(cell): n for n, cell in enumerate(cells)}
+        self._cell_table = typed([_cell_row(cell) for cell in cells], c.TEST)
+
+    def _arm_row(self, arm: Arm, series: str | None) -> Row:
+        sees_channel = arm.space.fixed.get("features") == "iq_and_channel"
+        return {
+            **arm.grid,
+            "study": self.plan.name,
+            "arm": arm.id,
+            "label": arm.label,
+            "method": arm.method,
+            "model": arm.model.name,
+            "series": series,
+            "variant": arm.variant,
+            "given_channel": sees_channel and arm.signal.channel != "none",
+            "train": arm.train,
+            "train_frames": arm.train_frames,
+            **_prefixed("train", c.condition_values(arm.signal)),
+        }
+
+    @cached_property
+    def _arm_table(self) -> pa.Table:
+        return typed(list(self._arm_rows.values()), c.ARM | c.SERIES | self._grid_types | c.TRAIN)
+
+    def _arms(self, arms: Sequence[str]) -> pa.Table:
+        return self._arm_table.take(np.array([self._arm_numbers[arm] for arm in arms], int))
+
+    def _cells(self, cells: Sequence[Cell]) -> pa.Table:
+        return self._cell_table.take(
+            np.array([self._cell_numbers[id(cell)] for cell in cells], int)
+        )
+
+    @cached_property
+    def _ordered(self) -> list[Run]:
+        return [run for runs in self.snapshot.by_arm.values() for run in runs]
+
+    def runs(self) -> pa.Table:
+        chosen, on_front = selected(self.snapshot), {}
+        for search in self.plan.searches:
+            done = [run for run in self.snapshot.trials(search.id) if run.status == "complete"]
+            front = pareto_front([merit(self.plan, run) for run in done])
+            on_front.update(zip((run.id for run in done), front, strict=True))
+        rows = [
+            {
+                **self._arm_rows[run.arm],
+                **{name: getattr(run, name, None) for name in c.RUN},
+                **run.settings,
+                "run_id": run.id,
+                "selected": run.id in chosen,
+                "pareto": on_front.get(run.id),
+                "val_accuracy": run.objective("val_accuracy"),
+                "worst_val_accuracy": run.objective("worst_val_accuracy"),
+                "best_epoch": run.best_epoch and run.best_epoch.epoch,
+                "epochs_done": len(run.epochs),
+                "precision_used": run.precision,
+            }
+            for run in self._ordered
+        ]
+        spaces = [arm.space for arm in self.plan.arms.values()]
+        declared = [space.fixed for space in spaces]
+        declared += [dict.fromkeys(d.columns, d.default) for s in spaces for d in s.dimensions]
+        # A grid over all layers at once has a column of its own, beside those of the layers.
+        parameters = self._grid_types | c.parameter_types(declared)
+        return typed(rows, c.ARM | c.RUN | parameters | c.TRAIN)
+
+    def epochs(self) -> pa.Table:
+        runs = self._ordered
+        ids = typed(
+            [{"run_id": r.id, "stage": r.stage, "seed": r.seed} for r in runs],
+            {"run_id": str, "stage": str, "seed": int},
+        )
+        arms = self._arms([run.arm for run in runs]).select([*c.ARM, *self._grid_types, "train"])
+        each = np.repeat(np.arange(len(runs)), [len(run.epochs) for run in runs])
+        epochs = typed([vars(epoch) for run in runs for epoch in run.epochs], c.EPOCH)
+        return beside(beside(arms, ids).take(each), epochs)
+
+    def scores(self, arms: Sequence[Arm]) -> pa.Table:
+        scored = [
+            (arm, run, cell)
+            for arm in arms
+            for run in self.finals[arm.id]
+            for cell in self.plan.cells_of(arm)
+            if cell.id in run.scores
+        ]
+        classes = np.array([len(cell.signal.modulations) for _, _, cell in scored], int)
+        frames = self.plan.test_frames * classes
+        correct = np.array([correct_of(arm, run.scores[cell.id]) for arm, run, cell in scored], int)
+        ids = {
+            "run_id": pa.array([run.id for _, run, _ in scored], pa.string()),
+            "seed": pa.array([run.seed for _, run, _ in scored], pa.int64()),
+        }
+        return beside(
+            self._arms([arm.id for arm, _, _ in scored]),
+            pa.table(ids),
+            self._cells([cell for _, _, cell in scored]),
+            pa.table({"frames": frames, "correct": correct, "accuracy": correct / frames}),
+        )
+
+    def confusion(self, arm: Arm) -> pa.Table:
+        names = pa.array(arm.signal.modulations, pa.string())
+        scored = [
+            run.scores[cell.id]
+            for run in self.finals[arm.id]
+            for cell in self.plan.cells_of(arm)
+            if cell.id in run.scores
+        ]
+        counts = np.array(scored, int).reshape(len(scored), len(names), len(names))
+        score, true, predicted = np.nonzero(counts)
+        pairs = (names.take(true), names.take(predicted), counts[score, true, predicted])
+        # Repeating an index in place of a text is several times quicker, and is stored the same.
+        scores = self.scores([arm]).combine_chunks()
+        coded = {
+            name: values.dictionary_encode() if values.type == pa.string() else values
+            for name, values in zip(scores.column_names, scores.columns, strict=True)
+        }
+        return beside(pa.table(coded).take(score), pa.table(dict(zip(c.PAIR, pairs, strict=True))))
+
+    def summary(self) -> pa.Table:
+        points = [p for s in self._series for curve in s.curves for p in curve.points.values()]
+        troubles = {arm.id: self._troubles([arm]) for arm in self.plan.scored}
+        rows = []
+        for point in points:
+            accuracies = [correct / point.frames for correct in point.correct.values()]
+            rows.append(
+                {
+                    **troubles[point.arm.id],
+                    "seeds": len(accuracies),
+                    "frames": point.frames * len(accuracies),
+                    "correct": sum(point.correct.values()),
+                    **_interval(
+                        mean_accuracy(accuracies, point.frames) if accuracies else None, "accuracy"
+                    ),
+                }
+            )
+        return beside(
+            self._arms([point.arm.id for point in points]),
+            self._cells([point.cell for point in points]),
+            typed(rows, c.SEEDS | c.SCORE | c.INTERVAL),
+        )
+
+    def _troubles(self, arms: Sequence[Arm]) -> Row:
+        """The seeds that gave no result, and those whose training ended no better than a guess."""
+        failed, guessing = set(), set()
+        for arm in arms:
+            classes = len(arm.signal.modulations)
+            frames = self.plan.val_frames * classes
+            for run in self.finals[arm.id]:
+                if run.status in ("failed", "diverged"):
+                    failed.add(run.seed)
+                elif run.status == "complete" and classes > 1:
+                    correct = round((run.objective("val_accuracy") or 0) * frames)
+                    guessing |= {run.seed} if at_chance(correct, frames, classes) else set()
+        return {"seeds_failed": len(failed), "seeds_at_chance": len(guessing)}
+
+    def _curve_row(self, series: Series, curve: Curve) -> Row:
+        row = {**self._arm_rows[series.arm.id], **_cell_row(curve.first.cell)}
+        row |= {"label": series.label, "train": series.train, "test": curve.condition}
+        if len(series.arms) > 1:
+            row |= {"train_snr_db": None, "train_ebn0_db": None}
+        return row
+
+    @cached_property
+    def _curve_types(self) -> Types:
+        per_cell = ("cell", "test_snr_db", "test_ebn0_db")
+        test = {name: kind for name, kind in c.TEST.items() if name not in per_cell}
+        return c.ARM | c.SERIES | self._grid_types | c.TRAIN | test
+
+    def robustness(self) -> pa.Table:
+        matched, rows = Matched(self._series), []
+        for series in self._series:
+            troubles = self._troubles(series.arms)
+            for curve in series.curves:
+                row = {**self._curve_row(series, curve), **troubles, "seeds": 0}
+                row |= {"level": curve.first.cell.signal.level_key, "levels": len(curve.points)}
+                if found := robustness(curve, matched.of(series, curve)):
+                    row |= {
+                        **vars(found),
+                        **_interval(found.mean, "mean_accuracy"),
+                        **_interval(found.mismatch, "mismatch_loss", "mismatch_"),
+                    }
+                rows.append(row)
+        return typed(rows, self._curve_types | c.SEEDS | c.ROBUSTNESS)
+
+    def comparisons(self) -> pa.Table:
+        rows = [
+            {
+                **self._curve_row(each.series, each.curve),
+                **_interval(each.difference, "difference"),
+                "baseline": each.baseline.label,
+                "metric": each.metric,
+                "seeds": each.seeds,
+                "levels": each.levels,
+                "p_unadjusted": each.difference.p_value,
+                "p_value": each.p_adjusted,
+                "verdict": each.verdict,
+            }
+            for each in compare(self.plan, self._series)
+        ]
+        return typed(rows, self._curve_types | c.COMPARISON)
+
+
+def _cell_row(cell: Cell) -> Row:
+    values = _prefixed("test", c.condition_values(cell.signal))
+    names = {"cell": cell.id, "test": cell.text, "test_condition": cell.condition}
+    return {**names, "matched": cell.matched, **values}

@@ -1,0 +1,140 @@
+"""The names and types of the tables' columns."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from amccore.signals.condition import Signal
+from amccore.signals.modulation import MODULATIONS
+
+Types = dict[str, type]
+Row = Mapping[str, Any]
+
+ARM: Types = {"study": str, "arm": str, "label": str, "method": str, "model": str}
+CONDITION: Types = {
+    "modulations": str,
+    "symbols": int,
+    "samples_per_symbol": int,
+    "pulse": str,
+    "rolloff": float,
+    "snr_db": float,
+    "ebn0_db": float,
+    "beta": float,
+    "tx": int,
+    "rx": int,
+    "channel": str,
+    "channel_seed": int,
+}
+TRAIN: Types = {"train": str, "train_frames": int} | {f"train_{k}": v for k, v in CONDITION.items()}
+TEST: Types = {"cell": str, "test": str, "test_condition": str, "matched": bool} | {
+    f"test_{key}": kind for key, kind in CONDITION.items()
+}
+SERIES: Types = {"series": str, "variant": str, "given_channel": bool}
+
+RUN: Types = {
+    "run_id": str,
+    "stage": str,
+    "trial": int,
+    "seed": int,
+    "status": str,
+    "reason": str,
+    "selected": bool,
+    "pareto": bool,
+    "val_accuracy": float,
+    "worst_val_accuracy": float,
+    "best_epoch": int,
+    "epochs_done": int,
+    "n_parameters": int,
+    "macs": int,
+    "seconds": float,
+    "inference_us": float,
+    "node": str,
+    "device": str,
+    "precision_used": str,
+}
+EPOCH: Types = {
+    "epoch": int,
+    "train_loss": float,
+    "train_accuracy": float,
+    "val_loss": float,
+    "val_accuracy": float,
+    "worst_val_accuracy": float,
+    "seconds": float,
+}
+SCORE: Types = {"frames": int, "correct": int, "accuracy": float}
+PAIR: Types = {"true_class": str, "predicted_class": str, "count": int}
+SEEDS: Types = {"seeds": int, "seeds_failed": int, "seeds_at_chance": int}
+INTERVAL: Types = {"ci_low": float, "ci_high": float}
+ROBUSTNESS: Types = {
+    "level": str,
+    "levels": int,
+    "mean_accuracy": float,
+    **INTERVAL,
+    "worst_accuracy": float,
+    "worst_db": float,
+    "mismatch_loss": float,
+    "mismatch_ci_low": float,
+    "mismatch_ci_high": float,
+    "db_for_90": float,
+}
+COMPARISON: Types = {
+    "baseline": str,
+    "metric": str,
+    "seeds": int,
+    "levels": int,
+    "difference": float,
+    **INTERVAL,
+    "p_unadjusted": float,
+    "p_value": float,
+    "verdict": str,
+}
+
+_FIXED = {
+    *ARM,
+    *SERIES,
+    *RUN,
+    *EPOCH,
+    *SCORE,
+    *PAIR,
+    *SEEDS,
+    *ROBUSTNESS,
+    *COMPARISON,
+    *TRAIN,
+    *TEST,
+}
+
+
+def is_reserved(parameter: str) -> bool:
+    """SQL ignores case, so a column's name is taken in any."""
+    return parameter.lower() in _FIXED
+
+
+def condition_values(signal: Signal) -> dict[str, Any]:
+    """A drawn quantity has no value. The SNR is given both ways if all classes agree on it."""
+    values = {
+        key: value if isinstance(value := getattr(signal, key), kind) else None
+        for key, kind in CONDITION.items()
+    }
+    values["modulations"] = ",".join(signal.modulations)
+    bits = {MODULATIONS[name].bits for name in signal.modulations}
+    if len(bits) == 1 and isinstance(signal.level_db, float):
+        gain = 10 * math.log10(bits.pop() * signal.tx / signal.samples_per_symbol)
+        other, sign = ("snr_db", 1) if signal.snr_db is None else ("ebn0_db", -1)
+        values[other] = signal.level_db + sign * gain
+    return values
+
+
+def parameter_types(rows: Iterable[Row]) -> Types:
+    """One type for each parameter, although two models may declare it differently."""
+    seen: dict[str, set[type]] = {}
+    for row in rows:
+        for name, value in row.items():
+            seen.setdefault(name, set()).add(type(value))
+    return {
+        name: next(iter(kinds)) if len(kinds) == 1 else float if kinds == {int, float} else str
+        for name, kinds in seen.items()
+    }
+
+
+def column(rows: Sequence[Row], name: str, kind: type) -> list[Any]:
+    return [None if (value := row.get(name)) is None else kind(value) for row in rows]

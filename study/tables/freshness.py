@@ -1,0 +1,51 @@
+"""Whether the tables show the records as they are. Quick to import."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from study.errors import BadInput
+from study.folder import Folder
+
+TABLES = ("runs", "summary", "robustness", "comparisons", "epochs", "scores", "confusion")
+STAMP = b"amcstudy.records"
+_LAYOUT = 1
+"""Rises whenever the same records would give other tables, which has old ones written anew."""
+
+
+def table_path(folder: Folder, name: str) -> Path:
+    return folder.tables / f"{name}.parquet"
+
+
+def mark(stamp: str) -> bytes:
+    return f"{_LAYOUT}:{stamp}".encode()
+
+
+def is_current(folder: Folder, name: str, stamp: str) -> bool:
+    try:
+        metadata = pq.read_metadata(table_path(folder, name)).metadata or {}
+    except (OSError, pa.ArrowInvalid):
+        return False
+    return bool(metadata.get(STAMP) == mark(stamp))
+
+
+def ensure_tables(folder: Folder, *, even_if_driven: bool = False) -> None:
+    """Rebuild tables that are missing or stale. A driver at work refreshes them by itself."""
+    if not folder.plan.exists() and not folder.record_files():
+        raise BadInput(f"{folder.path} has no results yet; `amcstudy run` makes them")
+    stamp = folder.stamp()
+    stale = [name for name in TABLES if not is_current(folder, name, stamp)]
+    present = all(table_path(folder, name).exists() for name in stale)
+    if not stale or (present and not even_if_driven and folder.has_driver()):
+        return
+    from study.store import Store
+    from study.tables.writing import write_tables
+
+    try:
+        write_tables(folder, Store(folder).snapshot())
+    except OSError as error:
+        raise BadInput(
+            f"the tables of {folder.path} are out of date and cannot be written "
+            f"({error.strerror or error}); copy the folder to where they can"
+        ) from None

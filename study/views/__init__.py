@@ -1,0 +1,1 @@
+"""The views of the records that other tools open: MLflow and Optuna."""

@@ -1,0 +1,122 @@
+"""What MLflow is told of a run, as plain values."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from study.plan import Arm, Cell, Plan, digest
+from study.records import Run
+from study.tables.columns import condition_values
+
+_CURVES = ("train_loss", "train_accuracy", "val_loss", "val_accuracy", "worst_val_accuracy")
+_STATUSES = {
+    "running": "RUNNING",
+    "interrupted": "SCHEDULED",
+    "complete": "FINISHED",
+    "pruned": "KILLED",
+    "diverged": "FAILED",
+    "failed": "FAILED",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    status: str
+    tags: dict[str, str]
+    params: dict[str, str]
+    metrics: list[tuple[str, float, int]]
+    """Name, value and step."""
+
+
+def entry(plan: Plan, run: Run, status: str, *, selected: bool) -> Entry:
+    arm = plan.arms[run.arm]
+    which = f"seed {run.seed}" if run.trial is None else f"trial {run.trial}"
+    tags = {
+        "study": plan.name,
+        "arm": arm.id,
+        "label": arm.label,
+        "method": arm.method,
+        "train": arm.train,
+        "stage": run.stage,
+        "status": status,
+        "reason": run.reason or "",
+        "selected": str(selected).lower(),
+        "run_id": run.id,
+    }
+    params = {
+        "model": arm.model.name,
+        "seed": run.seed,
+        "train_frames": arm.train_frames,
+        **{f"train_{key}": value for key, value in condition_values(arm.signal).items()},
+        **run.settings,
+    }
+    metrics = [(name, getattr(e, name), e.epoch) for e in run.epochs for name in _CURVES]
+    if run.status != "running":
+        metrics += [
+            ("best_val_accuracy", run.objective("val_accuracy"), len(run.epochs)),
+            ("n_parameters", run.n_parameters, 0),
+            ("macs", run.macs, 0),
+            ("inference_us", run.inference_us, 0),
+            *_test_metrics(plan, arm, run),
+        ]
+    return Entry(
+        f"{arm.label[:200]} | {which}",
+        _STATUSES[status],
+        {key: value[:1000] for key, value in tags.items()},
+        {key: str(value)[:1000] for key, value in params.items() if value is not None},
+        [metric for metric in metrics if metric[1] is not None],
+    )
+
+
+def _test_metrics(plan: Plan, arm: Arm, run: Run) -> list[tuple[str, float, int]]:
+    diagonal = slice(None, None, len(arm.signal.modulations) + 1)
+    accuracy = {cell: sum(counts[diagonal]) / sum(counts) for cell, counts in run.scores.items()}
+    if not accuracy:
+        return []
+    # MLflow shows the highest step, so an extended study shows the figures over all its cells.
+    metrics = [
+        ("test_accuracy_mean", sum(accuracy.values()) / len(accuracy), len(accuracy)),
+        ("test_accuracy_worst", min(accuracy.values()), len(accuracy)),
+    ]
+    for name, steps in curves(plan.cells_of(arm)).items():
+        metrics += [
+            (name, accuracy[cell], step) for cell, step in steps.items() if cell in accuracy
+        ]
+    return metrics
+
+
+def curves(cells: tuple[Cell, ...]) -> dict[str, dict[str, int]]:
+    """For each test condition a metric's name, and the step at which each of its cells is logged.
+
+    The step is the SNR in dB. Steps are whole numbers, so finer levels are in tenths of a dB, or
+    finer still, and the name says so.
+    """
+    grouped: dict[str, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        level = cell.signal.level_db
+        grouped[f"{cell.condition} clean" if level == math.inf else cell.condition].append(cell)
+    found = {}
+    for condition, members in grouped.items():
+        name = _metric_name(condition)
+        levels = {c.id: x for c in members if isinstance(x := c.signal.level_db, float)}
+        if len(levels) < len(members) or math.inf in levels.values():
+            found[f"accuracy/{name}"] = {members[0].id: 0}
+            continue
+        scale = next(
+            (10**n for n in range(6) if all(round(x, n) == x for x in levels.values())), 10**6
+        )
+        axis = members[0].signal.level_key + (f"_x{scale}" if scale > 1 else "")
+        found[f"accuracy_by_{axis}/{name}"] = {c: round(x * scale) for c, x in levels.items()}
+    return found
+
+
+def _metric_name(text: str) -> str:
+    """Legal in MLflow, and distinct for distinct texts."""
+    if re.fullmatch(
+        r"\w+( \w+)*(, \w+=[\w-]+(\.\d+)?)*|\w+=[\w-]+(\.\d+)?(, \w+=[\w-]+(\.\d+)?)*", text
+    ):
+        if len(text) <= 150:
+            return text.replace("=", ":").replace(", ", " ")
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', text)[:100]}-{digest(text, 6)}"

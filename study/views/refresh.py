@@ -1,0 +1,90 @@
+"""The follower's own side: `python -m study.views.refresh FOLDER`, steered by lines on its input."""
+
+import os
+import queue
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from study.folder import Folder
+from study.records import Snapshot
+from study.store import Store
+
+_LEAST_PAUSE_SECONDS = 10.0
+_PAUSE_OVER_WORK = 30
+"""A view is refreshed this many times as seldom as it is costly."""
+_LONGEST_PAUSE_SECONDS = 900.0
+
+
+@dataclass
+class _View:
+    name: str
+    refresh: Callable[[Snapshot, bool], None]
+    """Takes the records, and whether their driver goes on."""
+    due: float = 0.0
+    problem: str | None = None
+
+    def update(self, store: Store, *, driven: bool) -> None:
+        started = time.monotonic()
+        first = self.due == 0
+        try:
+            self.refresh(store.snapshot(), driven)
+            self.problem = None
+        except Exception as error:
+            # A tracking address may hold a password.
+            cause = re.sub(r"//[^/\s]*@", "//", " ".join(str(error).split()))
+            self.problem = f"{self.name} is not up to date: {cause[:300]}"
+        # The first refresh pays for imports and databases, which says nothing of the next.
+        pause = 0 if first else (time.monotonic() - started) * _PAUSE_OVER_WORK
+        self.due = time.monotonic() + min(max(pause, _LEAST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+
+
+def _views(store: Store) -> list[_View]:
+    from study.tables.writing import write_tables
+    from study.views.optuna_db import write_optuna_db
+    from study.views.tracking import Tracker
+
+    tracker = Tracker(store, os.environ.get("MLFLOW_TRACKING_URI"))
+    return [
+        _View("tables/", lambda snapshot, _: write_tables(store.folder, snapshot)),
+        _View("MLflow", lambda snapshot, driven: tracker.sync(snapshot, driven=driven)),
+        _View("optuna.db", lambda snapshot, _: write_optuna_db(store.folder, snapshot)),
+    ]
+
+
+def _listen(commands: "queue.SimpleQueue[str]") -> None:
+    for line in sys.stdin:
+        commands.put(line.strip())
+    os._exit(1)
+
+
+def main(path: str) -> None:
+    commands: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(commands,), daemon=True).start()
+    answer, sys.stdout = sys.stdout, sys.stderr
+    store, command = Store(Folder(path)), ""
+    # Ray's start has the machine first.
+    with suppress(queue.Empty):
+        command = commands.get(timeout=_LEAST_PAUSE_SECONDS)
+    views = _views(store)
+    while True:
+        for view in views:
+            if command or view.due <= time.monotonic():
+                view.update(store, driven=not command)
+        if command == "finish":
+            break
+        command = ""
+        with suppress(queue.Empty):
+            command = commands.get(timeout=1)
+    print(*(view.problem + "\n" for view in views if view.problem), sep="", end="", file=answer)
+    answer.flush()
+    # The listener holds the input's lock, which a normal exit would wait for.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

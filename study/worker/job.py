@@ -1,0 +1,83 @@
+"""Doing a job: train, then score, reporting after each step that is worth keeping."""
+
+import io
+import socket
+import time
+import traceback
+from collections.abc import Generator, Iterator
+
+import numpy as np
+
+from amccore.contract import Classifier, Diverged, Validation
+from amccore.evaluation import confusion
+from amccore.models import build
+from study.records import Counts
+from study.user_models import resolve
+from study.worker.data import Data
+from study.worker.messages import Ended, Event, Fitted, Job, Report, Scored, Trained
+
+_SECONDS_BETWEEN_SCORES = 10.0
+_FRAMES_TIMED = 256
+_REASON_LENGTH = 1000
+
+
+def work(job: Job, device: str = "cpu") -> Generator[Report]:
+    """Reports up to and including an `Ended`. Nothing is done while the caller holds one."""
+    started = time.perf_counter()
+    for event in _guarded(job, device):
+        yield Report(event, socket.gethostname(), time.perf_counter() - started)
+        started = time.perf_counter()
+
+
+def _guarded(job: Job, device: str) -> Iterator[Event]:
+    try:
+        yield from _events(job, device)
+    except Diverged as error:
+        yield Ended("diverged", str(error))
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        reason = f"{type(error).__name__}: {error}"[:_REASON_LENGTH]
+        yield Ended("failed", reason.encode(errors="replace").decode())
+    else:
+        yield Ended("complete")
+
+
+def _events(job: Job, device: str) -> Iterator[Event]:
+    model, data = resolve(job.model), Data(job)
+    classifier = build(model, job.signal, job.settings, seed=job.seed, device=device)
+    if job.weights is None:
+        yield from _train(job, classifier, data, job.train_frames * model.learns, device)
+    else:
+        classifier.load(job.weights)
+    scores: dict[str, Counts] = {}
+    reported = time.perf_counter()
+    for cell in job.cells:
+        batches = data.batches(cell.signal, job.test_frames)
+        counts = confusion(classifier, batches, len(job.signal.modulations))
+        scores[cell.id] = tuple(counts.ravel().tolist())
+        if cell is job.cells[-1] or time.perf_counter() - reported > _SECONDS_BETWEEN_SCORES:
+            yield Scored(scores)
+            scores, reported = {}, time.perf_counter()
+
+
+def _train(
+    job: Job, classifier: Classifier, data: Data, frames: int, device: str
+) -> Iterator[Event]:
+    cost = classifier.cost()
+    if job.checkpoint is not None:
+        classifier.restore(job.checkpoint)
+    validation = Validation(
+        data.whole(job.signal, "val", job.val_frames),
+        [data.whole(signal, "val", job.val_frames) for signal in job.validation],
+        job.select_worst,
+    )
+    for epoch in classifier.fit(data.whole(job.signal, "train", frames), validation):
+        yield Trained(epoch, classifier.checkpoint(), cost, device, classifier.precision)
+    if job.final:
+        timed = validation.matched.inputs[:_FRAMES_TIMED]
+        started = time.perf_counter()
+        classifier.predict(timed)
+        inference_us = (time.perf_counter() - started) / len(timed) * 1e6
+        samples = io.BytesIO()
+        np.savez_compressed(samples, inputs=data.samples())
+        yield Fitted(classifier.save(), inference_us, samples.getvalue())
