@@ -41,7 +41,7 @@ def _support(quantity: Quantity, steps: float) -> np.ndarray:
 
 
 def _noise_powers(signal: Signal, name: str) -> np.ndarray:
-    return np.maximum(signal.noise_power(name, _levels(signal)), _LEAST_NOISE_POWER)
+    return np.asarray(np.maximum(signal.noise_power(name, _levels(signal)), _LEAST_NOISE_POWER))
 
 
 class PointLikelihood:
@@ -100,7 +100,7 @@ def _bin_shares(beta: float, edges: np.ndarray) -> np.ndarray:
     tails = share_above(beta, np.abs(edges))
     low, high = tails[:, :-1], tails[:, 1:]
     straddles = (edges[:, :-1] < 0) & (edges[:, 1:] > 0)
-    return np.where(straddles, 1 - low - high, np.abs(low - high))
+    return np.asarray(np.where(straddles, 1 - low - high, np.abs(low - high)))
 
 
 class VectorLikelihood:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from pydantic import Field
+
 from amccore.contract import Epoch
 from search_spaces.space import Value
 from study.plan import FileName, Frozen, Objective, Plan
@@ -31,7 +33,7 @@ class Run(Frozen):
     checkpoint: int | None = None
     weights: int | None = None
     """Both are the CRC-32 of the file, while there is one."""
-    scores: dict[str, Counts] = {}
+    scores: dict[str, Counts] = Field(default_factory=dict)
     """By cell."""
     seconds: float = 0.0
     n_parameters: int | None = None

@@ -1,6 +1,5 @@
 """Running a study from its file to its finished folder."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -96,6 +95,20 @@ def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, Esti
         )
 
 
+@contextmanager
+def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campaign]:
+    """Become the folder's driver, and commit the plan."""
+    folder = Folder(prepared.folder)
+    store = Store(folder)
+    with folder.claimed():
+        # Another driver may have come and gone since the study was prepared.
+        _check_folder(prepared.document, prepared.plan, store)
+        write_manifest(folder)
+        store.commit_plan(prepared.plan)
+        write_study_file(folder, prepared.spec, prepared.plan)
+        yield Campaign(store, retry_failed=retry_failed)
+
+
 def execute(
     prepared: Prepared,
     *,
@@ -109,20 +122,15 @@ def execute(
     it leaves in the folder still reaches MLflow.
     """
     folder = Folder(prepared.folder)
-    store = Store(folder)
     try:
-        with folder.claimed():
-            # Another driver may have come and gone since the study was prepared.
-            _check_folder(prepared.document, prepared.plan, store)
-            write_manifest(folder)
-            store.commit_plan(prepared.plan)
-            write_study_file(folder, prepared.spec, prepared.plan)
-            campaign = Campaign(store, retry_failed=retry_failed)
-            with following(folder) as follower:
-                if not campaign.finished:
-                    _run(prepared, campaign, lambda slots: tick(campaign, slots))
-                follower.catch_up()
-                finish(folder)
+        with (
+            driving(prepared, retry_failed=retry_failed) as campaign,
+            following(folder) as follower,
+        ):
+            if not campaign.finished:
+                _run(prepared, campaign, lambda slots: tick(campaign, slots))
+            follower.catch_up()
+            finish(folder)
     except OSError as error:
         where = error.filename or folder.path
         raise Stopped(
@@ -148,7 +156,7 @@ def _chatter_to(log: Path) -> Iterator[None]:
     """Ray's messages, and what runs print, go to the log, which starts anew with each driver."""
     sys.stdout.flush()
     with (
-        open(os.fspath(log), "w", encoding="utf-8", errors="replace", buffering=1) as file,
+        log.open("w", encoding="utf-8", errors="replace", buffering=1) as file,
         redirect_stdout(file),
         redirect_stderr(file),
     ):

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal
 
 import optuna
 from optuna.distributions import (
@@ -36,7 +37,7 @@ def distribution(dimension: Dimension) -> BaseDistribution:
     return FloatDistribution(domain.min, domain.max, domain.log, domain.step)
 
 
-def directions(plan: Plan) -> list[str]:
+def directions(plan: Plan) -> list[Literal["maximize", "minimize"]]:
     return ["maximize" if name in MAXIMISED else "minimize" for name in plan.objectives]
 
 
@@ -101,7 +102,6 @@ class Search:
         sampler = optuna.samplers.TPESampler(
             seed=seed_for("trial", number) % 2**32,
             n_startup_trials=RANDOM_TRIALS,
-            warn_independent_sampling=False,
         )
         copy = optuna.create_study(directions=directions(self._plan), sampler=sampler)
         copy.add_trials(self._study.get_trials(deepcopy=False))

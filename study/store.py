@@ -43,6 +43,9 @@ class Store:
         runs = {run.id: run for _, (_, run, _) in sorted(read.items())}
         return Snapshot(plan, runs, stamp_of({**heads, self.folder.plan.name: head}))
 
+    def plan(self) -> Plan:
+        return self._plan()[0]
+
     def _plan(self) -> tuple[Plan, bytes]:
         content, head = self.folder.unsealed(self.folder.plan)
         try:

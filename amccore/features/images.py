@@ -38,7 +38,9 @@ def _dots(indices: np.ndarray, pixels: int) -> np.ndarray:
     reach = np.arange(-(pixels // 128), pixels // 128 + 1)
     rows = np.clip(indices[:, None] // pixels + reach, 0, pixels - 1)
     columns = np.clip(indices[:, None] % pixels + reach, 0, pixels - 1)
-    return (rows[:, :, None] * pixels + columns[:, None, :]).reshape(len(indices), len(reach) ** 2)
+    return np.asarray(
+        (rows[:, :, None] * pixels + columns[:, None, :]).reshape(len(indices), len(reach) ** 2)
+    )
 
 
 def nearest_distances(points: np.ndarray) -> np.ndarray:
@@ -82,7 +84,7 @@ def density_image(iq: np.ndarray, pixels: int, extent: float) -> np.ndarray:
     counts = np.empty((len(iq), pixels, pixels), np.float32)
     frames = _points(iq)
     for plane, points in zip(counts, frames, strict=True):
-        plane.flat = np.bincount(_pixel_indices(points, pixels, extent)[0], minlength=pixels**2)
+        plane.flat[:] = np.bincount(_pixel_indices(points, pixels, extent)[0], minlength=pixels**2)
     pixel = 2 * extent / pixels
     counts /= frames.shape[1] * pixel**2
     images = np.empty((len(iq), 3, pixels, pixels), np.uint8)

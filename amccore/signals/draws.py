@@ -54,9 +54,9 @@ def bounds(quantity: Quantity) -> tuple[float, float]:
 def at_quantiles(quantity: Quantity, shares: np.ndarray) -> np.ndarray:
     """The values that uniform numbers in [0, 1) stand for."""
     if isinstance(quantity, OneOf):
-        return np.array(quantity.values)[(shares * len(quantity.values)).astype(int)]
+        return np.asarray(np.array(quantity.values)[(shares * len(quantity.values)).astype(int)])
     if not isinstance(quantity, Between):
         return np.full(shares.shape, quantity)
     if quantity.log:
-        return quantity.min * np.exp(shares * math.log(quantity.max / quantity.min))
-    return quantity.min + shares * (quantity.max - quantity.min)
+        return np.asarray(quantity.min * np.exp(shares * math.log(quantity.max / quantity.min)))
+    return np.asarray(quantity.min + shares * (quantity.max - quantity.min))

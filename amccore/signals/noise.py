@@ -25,7 +25,7 @@ _TAIL_BITS = np.uint32(_TAIL_CELLS << _PLACE_BITS)
 
 
 def _log_scale(beta: float | np.ndarray) -> np.ndarray:
-    return np.asarray(special.gammaln(1 / beta) - special.gammaln(3 / beta)) / 2
+    return np.asarray((special.gammaln(1 / beta) - special.gammaln(3 / beta)) / 2)
 
 
 def quantile(beta: float, shares: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def _from_bits(beta: float, bits: np.ndarray) -> np.ndarray:
     # The sum wraps around, which brings both tails below one threshold.
     tails = np.flatnonzero(bits + _TAIL_BITS < 2 * _TAIL_BITS)
     noise.flat[tails] = quantile(beta, (bits.flat[tails] + 0.5) / 2**32)
-    return noise
+    return np.asarray(noise)
 
 
 def tabulated_noise(rng: np.random.Generator, betas: np.ndarray, length: int) -> np.ndarray:

@@ -50,7 +50,7 @@ def compare(plan: Plan, everything: list[Series]) -> list[Comparison]:
 def _pairs(plan: Plan, everything: list[Series]) -> Iterator[tuple[Series, Series]]:
     """A series meets each baseline that is at the same point of the grids that they share."""
     baselines: dict[str, list[Series]] = defaultdict(list)
-    others = []
+    others: list[Series] = []
     for series in everything if plan.baseline else ():
         marks = {"method": series.arm.method, **series.arm.grid}
         is_baseline = all(marks.get(key) == value for key, value in plan.baseline.items())

@@ -135,3 +135,24 @@ def query(
         from study.cli.query import show_query
 
         show_query(folders, sql, output.value)
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Write report.html, and the figures as PDF and PNG."""
+    with _plain_endings():
+        from study.cli.reporting import show_report
+
+        show_report(folder)
+
+
+@app.command()
+def ui(
+    folders: Folders,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000,
+) -> None:
+    """Serve the MLflow UI on these studies, and print links to the comparisons."""
+    with _plain_endings():
+        from study.cli.ui import serve
+
+        serve(folders, port)

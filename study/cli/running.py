@@ -12,7 +12,6 @@ from study.cli.terminal import quoted, say
 from study.errors import BadInput
 from study.folder import Folder
 from study.runner import Prepared, execute, prepare
-from study.tables.freshness import ensure_tables
 from study.views.follower import StaleView
 
 
@@ -46,6 +45,8 @@ def _run(prepared: Prepared, retry_failed: bool) -> bool:
     where = quoted(prepared.folder)
     say()
     say("Next:", "bold")
+    say(f"  open {quoted(Folder(prepared.folder).report)} in a browser")
+    say(f"  amcstudy ui {where}")
     say(f"  amcstudy query {where} --sql 'SELECT label, test, accuracy FROM summary'")
     say()
     for warning in caught:
@@ -55,4 +56,7 @@ def _run(prepared: Prepared, retry_failed: bool) -> bool:
 
 
 def _finish(folder: Folder) -> None:
-    ensure_tables(folder, even_if_driven=True)
+    # Imported here, so that neither a refusal nor the first run waits for it.
+    from study.cli.reporting import refresh_report
+
+    refresh_report(folder)

@@ -53,7 +53,8 @@ class Slots:
 def node_answers(node_id: str) -> bool:
     """Ray lists a dead node as alive for a while, so the node is asked."""
     here = NodeAffinitySchedulingStrategy(node_id, soft=False)
-    ping = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=here)(lambda: True).remote()
+    task = ray.remote(lambda: True).options(num_cpus=0, max_retries=0, scheduling_strategy=here)
+    ping = task.remote()
     try:
         return bool(ray.get(ping, timeout=_SECONDS_TO_ANSWER))
     except ray.exceptions.RayError:

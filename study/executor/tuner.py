@@ -104,11 +104,9 @@ class _Dispatcher:
 
 def _cause(trial: Trial) -> str:
     """The line of Ray's long message that says why."""
-    lines = [line.strip() for line in str(trial.get_ray_actor_error() or "").splitlines()]
-    lines = [line for line in lines if line] or (
-        trial.get_error() or "unknown"
-    ).strip().splitlines()
-    return next((line for line in lines if "memory" in line), lines[-1])[:500]
+    log = Path(trial.error_file).read_text(errors="replace") if trial.error_file else "unknown"
+    lines = log.strip().splitlines()
+    return next((line for line in lines if "memory" in line), lines[-1]).strip()[:500]
 
 
 def _check_version(greeting: Greeting) -> None:
@@ -137,7 +135,7 @@ class _Searcher(Searcher):
 
 class _Scheduler(FIFOScheduler):
     def __init__(self, dispatcher: _Dispatcher) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._dispatcher = dispatcher
 
     def __getstate__(self) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def _conditions(
     plain: str,
     trained: Signal | None = None,
 ) -> list[Condition]:
-    overridden = {name for entry in entries for name in entry.values}
+    overridden = {name for e in entries if "name" not in e.values for name in e.values}
     found: dict[str, Condition] = {}
     texts: set[str] = set()
     for entry in entries:

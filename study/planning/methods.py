@@ -41,7 +41,7 @@ def variants(document: Document, spec: StudyFile) -> list[Variant]:
         places.update({("methods", method, name): name for name in own or {}})
         overridden.update(shared[name][0] for name in own or {} if name in shared)
         if "model" not in written:
-            key = ("methods", method) if method else ("parameters",)
+            key: Key = ("methods", method) if method else ("parameters",)
             raise document.error(key, f"names no model; add model: with one of {', '.join(MODELS)}")
         key, value = written["model"]
         domain = read_domain(document, key, value)
@@ -53,10 +53,22 @@ def variants(document: Document, spec: StudyFile) -> list[Variant]:
             axis = {"model": source.name} if method and isinstance(domain, Grid) else {}
             found += [
                 Variant(context["method"], source, model, point, {**axis, **point.grid}, key)
-                for point in spaces.points(document, model.parameters, written, context)
+                for point in spaces.points(
+                    document, model.parameters, _reaching(model, written), context
+                )
             ]
     _check_all_used(document, places, found, overridden)
     return found
+
+
+def _reaching(model: Model, written: spaces.Written) -> spaces.Written:
+    """A model with one kind of input does not take the features that are meant for the others."""
+    only = {each.name: each.choices[0] for each in model.parameters if len(each.choices) == 1}
+    return {
+        name: (key, value)
+        for name, (key, value) in written.items()
+        if key[0] != "parameters" or name not in only or only[name] == value
+    }
 
 
 def _model(document: Document, key: Key, name: object) -> tuple[ModelSource, Model]:
@@ -95,7 +107,9 @@ def _check_all_used(
             continue
         if name not in declared:
             raise document.error(key, f"no arm takes this parameter; {suggestion(name, declared)}")
-        needs = declared[name].needs
+        needs, choices = declared[name].needs, declared[name].choices
+        if len(choices) == 1:
+            raise document.error(key, f"must be {choices[0]} for this model; or remove it")
         why = f"it needs {needs[0]} to be {' or '.join(needs[1])}, and " if needs else ""
         raise document.error(
             key, f"no arm takes this parameter: {why}any `when` must hold; mend that, or remove it"

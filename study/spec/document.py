@@ -127,9 +127,10 @@ def _parse(text: bytes | str, name: str, *, with_lines: bool) -> tuple[Any, dict
                 f"{place(node.start_mark.line)}: with its aliases expanded, the file has more than "
                 f"{MAX_VALUES:,} values or {MAX_DEPTH} levels; simplify it"
             )
-        if node.tag == "tag:yaml.org,2002:timestamp" or (key[-1:] == ("name",) and node.value):
-            if isinstance(node.value, str):
-                node.tag = "tag:yaml.org,2002:str"
+        # A name stays as it is typed, also where it looks like a number or a date.
+        is_name = key[-1:] == ("name",) and node.value != ""
+        if isinstance(node.value, str) and (is_name or node.tag == "tag:yaml.org,2002:timestamp"):
+            node.tag = "tag:yaml.org,2002:str"
         if isinstance(node, SequenceNode):
             for number, item in enumerate(node.value):
                 origins[*key, number] = place(item.start_mark.line)

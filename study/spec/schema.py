@@ -38,10 +38,10 @@ class _Section(BaseModel):
     def _empty_is_left_out(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        return {k: v for k, v in values.items() if v is not None or k not in cls.keys()}
+        return {k: v for k, v in values.items() if v is not None or k not in cls.names()}
 
     @classmethod
-    def keys(cls) -> list[str]:
+    def names(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
 
@@ -108,10 +108,10 @@ def check(document: Document) -> StudyFile:
         key, message = problem["loc"], explain(problem)
         if problem["type"] == "extra_forbidden":
             known = {
-                "frames": FrameCounts.keys(),
-                "search": SearchOptions.keys(),
+                "frames": FrameCounts.names(),
+                "search": SearchOptions.names(),
                 "resources": list(Resources.model_fields),
-            }.get(str(key[0]), [*StudyFile.keys(), "sizes"])
+            }.get(str(key[0]), [*StudyFile.names(), "sizes"])
             message = f"unknown key; {suggestion(str(key[-1]), known)}"
         raise document.error(key, message) from None
     if len(set(spec.objective)) < len(spec.objective):

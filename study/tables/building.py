@@ -92,7 +92,8 @@ class Builder:
         return [run for runs in self.snapshot.by_arm.values() for run in runs]
 
     def runs(self) -> pa.Table:
-        chosen, on_front = selected(self.snapshot), {}
+        chosen = selected(self.snapshot)
+        on_front: dict[str, bool] = {}
         for search in self.plan.searches:
             done = [run for run in self.snapshot.trials(search.id) if run.status == "complete"]
             front = pareto_front([merit(self.plan, run) for run in done])

@@ -114,9 +114,7 @@ def curves(cells: tuple[Cell, ...]) -> dict[str, dict[str, int]]:
 
 def _metric_name(text: str) -> str:
     """Legal in MLflow, and distinct for distinct texts."""
-    if re.fullmatch(
-        r"\w+( \w+)*(, \w+=[\w-]+(\.\d+)?)*|\w+=[\w-]+(\.\d+)?(, \w+=[\w-]+(\.\d+)?)*", text
-    ):
-        if len(text) <= 150:
-            return text.replace("=", ":").replace(", ", " ")
+    pair = r"\w+=[\w-]+(\.\d+)?"
+    if len(text) <= 150 and re.fullmatch(rf"(\w+( \w+)*|{pair})(, {pair})*", text):
+        return text.replace("=", ":").replace(", ", " ")
     return f"{re.sub(r'[^A-Za-z0-9]+', '_', text)[:100]}-{digest(text, 6)}"

@@ -49,19 +49,29 @@ class Tracker:
     """Brings an experiment up to date, repeating and losing nothing wherever it was stopped.
 
     With no `server`, the database and artifacts are in the folder `home`: by default the study's.
+    The experiment is called `name`, by default as the study is.
     """
 
-    def __init__(self, store: Store, server: str | None = None, home: Path | None = None) -> None:
-        self._store, self._server = store, server
+    synced: Snapshot
+    experiment: str
+
+    def __init__(
+        self,
+        store: Store,
+        server: str | None = None,
+        *,
+        home: Path | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._store, self._server, self._name = store, server, name
         self._home = home or store.folder.path
         self._client: MlflowClient | None = None
         self._tracked: dict[str, _Tracked] = {}
-        self.experiment = ""
 
-    def sync(self, snapshot: Snapshot, *, driven: bool, name: str | None = None) -> None:
-        """`driven` says whether a driver is at work; `name` names the experiment, if not the study."""
+    def sync(self, snapshot: Snapshot, *, driven: bool) -> None:
+        """`driven` says whether a driver is at work."""
         try:
-            client = self._client or self._open(snapshot, name or snapshot.plan.name)
+            client = self._client or self._open(snapshot, self._name or snapshot.plan.name)
             chosen, report = selected(snapshot), self._store.folder.report
             report_version = zlib.crc32(report.read_bytes()) if report.exists() else None
             for runs in snapshot.by_arm.values():
@@ -75,6 +85,7 @@ class Tracker:
             # A request may have arrived although its answer did not, so the next sync looks first.
             self._client = None
             raise
+        self.synced = snapshot
 
     def mlflow_id(self, run: Run) -> str:
         return self._tracked[_key(run)].mlflow_id

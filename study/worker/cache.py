@@ -1,6 +1,7 @@
 """A node's cache of inputs: each array is made once and mapped by every run that needs it."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -39,7 +40,7 @@ class Cache:
             if not path.exists():
                 self._make_room(rows * row_bytes)
                 _write(path, rows, pieces)
-            os.utime(path)
+            os.utime(path, ns=(time.time_ns(),) * 2)
             array: np.ndarray = np.load(path, mmap_mode="r")
         return array.view(np.ndarray)
 

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet -c constraints.txt
+
+.PHONY: install quickstart test lint test-faults test-cluster bench constraints
+
+install: .venv/.runs
+
+.venv/.runs: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	touch $@
+
+.venv/.tests: .venv/.runs
+	$(INSTALL) -e '.[dev]'
+	touch $@
+
+quickstart: .venv/.runs
+	$(BIN)/amcstudy run quickstart-noise quickstart-mimo
+
+test: .venv/.tests
+	$(BIN)/pytest -q
+
+lint: .venv/.tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-faults: .venv/.tests
+	$(BIN)/pytest -q -m faults
+
+# The test hosts have no network, so they install from these wheels.
+.wheels/.gathered: .venv/.runs
+	$(BIN)/pip wheel --quiet -c constraints.txt -w .wheels . setuptools
+	rm -rf build .wheels/amcstudy-*
+	touch $@
+
+# Needs root, openssh-server, rsync and iproute2.
+test-cluster: .venv/.tests .wheels/.gathered
+	unshare --net --pid --fork --kill-child --mount-proc $(BIN)/pytest -q -m cluster
+
+# Pins what is installed. To upgrade, first install the newer versions into .venv.
+constraints:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

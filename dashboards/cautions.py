@@ -1,0 +1,61 @@
+"""What a reader should know before publishing a study's figures."""
+
+from collections.abc import Iterator
+
+from dashboards.sources import Study
+from study.analysis.importance import at_edge
+from study.plan import apart_from_level
+
+_MOST_NAMED = 6
+
+
+def _some(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + f"; and {rest} more" * (rest > 0)
+
+
+def cautions(study: Study) -> Iterator[str]:
+    plan = study.plan
+    complete, planned = (study.finals["status"] == "complete").sum(), plan.seeds * len(plan.scored)
+    if complete < planned:
+        yield f"Only {complete} of {planned} final runs are complete; means are over those scored."
+    if troubled := study.runs["status"].isin(["failed", "diverged"]).sum():
+        yield f"{troubled} of {len(study.runs)} runs failed or diverged; they are listed below."
+    guessing = study.summary[study.summary["seeds_at_chance"] > 0]["label"].unique()
+    if len(guessing):
+        yield (
+            f"Some seeds learned nothing beyond chance ({_some(list(guessing))}). They are in the "
+            "means, and intervals over such seeds cover less often than they claim."
+        )
+    if plan.seeds == 1:
+        yield "One seed gives no interval and no verdict."
+    elif plan.seeds < 5:
+        yield f"{plan.seeds} seeds resolve little; a headline claim deserves five."
+    if "worst_val_accuracy" in plan.objectives and any(
+        apart_from_level(each) != apart_from_level(arm.signal)
+        for arm in plan.scored
+        for each in arm.validation
+    ):
+        yield (
+            "Selection saw validation frames of conditions that were not trained on (validate), "
+            "so results under those conditions are not results on unseen ones."
+        )
+    if edges := list(_winners_at_edges(study)):
+        yield f"A wider range may hold better values where a winner is at its edge: {_some(edges)}."
+    if any(arm.signal.ebn0_db is not None for arm in plan.scored):
+        yield (
+            "At one Eb/N0, classes with more bits per symbol get less noise, so the noise power hints "
+            "at the class. The narrower the range of Eb/N0 in training, the more a model gains by it."
+        )
+    if any(arm.signal.channel == "fixed" for arm in plan.scored):
+        yield "A result on a fixed channel holds for that one matrix only."
+
+
+def _winners_at_edges(study: Study) -> Iterator[str]:
+    for winner in study.trials[study.trials["selected"]].to_dict("records"):
+        arm = study.plan.arms[winner["arm"]]
+        settings = {str(name): value for name, value in winner.items()}
+        draws = arm.space.draws(settings)
+        for dimension in arm.space.searched:
+            if dimension.name in draws and at_edge(dimension, draws[dimension.name]):
+                yield f"{dimension.name}={float(draws[dimension.name]):.3g} in {arm.label}"

@@ -1,0 +1,109 @@
+"""Accuracy against SNR."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dashboards.figures import spec as s
+from dashboards.sources import Study
+
+_MOST_FIGURES = 6
+_MOST_PANELS = 12
+
+
+def accuracy_curves(study: Study) -> Iterator[s.Figure]:
+    about = study.robustness[["series", "test_condition", "train", "level"]]
+    data = study.summary.drop(columns="train").merge(about, on=["series", "test_condition"])
+    data["db"] = data["test_snr_db"].where(data["level"] == "snr_db", data["test_ebn0_db"])
+    data = data[np.isfinite(data["db"])]
+    data = data[data.groupby(["series", "test_condition"])["db"].transform("size") > 1].copy()
+    data["reference"] = data["model"] == "bayes"
+    if data.empty:
+        return
+    learners = data[~data["reference"]]
+    trained = data["train"] + _sizes(data)
+    data["panel"] = "test: " + data["test_condition"]
+    # With one method, its training conditions are what is compared; otherwise the methods are.
+    by_training = learners["variant"].nunique() <= 1 and trained.nunique() > 1
+    data["colour"] = trained if by_training else data["variant"]
+    if not by_training and trained.nunique() > 1:
+        data["panel"] = "train: " + trained + "\n" + data["panel"]
+    black = data["reference"] & (not by_training) & (not learners.empty)
+    parts = [
+        (level, part[part["colour"].isin(colours) | black], black)
+        for level, part in data.groupby("level", sort=False)
+        for colours in s.in_groups(list(part[~black]["colour"].unique()), len(s.COLOURS))
+    ]
+    for number, (level, part, black) in enumerate(parts[:_MOST_FIGURES], 1):
+        more = len(parts) - number if number == _MOST_FIGURES else 0
+        yield _figure(study, part, str(level), list(part[black]["colour"].unique()), more)
+
+
+def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
+    several = data["train_frames"].nunique() > 1
+    return ", " + data["train_frames"].astype(str) + " frames" if several else ""
+
+
+def _figure(study: Study, data: pd.DataFrame, level: str, black: list[str], more: int) -> s.Figure:
+    data, note = s.first(data, "panel", _MOST_PANELS, "panels")
+    note += f" {more} more groups of lines are in the tables only." * bool(more)
+    shown = ["panel", "colour", "series", "db", "reference"]
+    seeds = study.ask(
+        "SELECT arm, cell, accuracy AS one_seed FROM scores WHERE list_contains(?, arm)",
+        [list(data["arm"].unique())],
+    )
+    seeds, thin = s.thinned(seeds.merge(data, on=["arm", "cell"])[[*shown, "one_seed"]])
+    coloured = [name for name in data["colour"].unique() if name not in black]
+    domain = coloured + black
+    colours = [*s.COLOURS[: len(coloured)], *[s.REFERENCE] * len(black)]
+    shapes = [*s.SHAPES[: len(coloured)], *["stroke"] * len(black)]
+    mean = [{"filter": "isValid(datum.accuracy)"}]
+    layers = [
+        {
+            "transform": [{"filter": "isValid(datum.ci_low)"}],
+            "mark": {"type": "area", "opacity": 0.13},
+            "encoding": {"y": s.share("ci_low"), "y2": {"field": "ci_high"}},
+        },
+        {
+            "transform": [{"filter": "isValid(datum.one_seed)"}],
+            "mark": {"type": "circle", "size": 9, "opacity": 0.55},
+            "encoding": {"y": s.share("one_seed")},
+        },
+        {
+            "transform": mean,
+            "mark": {"type": "line", "strokeWidth": 1.8},
+            "encoding": {
+                "y": s.share("accuracy"),
+                "strokeDash": {
+                    "condition": {"test": "datum.reference", "value": [5, 3]},
+                    "value": [],
+                },
+            },
+        },
+        {
+            "transform": mean,
+            "mark": {"type": "point", "filled": True, "size": 36, "opacity": 1},
+            "encoding": {
+                "y": s.share("accuracy"),
+                "shape": s.label("colour", scale={"domain": domain, "range": shapes}),
+                "tooltip": s.tips("series", "db", accuracy="mean", ci_low="from", ci_high="to"),
+            },
+        },
+    ]
+    legend = {"symbolOpacity": 1, "symbolStrokeWidth": 2, "symbolSize": 110}
+    encoding = {
+        "x": s.number(
+            "db", s.LEVEL_TITLES[level], scale={"zero": False, "nice": False, "padding": 8}
+        ),
+        "color": s.label("colour", scale={"domain": domain, "range": colours}, legend=legend),
+        "detail": {"field": "series"},
+    }
+    rows = pd.concat([data[[*shown, "accuracy", "ci_low", "ci_high"]], seeds])
+    caption = "Lines are means, bands 95 % intervals over seeds, and small dots single seeds."
+    caption += (
+        " Dashed: the Bayes classifier for the training condition; no bound under mismatch."
+        * bool(data["reference"].any())
+    )
+    inner = {"width": 270, "height": 200, "encoding": encoding, "layer": layers}
+    return s.figure(caption + note + thin, rows, s.panels(rows, inner))

@@ -1,0 +1,57 @@
+"""Paired differences from the baseline."""
+
+from collections.abc import Iterator
+
+from dashboards.figures import spec as s
+from dashboards.sources import Study
+
+_METRICS = {
+    "accuracy": "Accuracy less the baseline's (points); right is better",
+    "mismatch_loss": "Mismatch loss less the baseline's (points); left is better",
+}
+_VERDICTS = ["better", "worse", "unresolved"]
+
+
+def paired_differences(study: Study) -> Iterator[s.Figure]:
+    for metric, title in _METRICS.items():
+        data = study.comparisons[study.comparisons["metric"] == metric].copy()
+        if data.empty:
+            continue
+        several = data.duplicated(["series", "test"]).any()
+        data["row"] = data["series"] + " against " + data["baseline"] if several else data["series"]
+        data["panel"] = "test: " + data["test"]
+        data, rows = s.first(data, "row", s.MOST_ROWS, "series")
+        data, note = s.first(data, "panel", 9, "test conditions")
+        data[["difference", "ci_low", "ci_high"]] *= 100
+        data = data[
+            ["panel", "row", "baseline", "verdict", "difference", "ci_low", "ci_high", "p_value"]
+        ]
+        colour = s.label(
+            "verdict", scale={"domain": _VERDICTS, "range": [*s.COLOURS[:2], "#777777"]}
+        )
+        shape = s.label("verdict", scale={"domain": _VERDICTS, "range": [*s.SHAPES[1:3], "circle"]})
+        row = {"y": s.label("row"), "color": colour}
+        axis = title.split("; ")
+        layers = [
+            {"mark": {"type": "rule", "color": "#999999"}, "encoding": {"x": {"datum": 0}}},
+            {
+                "mark": {"type": "rule", "strokeWidth": 2},
+                "encoding": {**row, "x": s.number("ci_low", axis[0]), "x2": {"field": "ci_high"}},
+            },
+            {
+                "mark": {"type": "point", "filled": True, "size": 70, "opacity": 1},
+                "encoding": {
+                    **row,
+                    "x": s.number("difference", axis[0], axis={"titleFontSize": 10}),
+                    "shape": shape,
+                    "tooltip": s.tips("row", "baseline", "difference", "p_value", "verdict"),
+                },
+            },
+        ]
+        yield s.figure(
+            f"{title}. Paired by seed and averaged over the SNRs, with 95 % intervals. Verdicts are "
+            "corrected for the number of methods and the intervals are not, so an interval may miss "
+            "zero and still be unresolved." + rows + note,
+            data,
+            s.panels(data, {"width": 240, "height": {"step": 22}, "layer": layers}),
+        )

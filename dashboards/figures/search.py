@@ -1,0 +1,112 @@
+"""What the searches tried and found. All of it is validation accuracy."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dashboards.figures import spec as s
+from dashboards.sources import Study
+from search_spaces.domains import Range
+from search_spaces.space import Dimension
+
+_TITLES = {"val_accuracy": "Validation accuracy", "worst_val_accuracy": "Worst validation accuracy"}
+_KINDS = ["winner", "complete", "pruned"]
+_MOST_PARAMETERS = 12
+
+
+def _trials(study: Study) -> pd.DataFrame:
+    trials = study.trials.copy()
+    trials["result"] = trials[study.objective]
+    trials["kind"] = trials["status"].where(~trials["selected"], "winner")
+    return trials
+
+
+def _points(study: Study) -> s.Spec:
+    colours, shapes = [s.COLOURS[1], s.COLOURS[0], "#999999"], ["diamond", "circle", "cross"]
+    return {
+        "y": s.share("result", _TITLES[study.objective]),
+        "color": s.label("kind", scale={"domain": _KINDS, "range": colours}),
+        "shape": s.label("kind", scale={"domain": _KINDS, "range": shapes}),
+        "tooltip": s.tips("label", "trial", result="accuracy"),
+    }
+
+
+def parameter_effects(study: Study) -> Iterator[s.Figure]:
+    """One figure for each parameter, with a panel for each arm that searched it."""
+    searched: dict[str, tuple[Dimension, list[str]]] = {}
+    for arm in study.plan.searches:
+        for dimension in arm.space.searched:
+            searched.setdefault(dimension.name, (dimension, []))[1].append(arm.id)
+    trials = _trials(study)
+    for name, (dimension, arms) in list(searched.items())[:_MOST_PARAMETERS]:
+        data = trials[trials["arm"].isin(arms)].dropna(subset=dimension.columns[0])
+        if data.empty:
+            continue
+        data = data.assign(x=data[dimension.columns[0]], panel=data["label"])
+        data, note = s.first(data, "panel", s.MOST_PANELS, "arms")
+        data, thin = s.thinned(data[["panel", "label", "trial", "kind", "x", "result"]])
+        if isinstance(dimension.domain, Range):
+            span = dimension.domain
+            scale = {"domain": [span.min, span.max], "padding": 8, "nice": False}
+            scale |= {"type": "log"} if span.log else {}
+            x = s.number("x", name, scale=scale, axis={"labelOverlap": True, "format": "~g"})
+        else:
+            x = {"field": "x", "type": "ordinal", "title": name, "axis": {"labelAngle": 0}}
+        inner = {
+            "width": 200,
+            "height": 130,
+            "mark": {"type": "point", "filled": True, "size": 55, "opacity": 0.85},
+            "encoding": {"x": x, **_points(study)},
+        }
+        caption = f"Each trial by its {name}. A pruned trial is shown as far as it got."
+        yield s.figure(caption + note + thin, data, s.panels(data, inner, 4))
+
+
+def importance(study: Study) -> Iterator[s.Figure]:
+    rows = [
+        {"panel": method, "parameter": each.parameter, "share": each.share, "p": each.p_value}
+        for method, found in study.importances.items()
+        for each in found
+        if each.beats_chance
+    ]
+    if not rows:
+        return
+    data, note = s.first(pd.DataFrame(rows), "panel", s.MOST_PANELS, "methods")
+    inner = {
+        "width": 220,
+        "mark": {"type": "bar", "color": s.COLOURS[0]},
+        "encoding": {
+            "x": s.share("share", "Variance explained", scale={"domain": [0, 1]}),
+            "y": s.label("parameter"),
+            "tooltip": s.tips("parameter", "p", share="explained"),
+        },
+    }
+    yield s.figure(
+        "The variance of the trials' ranks that each parameter explains by itself. Only parameters "
+        "that beat shuffled results are drawn." + note,
+        data,
+        s.panels(data, inner),
+    )
+
+
+def progress(study: Study) -> Iterator[s.Figure]:
+    trials = _trials(study)
+    if trials.empty:
+        return
+    complete = trials["result"].where(trials["status"] == "complete")
+    trials["best"] = complete.groupby(trials["arm"]).cummax().groupby(trials["arm"]).ffill()
+    data, note = s.first(trials.assign(panel=trials["label"]), "panel", s.MOST_PANELS, "arms")
+    data, thin = s.thinned(data[["panel", "label", "trial", "kind", "result", "best"]])
+    inner = {
+        "width": 200,
+        "height": 130,
+        "encoding": {"x": s.number("trial", "Trial", axis=s.WHOLE_NUMBERS)},
+        "layer": [
+            {
+                "mark": {"type": "line", "interpolate": "step-after", "color": "#444444"},
+                "encoding": {"y": s.share("best", _TITLES[study.objective])},
+            },
+            {"mark": {"type": "point", "filled": True, "size": 45}, "encoding": _points(study)},
+        ],
+    }
+    yield s.figure("Each trial, and the best so far." + note + thin, data, s.panels(data, inner, 4))

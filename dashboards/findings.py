@@ -1,0 +1,152 @@
+"""The report's opening: what the tables show, in plain sentences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from dashboards.sources import Study
+
+_MOST_OF_A_KIND = 3
+
+
+def percent(value: float, low: float | None = None, high: float | None = None) -> str:
+    known = low is not None and high is not None and not pd.isna(low)
+    interval = f" ({100 * (low or 0):.1f} to {100 * (high or 0):.1f})" if known else ""
+    return f"{100 * value:.1f} %{interval}"
+
+
+def _points(value: float, low: float, high: float) -> str:
+    return percent(value, low, high).replace(" %", " points")
+
+
+def findings(study: Study) -> list[str]:
+    if study.robustness.empty:
+        return ["No final run has been scored yet."]
+    parts = (_holding_up, _mismatch, _against_baseline, _left_to_win, _settings)
+    return [sentence for part in parts for sentence in part(study)]
+
+
+def _row(table: pd.DataFrame, column: str, *, highest: bool) -> "pd.Series[Any]":
+    return table.iloc[int(table[column].argmax() if highest else table[column].argmin())]
+
+
+def _holding_up(study: Study) -> Iterator[str]:
+    """Series are ranked only among those that were tested in the very same cells."""
+    summary = study.summary[study.summary["model"] != "bayes"]
+    summary = study.summary if summary.empty else summary
+    tested = summary.groupby("series", sort=False)["cell"].agg(
+        lambda cells: " ".join(sorted(cells))
+    )
+    groups = [list(names.index) for _, names in tested.groupby(tested, sort=False)]
+    for names in groups[:_MOST_OF_A_KIND]:
+        curves = study.robustness[study.robustness["series"].isin(names)]
+        if curves.empty:
+            continue
+        weakest = curves.loc[curves.groupby("series", sort=False)["mean_accuracy"].idxmin()]
+        best = _row(weakest, "mean_accuracy", highest=True)
+        own = curves[curves["series"] == best["series"]]
+        figure = percent(best["mean_accuracy"], best["ci_low"], best["ci_high"])
+        where = (
+            f"its worst test condition, {best['test']}" if len(own) > 1 else f"test: {best['test']}"
+        )
+        sentence = f"“{best['series']}” averages {figure} under {where}."
+        if len(weakest) > 1:
+            second = _row(
+                weakest[weakest["series"] != best["series"]], "mean_accuracy", highest=True
+            )
+            sentence += (
+                f" That is the highest worst case of the {len(weakest)} series tested alike; next is "
+                f"“{second['series']}” with "
+                f"{percent(second['mean_accuracy'], second['ci_low'], second['ci_high'])}."
+            )
+        yield sentence
+        yield _breaking(summary[summary["series"] == best["series"]], own)
+    if len(groups) > _MOST_OF_A_KIND:
+        yield f"{len(groups) - _MOST_OF_A_KIND} more groups, tested in other cells, are in the tables."
+
+
+def _breaking(cells: pd.DataFrame, curves: pd.DataFrame) -> str:
+    worst = _row(cells, "accuracy", highest=False)
+    figure = percent(worst["accuracy"], worst["ci_low"], worst["ci_high"])
+    sentence = f"Its weakest cell is {worst['test']}, with {figure}."
+    curves = curves[curves["levels"] > 1]
+    reaching = curves.dropna(subset="db_for_90")
+    if not reaching.empty:
+        last = _row(reaching, "db_for_90", highest=True)
+        sentence += f" It reaches 90 % by {last['db_for_90']:.1f} dB"
+        sentence += (
+            f" under {len(reaching)} of {len(curves)} test conditions." if len(curves) > 1 else "."
+        )
+    elif not curves.empty:
+        sentence += " It does not reach 90 % at any SNR tested."
+    return sentence
+
+
+def _mismatch(study: Study) -> Iterator[str]:
+    curves = study.robustness
+    curves = curves[~curves["matched"] & (curves["model"] != "bayes")].dropna(
+        subset="mismatch_loss"
+    )
+    if curves.empty:
+        return
+    worst = _row(curves, "mismatch_loss", highest=True)
+    if worst["mismatch_loss"] <= 0:
+        yield "No series does worse under mismatch than the same method trained for that condition."
+        return
+    loss = _points(worst["mismatch_loss"], worst["mismatch_ci_low"], worst["mismatch_ci_high"])
+    yield (
+        f"The largest loss to mismatch is that of “{worst['series']}” under {worst['test']}: {loss} "
+        "against the same method trained for that condition."
+    )
+
+
+def _against_baseline(study: Study) -> Iterator[str]:
+    rows = study.comparisons
+    rows = rows[(rows["metric"] == "accuracy") & (rows["model"] != "bayes")]
+    if rows.empty:
+        return
+    counts = rows["verdict"].value_counts()
+    tally = ", ".join(f"{counts.get(each, 0)} {each}" for each in ("better", "worse", "unresolved"))
+    sentence = f"Accuracy against the baseline, in {len(rows)} paired comparisons: {tally}."
+    for verdict, name in (("better", "gain"), ("worse", "loss")):
+        if verdict in counts:
+            row = _row(rows[rows["verdict"] == verdict], "difference", highest=verdict == "better")
+            sentence += (
+                f" The largest resolved {name} is that of “{row['series']}” under {row['test']}: "
+                f"{_points(row['difference'], row['ci_low'], row['ci_high'])}."
+            )
+    yield sentence
+
+
+def _left_to_win(study: Study) -> Iterator[str]:
+    """Only where tested as trained: under mismatch the Bayes classifier is no bound."""
+    curves = study.robustness[study.robustness["matched"]]
+    is_bayes = curves["model"] == "bayes"
+    pairs = curves[~is_bayes].merge(curves[is_bayes], on=["train", "test"], suffixes=("", "_bayes"))
+    for _, rivals in list(pairs.groupby(["train", "test"], sort=False))[:_MOST_OF_A_KIND]:
+        best = _row(rivals, "mean_accuracy", highest=True)
+        gap = 100 * (best["mean_accuracy_bayes"] - best["mean_accuracy"])
+        given = ", given the channel," if best["given_channel_bayes"] else ""
+        yield (
+            f"Trained and tested under {best['train']}, the Bayes classifier{given} averages "
+            f"{percent(best['mean_accuracy_bayes'])}. The best method, “{best['variant']}”, is "
+            f"{abs(gap):.1f} points {'below' if gap >= 0 else 'above'} it."
+        )
+
+
+def _settings(study: Study) -> Iterator[str]:
+    unclear = []
+    for method, found in study.importances.items():
+        if clear := [each for each in found if each.beats_chance]:
+            shares = ", ".join(
+                f"{e.parameter} ({100 * e.share:.0f} % of the variance)" for e in clear
+            )
+            yield f"In the search of {method}, these settings mattered: {shares}."
+        else:
+            unclear.append(method)
+    if unclear:
+        yield (
+            f"For {', '.join(unclear)}, no searched parameter explains more than shuffled results "
+            "do: the trials are too few to say which settings matter."
+        )

@@ -1,0 +1,106 @@
+"""`report.html`, one file that needs no network; and `figures/`, the same for a paper."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import vl_convert
+
+from dashboards.cautions import cautions
+from dashboards.figures import SECTIONS
+from dashboards.figures.spec import Figure
+from dashboards.findings import findings, percent
+from dashboards.latex import summary_table
+from dashboards.sources import Study
+from study import files
+from study.folder import Folder
+
+_MOST_ROWS = 300
+_PNG_SCALE = 2
+_HEAD_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    heading: str
+    figures: dict[str, Figure]
+    """By the stem of their files."""
+
+
+def report_is_current(folder: Folder) -> bool:
+    if not (folder.report.exists() and folder.figures.exists()):
+        return False
+    with folder.report.open("rb") as file:
+        return folder.stamp().encode() in file.read(_HEAD_BYTES)
+
+
+def write_report(folder: Folder) -> None:
+    """From the tables as they are. The page is written last, so it vouches for the figures."""
+    stamp, study = folder.stamp(), Study(folder)
+    sections = []
+    for name, (heading, draw) in SECTIONS.items():
+        figures = {name + f"-{n}" * (n > 1): each for n, each in enumerate(draw(study), 1)}
+        if figures:
+            sections.append(Section(name, heading, figures))
+    _write_figures(folder, {stem: f for section in sections for stem, f in section.figures.items()})
+    files.write(folder.figures / "summary.tex", summary_table(study.robustness).encode())
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("dashboards"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = environment.get_template("report.html").render(
+        stamp=stamp,
+        plan=study.plan,
+        findings=findings(study),
+        cautions=list(cautions(study)),
+        sections=sections,
+        study_file=folder.study_file.read_text("utf-8") if folder.study_file.exists() else "",
+        manifest=folder.read_manifest(),
+        vega=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").replace(
+            "</script", "<\\/script"
+        ),
+        most_rows=_MOST_ROWS,
+        percent=percent,
+        **_listings(study),
+    )
+    files.write(folder.report, page.encode())
+
+
+def _write_figures(folder: Folder, figures: dict[str, Figure]) -> None:
+    for stem, figure in figures.items():
+        svg = vl_convert.vegalite_to_svg(figure.spec, allowed_base_urls=["data:"])
+        files.write(folder.figures / f"{stem}.pdf", vl_convert.svg_to_pdf(svg))
+        files.write(folder.figures / f"{stem}.png", vl_convert.svg_to_png(svg, scale=_PNG_SCALE))
+    for path in [*folder.figures.glob("*.pdf"), *folder.figures.glob("*.png")]:
+        if re.sub(r"-\d+$", "", path.stem) in SECTIONS and path.stem not in figures:
+            path.unlink()
+
+
+def _listings(study: Study) -> dict[str, Any]:
+    runs = study.runs
+    settings = {}
+    for winner in study.trials[study.trials["selected"]].to_dict("records"):
+        space = study.plan.arms[winner["arm"]].space
+        draws = space.draws({str(name): value for name, value in winner.items()})
+        shown = (f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in draws.items())
+        settings[winner["arm"]] = ", ".join(shown)
+    counts = runs.assign(
+        trials=runs["stage"] == "search",
+        pruned=runs["status"] == "pruned",
+        troubled=runs["status"].isin(["failed", "diverged"]),
+    )
+    budgets = counts.groupby("arm", sort=False)[["trials", "pruned", "troubled", "seconds"]].sum()
+    curves = study.robustness.astype(object)
+    return {
+        "curves": curves.where(curves.notna(), None).to_dict("records"),
+        "budgets": [
+            {
+                **row,
+                "label": (arm := study.plan.arms[row["arm"]]).label,
+                "winner": settings.get(arm.tuned_by, ""),
+            }
+            for row in budgets.reset_index().to_dict("records")
+        ],
+        "troubled": runs[counts["troubled"]].to_dict("records"),
+    }

@@ -1,0 +1,67 @@
+"""Which searched parameters mattered, said only where shuffled results would not say the same."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from search_spaces.domains import Values
+from search_spaces.space import Dimension, Value
+from study.analysis.statistics import ALPHA
+
+_SHUFFLES = 999
+_BINS = 4
+_EDGE = 0.05
+
+
+@dataclass(frozen=True)
+class Importance:
+    parameter: str
+    share: float
+    """Of the variance in the trials' ranks that the parameter explains by itself."""
+    p_value: float
+    """Corrected for the number of parameters."""
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.p_value <= ALPHA
+
+
+def importances(values: pd.DataFrame, objective: np.ndarray, arms: np.ndarray) -> list[Importance]:
+    """From one row a trial and one column a parameter. Trials are ranked within their arm."""
+    placed = pd.Series(objective).groupby(arms).rank(pct=True)
+    ranks = (placed - placed.groupby(arms).transform("mean")).to_numpy()
+    if not ranks.any():
+        return []
+    rng = np.random.default_rng(0)
+    outcomes = np.tile(ranks, (_SHUFFLES + 1, 1))
+    for arm in np.unique(arms):
+        outcomes[1:, arms == arm] = rng.permuted(outcomes[1:, arms == arm], axis=1)
+    shares = {name: _explained(values[name], outcomes) for name in values.columns}
+    found = []
+    for name, share in shares.items():
+        p_value = float(np.mean(share >= share[0] - 1e-12))
+        found.append(Importance(name, float(share[0]), min(1.0, p_value * len(shares))))
+    return sorted(found, key=lambda each: -each.share)
+
+
+def _explained(values: pd.Series, outcomes: np.ndarray) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(values) and values.nunique() > 2 * _BINS:
+        values = pd.Series(pd.qcut(values, _BINS, labels=False, duplicates="drop"))
+    groups = pd.factorize(values, use_na_sentinel=False)[0]
+    members = np.eye(groups.max() + 1)[groups]
+    between = ((outcomes @ members) ** 2 / members.sum(0)).sum(1)
+    return np.asarray(between / (outcomes**2).sum(1))
+
+
+def at_edge(dimension: Dimension, value: Value) -> bool:
+    """Whether a better value may lie beyond those that were searched."""
+    domain = dimension.domain
+    if isinstance(value, bool | str):
+        return False
+    if isinstance(domain, Values):
+        numbers: Sequence[float] = sorted(map(float, domain.values))
+        return len(numbers) > 2 and value in (numbers[0], numbers[-1])
+    low, high, here = (np.log(x) if domain.log else x for x in (domain.min, domain.max, value))
+    return bool(min(here - low, high - here) <= _EDGE * (high - low))

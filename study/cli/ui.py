@@ -1,0 +1,81 @@
+"""`amcstudy ui`."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from dashboards import ui
+from study.analysis.series import final_runs
+from study.cli.terminal import say
+from study.errors import Stopped
+from study.folder import Folder
+from study.store import Store
+from study.views.entries import curves
+from study.views.tracking import Tracker, sqlite_uri
+
+_SECONDS_BETWEEN_REFRESHES = 20
+_MOST_LINKS = 6
+_MOST_CURVES = 30
+_FINAL_RUNS = "tags.stage = 'final' and tags.selected = 'true'"
+
+
+def serve(paths: Sequence[Path], port: int) -> None:
+    """One study at rest is shown from its own database; several, or a live one, from a passing copy."""
+    folders = list({path.resolve(): Folder.existing(path) for path in paths}.values())
+    ui.check_port(port)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory(prefix="amcstudy-ui") as scratch:
+        own = len(folders) == 1 and not folders[0].has_driver()
+        home = folders[0] if own else Folder(scratch)
+        stores = [Store(folder) for folder in folders]
+        names = [store.plan().name for store in stores]
+        names = [
+            n if names.count(n) == 1 else str(f.path) for n, f in zip(names, folders, strict=True)
+        ]
+        trackers = [
+            Tracker(store, home=home.path, name=n) for store, n in zip(stores, names, strict=True)
+        ]
+
+        def refresh() -> None:
+            for store, tracker in zip(stores, trackers, strict=True):
+                tracker.sync(store.snapshot(), driven=not own and store.folder.has_driver())
+
+        say("Starting MLflow...")
+        with home.claimed():
+            refresh()
+        log = Path(scratch) / "server.log"
+        with ui.serving(sqlite_uri(home.mlflow), home.artifacts, port, log) as server:
+            _show_links(port, trackers)
+            while server.poll() is None:
+                with suppress(subprocess.TimeoutExpired):
+                    server.wait(_SECONDS_BETWEEN_REFRESHES)
+                if not own:
+                    refresh()
+            raise Stopped(f"MLflow has stopped: {log.read_text(errors='replace')[-1000:]}")
+
+
+def _show_links(port: int, trackers: Sequence[Tracker]) -> None:
+    experiments = [tracker.experiment for tracker in trackers]
+    say(f"All runs:   {ui.runs_link(port, experiments)}")
+    say(f"Final runs: {ui.runs_link(port, experiments, _FINAL_RUNS)}")
+    by_metric: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for tracker in trackers:
+        plan = tracker.synced.plan
+        for arm, runs in final_runs(tracker.synced).items():
+            for metric in curves(plan.cells_of(plan.arms[arm])):
+                by_metric[metric] += [
+                    (run.seed, tracker.mlflow_id(run)) for run in runs if run.scores
+                ]
+    for metric, members in [item for item in by_metric.items() if item[1]][:_MOST_LINKS]:
+        shown = [run for _, run in sorted(members, key=lambda member: member[0])[:_MOST_CURVES]]
+        say()
+        say(f"Curves of {metric}, {len(shown)} of {len(members)} final runs overlaid:")
+        say(ui.curves_link(port, experiments, shown, metric))
+    say()
+    say("Ctrl-C stops the server.")

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from scipy.spatial import distance
+
+from amccore import Signal, generate
+from amccore.features import images, samples
+
+IQ = generate(Signal(modulations=["qpsk", "64qam"], symbols=500, snr_db=3), 3).iq
+
+
+def test_the_tree_finds_the_true_nearest_neighbours():
+    points = IQ[0, 0].view(np.float32).reshape(-1, 2)
+    brute = distance.squareform(distance.pdist(points)) + np.diag(np.full(len(points), np.inf))
+    np.testing.assert_allclose(images.nearest_distances(points), brute.min(1))
+
+
+def test_a_point_is_drawn_where_it_lies_in_the_colour_of_its_distance():
+    iq = np.array([[[1.01 + 1.01j, 1.011 + 1.01j, -1.01 - 1.01j, -1.01 - 0.91j, 0.51 - 1.51j, 9]]])
+    image = images.kd_image(iq.astype(np.complex64), 40, 2.0, 0.1)[0]
+    drawn = {tuple(at): image[:, at[0], at[1]].argmax() for at in np.argwhere(image.any(0))}
+    red, green, blue = range(3)
+    assert drawn == {(9, 30): red, (30, 9): green, (29, 9): green, (35, 25): blue}
+
+
+@pytest.mark.parametrize("pixels", [32, 224])
+def test_plain_and_coloured_images_cover_the_same_pixels(pixels):
+    coloured, plain = (
+        images.kd_image(IQ, pixels, 2.5, 0.04),
+        images.constellation_image(IQ, pixels, 2.5),
+    )
+    assert coloured.shape == plain.shape == (6, 3, pixels, pixels)
+    np.testing.assert_array_equal(coloured.any(1), plain.all(1))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda iq: images.kd_image(iq, 48, 2.5, 0.04),
+        lambda iq: images.constellation_image(iq, 48, 2.5),
+        lambda iq: images.density_image(iq, 48, 2.5),
+    ],
+)
+def test_an_image_ignores_order_and_other_frames_and_mirrors_with_its_frame(draw):
+    np.testing.assert_array_equal(draw(IQ[2:3, :, ::-1]), draw(IQ)[2:3])
+    assert np.mean(draw(IQ.conj()) != draw(IQ)[:, :, ::-1]) < 1e-3
+    assert not draw(IQ + 100).any()
+
+
+def test_rails_keep_the_samples_at_unit_power():
+    rails = samples.iq_rails(0.008 * IQ)
+    restored = rails[:, :, 0] + 1j * rails[:, :, 1]
+    np.testing.assert_allclose(
+        restored, IQ / np.sqrt(np.mean(abs(IQ) ** 2, 2, keepdims=True)), atol=1e-5
+    )

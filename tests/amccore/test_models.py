@@ -1,0 +1,152 @@
+"""The contract, for every model of the table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from amccore import Signal, generate
+from amccore.contract import Diverged, Examples, Validation
+from amccore.evaluation import accuracy, confusion
+from amccore.features import extract
+from amccore.models import MODELS, build
+from amccore.parameters import with_defaults
+from amccore.training import Network
+
+SIGNAL = Signal(modulations=["bpsk", "qpsk", "16qam"], symbols=256, snr_db=12)
+SMALL = {"pixels": 32, "width": 0.125, "epochs": 3, "batch_size": 12, "lr": 3e-3}
+
+
+class Setup:
+    def __init__(self, name, signal=SIGNAL, frames=8, **given):
+        self.model, self.signal = MODELS[name], signal
+        taken = {parameter.name for parameter in self.model.parameters}
+        small = {key: value for key, value in SMALL.items() if key in taken}
+        self.settings = with_defaults(self.model.parameters, small | given)
+        self.train, self.val = self.examples("train", frames), self.examples("val", 10)
+
+    def examples(self, split, count):
+        made = generate(self.signal, count, split=split)
+        return Examples(extract(made, self.settings), made.labels)
+
+    def new(self, seed=0):
+        return build(self.model, self.signal, self.settings, seed=seed)
+
+    def fit(self, classifier):
+        return classifier.fit(self.train, Validation(self.val))
+
+    def curve(self, classifier=None):
+        return [replace(epoch, seconds=0) for epoch in self.fit(classifier or self.new())]
+
+
+NETWORKS = [name for name in MODELS if isinstance(Setup(name).new(), Network)]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_saved_weights_predict_the_same_and_are_those_of_the_best_epoch(name):
+    setup = Setup(name)
+    trained, loaded = setup.new(), setup.new(seed=1)
+    curve = setup.curve(trained)
+    loaded.load(trained.save())
+    np.testing.assert_array_equal(
+        loaded.predict(setup.val.inputs), trained.predict(setup.val.inputs)
+    )
+    assert accuracy(loaded, setup.val) == pytest.approx(max(e.val_accuracy for e in curve))
+    assert confusion(loaded, [setup.val, setup.val], 3).sum(1).tolist() == [20, 20, 20]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_restored_run_goes_on_as_if_never_stopped(name):
+    setup = Setup(name)
+    unbroken, stopped, resumed = setup.new(), setup.new(), setup.new()
+    curve = setup.curve(unbroken)
+    next(setup.fit(stopped))
+    torch.manual_seed(123)
+    resumed.restore(stopped.checkpoint())
+    assert setup.curve(resumed) == curve[1:]
+    assert resumed.save() == unbroken.save()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_network_can_overfit_a_small_batch(name):
+    setup = Setup(name, frames=4, epochs=150, width=0.25)
+    setup.val = setup.train = Examples(setup.train.inputs, np.tile([0, 1, 2], 4))
+    classifier = setup.new()
+    setup.curve(classifier)
+    assert accuracy(classifier, setup.train) == 1
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_weight_gets_a_gradient(name):
+    setup = Setup(name)
+    classifier = setup.new()
+    setup.curve(classifier)
+    assert [name for name, p in classifier.module.named_parameters() if p.grad is None] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [
+        ("gsenet", {"se_reduction": 2}, {"se_reduction": 8}),
+        ("gsenet", {"aux_weight": 0}, {"aux_weight": 1}),
+        ("gsenet", {"reflect": False}, {"reflect": True}),
+        ("gsenet", {"features": "kd"}, {"features": "constellation"}),
+        ("dilnet", {"tdia_window": 3}, {"tdia_window": 7}),
+        ("dilnet", {"penalty_weights": 0.1}, {"penalty_weights": 1}),
+        ("dilnet", {}, {"penalty_weights_2": 1}),
+        ("dilnet", {"loss": "pse"}, {"loss": "deep_supervision"}),
+        ("dilnet", {"loss": "cross_entropy"}, {"loss": "deep_supervision"}),
+        ("dilnet", {"schedule": "cosine"}, {"schedule": "constant"}),
+        ("dilnet", {"weight_decay": 0}, {"weight_decay": 1}),
+        ("dilnet", {"precision": "float32"}, {"precision": "bfloat16"}),
+        ("gsenet", {}, {"signal": SIGNAL.model_copy(update={"beta": 1.0})}),
+    ],
+)
+def test_a_setting_changes_what_is_trained(name, one, other):
+    """Judged by the validation loss, which holds no penalty and so moves only with the weights."""
+    first, second = Setup(name, **one), Setup(name, **other)
+    second.val = first.val if "signal" in other else second.val
+    assert first.curve()[-1].val_loss != second.curve()[-1].val_loss
+
+
+def test_the_seed_decides_the_run_and_leaves_the_callers_generator_alone():
+    setup = Setup("dilnet")
+    state = torch.get_rng_state()
+    assert setup.curve() == setup.curve() != setup.curve(setup.new(seed=1))
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_the_kept_epoch_can_be_the_best_in_the_worst_condition():
+    setup = Setup("dilnet", frames=20, epochs=6, lr=0.02)
+    contrary = Examples(setup.val.inputs, (setup.val.labels + 1) % 3)
+    classifier = setup.new()
+    curve = list(classifier.fit(setup.train, Validation(setup.val, [setup.val, contrary], True)))
+    worst = min(accuracy(classifier, each) for each in (setup.val, contrary))
+    assert worst == max(e.worst_val_accuracy for e in curve) > curve[-1].worst_val_accuracy
+
+
+def test_a_lone_last_frame_does_not_break_batch_norm():
+    assert len(Setup("gsenet", frames=3, batch_size=8, pixels=16).curve()) == 3
+
+
+def test_divergence_is_raised():
+    with pytest.raises(Diverged):
+        Setup("dilnet", lr=1e18).curve()
+
+
+def test_pure_noise_scores_at_chance():
+    setup = Setup("dilnet", SIGNAL.model_copy(update={"snr_db": -100.0}), frames=60, epochs=5)
+    classifier = setup.new()
+    setup.curve(classifier)
+    assert accuracy(classifier, setup.examples("test", 500)) == pytest.approx(1 / 3, abs=0.04)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_run_moves_between_gpu_and_cpu(name):
+    setup = Setup(name)
+    on_gpu, on_cpu = build(setup.model, SIGNAL, setup.settings, device="cuda"), setup.new()
+    next(setup.fit(on_gpu))
+    on_cpu.restore(on_gpu.checkpoint())
+    assert [epoch.epoch for epoch in setup.curve(on_cpu)] == [2, 3]

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_environment(tmp_path_factory):
+    os.environ["AMCSTUDY_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "AMCSTUDY_CACHE_GB"):
+        os.environ.pop(name, None)

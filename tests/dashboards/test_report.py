@@ -1,0 +1,165 @@
+"""The report in real Chromium, on studies whose true accuracies are known."""
+
+import re
+
+import pytest
+from mlflow.tracking import MlflowClient
+from playwright.sync_api import expect
+
+from amccore.streams import stream
+from dashboards.figures import SECTIONS
+from dashboards.latex import escaped
+from dashboards.report import report_is_current, write_report
+from study import load
+from study.folder import Folder
+from study.store import Store
+from study.views.tracking import Tracker, sqlite_uri
+from tests.support import browser_page, parameters, write_study
+from tests.synthetic import fill
+
+HOSTILE = "../../</script><img src=x onerror=alert(1)> \"'; \\input{x} & 5% {{7*7}}"
+
+
+def accuracy(job, signal):
+    size = job.settings.get("hidden", 64)
+    mismatch = 0.1 * (signal.beta != job.signal.beta)
+    noise = 0.003 * stream(job.run_id, signal.beta).normal()
+    return (
+        0.6
+        + 0.02 * signal.snr_db
+        + 0.003 * size
+        - 0.1 * job.settings.get("lr", 0)
+        - mismatch
+        + noise
+    )
+
+
+def report(directory, fails=lambda job: None, **changes):
+    sizes = {"frames": {"train": 10, "val": 50, "test": 1000}, "seeds": 3}
+    folder = Folder(
+        fill(write_study(directory, **sizes | changes), directory, accuracy, fails=fails)
+    )
+    load(folder.path)
+    write_report(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    """Thirty arms, and every section."""
+    methods = {f"net-{size}": {"hidden": size} for size in (2, 4, 8, 12, 16, 24, 32)}
+    return report(
+        tmp_path_factory.mktemp("report"),
+        lambda job: HOSTILE * (job.settings.get("hidden") == 4 and job.seed == 2),
+        name="<i>study & 'co'",
+        methods={
+            **methods,
+            "wide": {"hidden": 40},
+            HOSTILE: {"hidden": {"min": 1, "max": 9}},
+            "bayes": {"model": "bayes"},
+        },
+        baseline="net-2",
+        parameters=parameters(epochs=2, lr={"min": 0, "max": 1}),
+        search={"trials": 4, "pruner": "none", "sampler": "random"},
+        train={"beta": {"grid": [1, 2, 5]}},
+        test=[
+            {"beta": {"grid": [1, 2, 5]}, "snr_db": {"grid": [0, 4, 8]}},
+            {"name": HOSTILE, "beta": 3, "snr_db": 8},
+        ],
+    )
+
+
+def open_and_check(page, errors, requests, folder):
+    """Returns the ids of the sections."""
+    page.goto(folder.report.as_uri())
+    charts = page.locator(".chart")
+    expect(page.locator(".chart[data-drawn]")).to_have_count(charts.count(), timeout=60_000)
+    for chart in charts.all():
+        assert chart.locator("g.role-mark > *").count() > 0
+    assert errors == []
+    assert [url for url in requests if not url.startswith("data:")] == [folder.report.as_uri()]
+    return page.locator("section").evaluate_all("sections => sections.map(each => each.id)")
+
+
+def test_every_chart_is_drawn_offline_and_users_text_stays_text(full):
+    with browser_page() as (page, errors, requests):
+        sections = open_and_check(page, errors, requests, full)
+        assert sections == ["findings", *SECTIONS, "robustness", "budgets", "failed", "reproduce"]
+        assert page.locator("h1").inner_text() == "<i>study & 'co'"
+        assert page.locator("img, i").count() == 0
+        assert page.locator("#failed td").last.inner_text() == HOSTILE
+        page.locator("#confusion select").select_option(
+            label="wide | beta=2 | test: beta=5, snr_db=4"
+        )
+        expect(page.locator("#confusion svg")).to_contain_text("wide | beta=2")
+        row = load(full.path).summary.query(
+            "label == 'wide | beta=2' and test == 'beta=5, snr_db=4'"
+        )
+        expect(page.locator("#confusion svg")).to_contain_text(f"{row['accuracy'].item():.1%}")
+
+
+def test_the_findings_say_what_was_put_in(full):
+    findings = re.search(r'id="findings".*?</section>', full.report.read_text(), re.S)[0]
+    worst = re.search(r"<li>“wide \| beta=\d” averages ([\d.]+) %", findings)
+    assert float(worst[1]) == pytest.approx(70, abs=3)
+    assert float(re.search(r"loss to mismatch .*?: ([\d.]+) points", findings)[1]) == pytest.approx(
+        10, abs=1
+    )
+    assert "The best method, “wide”" in findings
+    assert "In the search of wide, these settings mattered: lr" in findings
+    assert "Only 87 of 90 final runs are complete" in findings
+
+
+def test_figures_are_written_for_a_paper(full):
+    stems = set(re.findall(r"figures/([\w-]+)\.pdf", full.report.read_text()))
+    assert {path.stem for path in full.figures.iterdir()} == stems | {"summary"}
+    for stem in stems:
+        assert (full.figures / f"{stem}.pdf").read_bytes().startswith(b"%PDF")
+        assert (full.figures / f"{stem}.png").read_bytes().startswith(b"\x89PNG")
+    table = (full.figures / "summary.tex").read_text()
+    assert f"{100 * load(full.path).robustness['mean_accuracy'][0]:.1f} (" in table
+    assert {
+        len(re.findall(r"(?<!\\)&", line)) for line in table.splitlines() if line.endswith(r"\\")
+    } == {4}
+    assert "\\input" not in table
+    assert report_is_current(full)
+
+
+def test_latex_escapes():
+    assert escaped("[a_b] \\x 5%") == r"{[a\_b] \textbackslash{}x 5\%}"
+
+
+def test_users_text_stays_text_in_mlflow_and_steers_no_path(tmp_path):
+    test = [
+        {"name": name, "beta": beta, "snr_db": {"grid": [0, 0.5]}}
+        for beta, name in enumerate([HOSTILE, "a/b", "a?b"], 1)
+    ]
+    path = write_study(
+        tmp_path / "in/here", methods={HOSTILE: {}}, test=test, search={"trials": 1}, seeds=1
+    )
+    store = Store(Folder(fill(path, path.parent, accuracy)))
+    Tracker(store).sync(store.snapshot(), driven=False)
+    (run,) = MlflowClient(sqlite_uri(store.folder.mlflow)).search_runs(
+        ["1"], "tags.stage = 'final'"
+    )
+    assert run.data.tags["method"] == HOSTILE
+    assert sum(name.startswith("accuracy_by_snr_db_x10/") for name in run.data.metrics) == 3
+    outside = {p.name for p in tmp_path.rglob("*") if store.folder.path not in p.parents}
+    assert outside == {"in", "here", "net.py", "study.yaml", "tiny"}
+
+
+@pytest.mark.parametrize(
+    ("fails", "expected"),
+    [
+        (
+            None,
+            ["findings", "confusion", "learning", "inputs", "robustness", "budgets", "reproduce"],
+        ),
+        ("broken", ["findings", "budgets", "failed", "reproduce"]),
+    ],
+)
+def test_sections_that_do_not_apply_are_left_out(tmp_path, fails, expected):
+    folder = report(tmp_path, lambda job: fails, parameters=parameters(lr=0.1), test=None, seeds=1)
+    with browser_page() as (page, errors, requests):
+        assert open_and_check(page, errors, requests, folder) == expected
+        assert "nan" not in page.locator("body").inner_text().lower()

@@ -1,0 +1,42 @@
+"""`amcstudy`, killed the first time that it reaches each commit point that matches a pattern.
+
+Usage: doomed.py SEEN_FILE PATTERN ARGUMENT...
+"""
+
+import json
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+from study.cli.main import app
+
+
+def point_of(target):
+    if target.parent.name == "figures":
+        return "figures"
+    if target.parent.name != "runs":
+        return f"{target.parent.name}/{target.name}"
+    run = json.loads(target.read_bytes())["content"]
+    return f"{run['id']} {run['status']} {len(run['epochs'])} {bool(run['weights'])} {len(run['scores'])}"
+
+
+def main(seen, pattern, *arguments):
+    rename = os.replace
+
+    def fatal_rename(source, target):
+        rename(source, target)
+        if ".amcstudy-tmp" in str(source):
+            point = point_of(Path(target))
+            if re.search(pattern, point) and point not in Path(seen).read_text().splitlines():
+                with open(seen, "a") as file:
+                    print(point, file=file)
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    os.replace = fatal_rename
+    app(list(arguments))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,81 @@
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from study.runner import driving, prepare
+from study.worker import data
+from study.worker.cache import Cache
+from tests.support import write_study
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("AMCSTUDY_CACHE", str(tmp_path))
+    monkeypatch.setenv("AMCSTUDY_CACHE_GB", "25e-6")
+    return Cache()
+
+
+def fetch(cache, key, made, rows=10):
+    def pieces():
+        made.append(key)
+        yield from np.split(np.full((rows, 1000), int(key, 16), np.uint8), 2)
+
+    array = cache.array(key, rows, 1000, pieces)
+    assert array.shape == (rows, 1000)
+    assert (array == int(key, 16)).all()
+    return array
+
+
+def test_an_array_is_made_once_for_all_who_ask_at_once(cache):
+    made = []
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: fetch(Cache(), "a", made), range(8)))
+    assert made == ["a"]
+
+
+def test_the_least_recently_used_goes_and_stays_readable_to_its_holder(cache):
+    made = []
+    held = [fetch(cache, key, made) for key in "abacab"]
+    assert made == list("abcb")
+    assert (held[1] == 11).all()
+    assert sum(path.stat().st_size for path in cache.path.iterdir()) <= cache.limit
+
+
+def test_what_does_not_fit_or_cannot_be_written_is_made_in_memory(cache):
+    made = []
+    fetch(cache, "a", made, rows=100)
+    assert not list(cache.path.glob("*.npy"))
+    cache.path.write_text("a file is in the way")
+    fetch(cache, "b", made)
+    assert made == ["a", "b"]
+
+
+@pytest.fixture
+def job(tmp_path):
+    with driving(prepare(write_study(tmp_path), out=tmp_path)) as campaign:
+        return campaign.next_job()
+
+
+def test_batches_hold_the_same_frames_as_the_whole(job, monkeypatch):
+    monkeypatch.setattr(data, "_BATCH_BYTES", 1)
+    source = data.Data(job)
+    whole, batches = source.whole(job.signal, "test", 120), list(source.batches(job.signal, 120))
+    assert len(batches) == 3
+    labels = np.concatenate([batch.labels for batch in batches])
+    inputs = np.concatenate([batch.inputs for batch in batches])[labels.argsort(kind="stable")]
+    np.testing.assert_array_equal(inputs, whole.inputs)
+
+
+def test_evaluation_memory_is_flat(job, monkeypatch):
+    monkeypatch.setattr(data, "_BATCH_BYTES", 1e6)
+
+    def peak(frames):
+        tracemalloc.start()
+        assert sum(len(b.labels) for b in data.Data(job).batches(job.signal, frames)) == 3 * frames
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(20_000) < 1.2 * peak(2000)

@@ -1,0 +1,250 @@
+"""Searching, selecting and extending, driven without Ray."""
+
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from study import BadInput, load
+from study.campaign import MAX_CRASHES
+from study.runner import driving, prepare
+from study.worker import data
+from study.worker.job import work
+from tests.support import STUDY, assert_same_tables, drive, parameters, records, write_study
+
+
+def finals(results):
+    return results.runs.query("stage == 'final' and selected")
+
+
+def test_the_winner_is_retrained_on_fresh_seeds_and_scored_everywhere(tmp_path):
+    results = drive(write_study(tmp_path))
+    trials = results.runs.query("stage == 'search'")
+    winner = trials.query("selected").squeeze()
+    assert winner["val_accuracy"] == trials["val_accuracy"].max() > 0.6
+    assert set(finals(results)["lr"]) == {winner["lr"]}
+    assert not set(finals(results)["seed"]) & set(trials["seed"])
+    assert len(results.scores) == 2 * 2
+    kept = sorted(path.stem for path in results.folder.rglob("*.safetensors"))
+    assert kept == sorted(finals(results)["run_id"])
+
+
+def test_test_frames_cannot_reach_selection(tmp_path, monkeypatch):
+    """Whatever the test frames hold, every trial, epoch and winner is the same."""
+    changes = {"validate": {"beta": 1}, "objective": "worst_val_accuracy"}
+    honest = drive(write_study(tmp_path / "honest", **changes))
+    real, asked = data.generate, []
+
+    def poisoned(signal, *arguments, split, **options):
+        frames = real(signal, *arguments, split=split, **options)
+        asked.append((split, arguments[1:]))
+        return replace(frames, iq=1j * frames.iq) if split == "test" else frames
+
+    monkeypatch.setattr(data, "generate", poisoned)
+    spoiled = drive(write_study(tmp_path / "spoiled", **changes))
+    assert not spoiled.scores["correct"].equals(honest.scores["correct"])
+    for table, columns in (
+        ("runs", ["run_id", "selected", "best_epoch", "lr"]),
+        ("epochs", ["val_loss"]),
+    ):
+        pd.testing.assert_frame_equal(
+            getattr(spoiled, table)[columns], getattr(honest, table)[columns]
+        )
+    assert {seed for split, seed in asked if split == "test"} == {(0,), (1,)}
+
+
+@pytest.mark.parametrize("pruner", ["median", "hyperband"])
+def test_a_search_in_instalments_equals_one_in_one_go(tmp_path, pruner):
+    changes = {
+        "search": {"trials": 12, "pruner": pruner},
+        "parameters": parameters(epochs=4),
+        "seeds": 1,
+    }
+    whole = drive(write_study(tmp_path / "whole", **changes)).runs.query("stage == 'search'")
+    for trials in (2, 7, 9, 12):
+        parts = drive(write_study(tmp_path / "parts", **changes), f"search.trials={trials}")
+    columns = ["lr", "status", "epochs_done", "val_accuracy", "selected"]
+    pd.testing.assert_frame_equal(parts.runs.query("stage == 'search'")[columns], whole[columns])
+    pruned = whole.query("status == 'pruned'")
+    assert len(pruned) > 0
+    assert (pruned["epochs_done"] < 4).all()
+    assert whole["lr"].is_unique
+
+
+def test_a_small_space_is_covered_before_anything_repeats_on_a_new_seed(tmp_path):
+    space = parameters(lr=0.05, hidden={"values": [2, 4, 8]}, epochs=1)
+    trials = drive(write_study(tmp_path, parameters=space, search={"trials": 5})).runs.head(5)
+    assert sorted(trials["hidden"][:3]) == [2, 4, 8]
+    assert not trials.duplicated(["hidden", "seed"]).any()
+
+
+def test_a_pareto_search_prunes_nothing_and_the_first_objective_picks(tmp_path):
+    space = parameters(hidden={"min": 1, "max": 32, "log": True})
+    for objectives, pick in ((["val_accuracy", "macs"], "max"), (["macs", "val_accuracy"], "min")):
+        path = write_study(
+            tmp_path / pick, parameters=space, objective=objectives, search={"trials": 8}
+        )
+        trials = drive(path).runs.query("stage == 'search'")
+        assert set(trials["status"]) == {"complete"}
+        assert trials.query("selected and pareto")[objectives[0]].item() == trials[
+            objectives[0]
+        ].agg(pick)
+        for trial in trials.itertuples():
+            rivals = trials[
+                (trials["macs"] <= trial.macs) & (trials["val_accuracy"] >= trial.val_accuracy)
+            ]
+            assert trial.pareto == (len(rivals[["macs", "val_accuracy"]].drop_duplicates()) == 1)
+
+
+def test_a_winner_tuned_once_serves_every_arm(tmp_path):
+    search = {"trials": 2, "condition": {"snr_db": 4}}
+    results = drive(write_study(tmp_path, search=search, train={"beta": {"grid": [1, 2]}}))
+    assert results.runs.groupby("stage").size().to_dict() == {"final": 4, "search": 2}
+    assert results.runs.query("selected")["lr"].nunique() == 1
+
+
+def test_failures_are_recorded_and_the_study_goes_on(tmp_path, monkeypatch):
+    space = parameters(lr=0.05, fault={"grid": ["none", "raise", "diverge"]})
+    path = write_study(tmp_path, parameters=space)
+    results = drive(path)
+    outcomes = results.runs.drop_duplicates("fault").set_index("fault")
+    assert outcomes["status"].to_dict() == {
+        "none": "complete",
+        "raise": "failed",
+        "diverge": "diverged",
+    }
+    assert outcomes.loc["raise", "reason"] == "RuntimeError: <b>broken</b> & 'sad'"
+    counted = results.summary.groupby("fault")[["seeds", "seeds_failed"]].max()
+    assert counted.T.to_dict("list") == {"diverge": [0, 2], "none": [2, 0], "raise": [0, 2]}
+
+    monkeypatch.setenv("MENDED", str(tmp_path))
+    jobs = []
+    drive(path, jobs=jobs)
+    assert jobs == []
+    retried = drive(path, retry_failed=True, jobs=jobs)
+    assert [job.settings["fault"] for job in jobs] == ["raise"] * 2
+    assert "failed" not in set(retried.runs["status"])
+
+
+def test_crashes_count_only_in_a_row_and_lost_nodes_never(tmp_path):
+    prepared = prepare(write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1), out=tmp_path)
+    with driving(prepared) as campaign:
+        for _ in range(10):
+            campaign.lost(campaign.next_job().run_id)
+        for _ in range(MAX_CRASHES - 1):
+            campaign.crashed(campaign.next_job().run_id, "boom")
+        job = campaign.next_job()
+        campaign.commit(job.run_id, next(work(job)))
+        campaign.crashed(job.run_id, "boom")
+        for _ in range(MAX_CRASHES - 1):
+            campaign.crashed(campaign.next_job().run_id, "boom")
+        assert campaign.finished
+    run = load(prepared.folder).runs.squeeze()
+    assert (run["status"], run["epochs_done"]) == ("failed", 1)
+    assert "boom" in run["reason"]
+
+
+@pytest.fixture(scope="module")
+def _finished(tmp_path_factory):
+    path = write_study(tmp_path_factory.mktemp("finished"))
+    drive(path)
+    return path.parent
+
+
+@pytest.fixture
+def finished(_finished, tmp_path):
+    """The file of a finished study, in a copy of its directory."""
+    return shutil.copytree(_finished, tmp_path / "a copy [β]'s") / "study.yaml"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "trained", "only_scored"),
+    [
+        ([], 0, 0),
+        (["seeds=3"], 1, 0),
+        (["test.beta={grid: [2, 1]}"], 0, 2),
+        (["parameters.hidden={grid: [4, 8]}"], 5, 0),
+        (["train=[{beta: 1}, {name: plain}]"], 5, 0),
+        (["resources.concurrent=1"], 0, 0),
+    ],
+)
+def test_an_extension_does_only_the_new_work(finished, tmp_path, overrides, trained, only_scored):
+    jobs = []
+    extended = drive(finished, *overrides, jobs=jobs)
+    assert [job.weights is None for job in jobs] == [True] * trained + [False] * only_scored
+    assert all(len(job.cells) == 2 for job in jobs if job.final)
+    assert_same_tables(extended, drive(finished, *overrides, out=tmp_path / "afresh"))
+
+
+def test_a_new_winner_retires_the_old_ones_final_runs(tmp_path):
+    path = write_study(tmp_path, search={"trials": 1, "pruner": "none"})
+    old = set(finals(drive(path))["run_id"])
+    with driving(
+        prepare(path, out=tmp_path / "results", overrides=["search.trials=8"])
+    ) as campaign:
+        campaign.next_job()
+    assert set(load(tmp_path / "results/tiny").scores["run_id"]) == old
+    results = drive(path, "search.trials=8")
+    new = set(finals(results)["run_id"])
+    assert not new & old
+    assert old < set(results.runs["run_id"])
+    assert (
+        set(results.scores["run_id"])
+        == {p.stem for p in (results.folder / "models").iterdir()}
+        == new
+    )
+
+
+@pytest.mark.parametrize(
+    ("override", "key"),
+    [
+        ("signal.symbols=32", "signal.symbols"),
+        ("signal.snr_db=7", "signal.snr_db"),
+        ("train.beta=1", "train.beta"),
+        ("frames.train=31", "frames.train"),
+        ("frames.val=31", "frames.val"),
+        ("frames.test=31", "frames.test"),
+        ("parameters.lr.max=1", "parameters.lr"),
+        ("parameters.epochs=4", "parameters.epochs"),
+        ("objective=[val_accuracy, macs]", "objective"),
+        ("validate.beta=1", "validate"),
+        ("search.pruner=none", "search.pruner"),
+        ("search.trials=2", "search.trials"),
+        ("seeds=1", "seeds"),
+        ("test.snr_db=8", "test"),
+    ],
+)
+def test_an_edit_that_would_mix_results_is_refused_by_its_key(finished, override, key):
+    before = records(finished.parent / "results/tiny")
+    with pytest.raises(BadInput, match=rf": {key}: .*(new name|or more)"):
+        drive(finished, override)
+    assert records(finished.parent / "results/tiny") == before
+
+
+def test_an_edit_of_the_models_source_is_refused(finished):
+    model = finished.with_name("net.py")
+    model.write_text(model.read_text().replace("0.1", "0.2"))
+    with pytest.raises(
+        BadInput, match=r"parameters\.model: the source of net\.py:build has changed"
+    ):
+        drive(finished)
+
+
+def test_the_folders_own_study_file_continues_the_study(finished):
+    out, jobs = finished.parent / "results", []
+    drive(finished, "seeds=3")
+    finished.with_name("net.py").unlink()
+    drive(out / "tiny/study.yaml", out=out, jobs=jobs)
+    assert jobs == []
+
+
+def test_a_cell_of_some_classes_keeps_their_labels(tmp_path):
+    test = [{"name": "all"}, {"name": "one", "modulations": ["16qam"]}]
+    confusion = drive(write_study(tmp_path, test=test, frames=STUDY["frames"])).confusion
+    rows = confusion.query("true_class == '16qam'").groupby("test")
+    one, everything = (
+        rows.get_group(n)[["seed", "predicted_class", "count"]] for n in ("one", "all")
+    )
+    assert one.values.tolist() == everything.values.tolist()
+    assert set(confusion.query("test == 'one'")["true_class"]) == {"16qam"}

@@ -1,0 +1,208 @@
+"""A study folder survives kills, damage, moves and later versions."""
+
+import errno
+import json
+import os
+import shutil
+from itertools import count
+
+import pytest
+
+from dashboards.report import write_report
+from study import BadInput, load
+from study.campaign import Campaign
+from study.folder import FORMAT, Folder
+from study.runner import driving, prepare
+from study.store import Store
+from study.tables.freshness import TABLES
+from study.views.optuna_db import write_optuna_db
+from study.views.tracking import Tracker
+from study.worker.messages import Trained
+from tests.support import (
+    ROOT,
+    assert_each_run_once,
+    assert_same_tables,
+    drive,
+    parameters,
+    records,
+    write_study,
+)
+
+FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*"))
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_stop_at_any_rename_loses_and_repeats_nothing(tmp_path, monkeypatch, when):
+    """DilNet, since its loss has a state too. The real kills are in end_to_end/test_faults.py."""
+    space = {"model": "dilnet", "width": 0.05, "epochs": 2, "lr": {"values": [0.01, 0.03]}}
+    path = write_study(tmp_path, parameters=space, search={"trials": 2}, seeds=1)
+    unbroken = drive(path)
+    rename, commit = os.replace, Campaign.commit
+    for fatal in count(1):
+        out, renames, trained = tmp_path / str(fatal), count(1), []
+
+        def failing(source, target, out=out, fatal=fatal, renames=renames):
+            dies = (
+                str(out) in str(target) and "tables" not in str(target) and next(renames) == fatal
+            )
+            if dies and when == "before":
+                raise OSError(errno.ENOSPC, "No space left on device")
+            rename(source, target)
+            if dies:
+                raise Killed
+
+        def counting(self, run_id, report, trained=trained):
+            trained += [run_id] * isinstance(report.event, Trained)
+            return commit(self, run_id, report)
+
+        monkeypatch.setattr(os, "replace", failing)
+        monkeypatch.setattr(Campaign, "commit", counting)
+        try:
+            drive(path, out=out)
+            break
+        except (Killed, OSError):
+            resumed = drive(path, out=out)
+        assert_same_tables(resumed, unbroken)
+        assert len(trained) - len(unbroken.epochs) in (0, 1)
+        assert [p.parent.name for p in out.rglob("*.safetensors")] == ["models"]
+    assert fatal > 25
+
+
+@pytest.fixture
+def study(tmp_path):
+    path = write_study(tmp_path, parameters=parameters(lr=0.05))
+    return path, Folder(drive(path).folder)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda raw: b"",
+        lambda raw: raw[: len(raw) // 2],
+        lambda raw: raw.replace(b'"epochs":3', b'"epochs":4'),
+        lambda raw: b"{}",
+    ],
+)
+def test_a_damaged_record_is_reported_by_name_and_redone_once_deleted(study, spoil):
+    path, folder = study
+    before, record = load(folder.path).scores, next(folder.runs.iterdir())
+    record.write_bytes(spoil(record.read_bytes()))
+    for use in (lambda: load(folder.path), lambda: drive(path)):
+        with pytest.raises(BadInput, match=record.name):
+            use()
+    record.unlink()
+    assert drive(path).scores.equals(before)
+
+
+def test_damaged_weights_are_reported_before_they_give_a_score(study):
+    path, folder = study
+    weights = next(folder.models.iterdir())
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+    with pytest.raises(BadInput, match=weights.name):
+        drive(path, "test.beta={grid: [1, 2]}")
+
+
+def test_tables_are_rebuilt_when_deleted_spoilt_or_stale(study):
+    path, folder = study
+    before = load(folder.path).confusion
+    (folder.tables / "confusion.parquet").write_bytes(b"nonsense")
+    (folder.tables / "runs.parquet").unlink()
+    assert load(folder.path).confusion.equals(before)
+    with driving(prepare(path, out=folder.path.parent, overrides=["seeds=3"])) as campaign:
+        campaign.next_job()
+    assert len(load(folder.path).runs) == 3
+
+
+def test_a_second_driver_is_refused(study):
+    path, folder = study
+    with folder.claimed(), pytest.raises(BadInput, match="being run by another"):
+        drive(path)
+
+
+def test_a_folder_of_something_else_is_left_alone(tmp_path):
+    (tmp_path / "results/tiny/models").mkdir(parents=True)
+    with pytest.raises(BadInput, match="is not a study"):
+        drive(write_study(tmp_path))
+
+
+def test_a_copy_is_extended_without_touching_the_original(study, tmp_path):
+    path, folder = study
+
+    def files():
+        return {
+            p: (p.stat().st_mtime_ns, p.read_bytes()) for p in folder.path.rglob("*") if p.is_file()
+        }
+
+    shutil.copytree(folder.path, tmp_path / "elsewhere/tiny")
+    before = files()
+    assert len(drive(path, "seeds=3", out=tmp_path / "elsewhere").runs) == 3
+    assert files() == before
+    assert not any(str(tmp_path).encode() in content for _, content in before.values())
+
+
+@pytest.mark.parametrize(
+    ("key", "words"), [("format", "upgrade amcstudy"), ("generator", "version 99")]
+)
+def test_another_format_or_generator_is_refused(study, key, words):
+    path, folder = study
+    folder.manifest.write_text(json.dumps({**folder.read_manifest(), key: 99}))
+    with pytest.raises(BadInput, match=words):
+        drive(path, "seeds=3")
+    if key == "generator":
+        assert len(load(folder.path).runs) == 2
+    else:
+        with pytest.raises(BadInput, match=words):
+            load(folder.path)
+
+
+def test_there_is_a_fixture_of_every_format():
+    assert [path.name for path in FIXTURES] == [f"format-{n + 1}" for n in range(FORMAT)]
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_a_released_folder_opens_reports_and_extends(tmp_path, fixture):
+    """The fixture was stopped in its last run. It is never regenerated."""
+    folder = shutil.copytree(fixture, tmp_path / fixture.name)
+    old, stored = load(folder), records(folder)
+    assert all(len(getattr(old, name)) for name in TABLES)
+    assert old.runs["status"].value_counts().to_dict() == {"complete": 9, "running": 1}
+    assert old.scores["correct"].sum() == 2102
+    before = old.scores
+    shutil.rmtree(folder / "tables")
+    assert (
+        load(folder)
+        .scores[["run_id", "cell", "correct"]]
+        .equals(before[["run_id", "cell", "correct"]])
+    )
+    write_report(Folder(folder))
+    assert "Paired comparisons" in (folder / "report.html").read_text()
+
+    jobs = []
+    new = drive(
+        folder / "study.yaml",
+        "seeds=3",
+        "test.snr_db={grid: [0, 8, 8.001]}",
+        out=tmp_path,
+        jobs=jobs,
+    )
+    assert set(new.runs["status"]) == {"complete"}
+    assert sum(job.checkpoint is not None for job in jobs) == 1
+    assert all(
+        records(folder)[name].epochs[: len(run.epochs)] == run.epochs
+        for name, run in stored.items()
+    )
+    assert len(before.merge(new.scores, on=["run_id", "cell", "correct"])) == len(before)
+    store = Store(Folder(folder))
+    Tracker(store).sync(store.snapshot(), driven=False)
+    write_optuna_db(store.folder, store.snapshot())
+    assert_each_run_once(folder)
+    # The stored weights still mean the same: a thousandth of a dB on, they score as they did then.
+    again = new.scores.query("test_snr_db > 8").merge(
+        before.query("test_snr_db == 8"), on=["run_id", "test_beta"]
+    )
+    assert len(again) == len(before) // 2
+    assert (again["correct_x"] - again["correct_y"]).abs().max() <= 2

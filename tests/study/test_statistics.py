@@ -1,0 +1,86 @@
+"""By simulation: intervals cover, and equal things are seldom called different."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from study.analysis.importance import importances
+from study.analysis.statistics import holm, level_for, mean_accuracy, paired_difference
+
+TRIES = 2000
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+@pytest.mark.parametrize(
+    ("truth", "spread", "least"),
+    [(0.8, 0.03, 0.935), (0.5, 0, 0.935), (0.95, 0.005, 0.935), (0.999, 0, 0.91)],
+)
+def test_intervals_cover(rng, seeds, truth, spread, least):
+    """In the last case a seed has about one error, too few for Student's t to cover in full."""
+    accuracies = rng.binomial(800, rng.normal(truth, spread, (TRIES, seeds))) / 800
+    found = [mean_accuracy(row, 800) for row in accuracies]
+    assert np.mean([each.low <= truth <= each.high for each in found]) > least
+    assert all(0 <= each.low < each.high <= 1 for each in found)
+
+
+def test_intervals_and_tests_are_students(rng):
+    first, second = rng.uniform(0.6, 0.7, (2, 5))
+    ours, theirs = paired_difference(first, second, 100), stats.ttest_rel(first, second)
+    assert (ours.low, ours.high, ours.p_value) == pytest.approx(
+        (*theirs.confidence_interval(), theirs.pvalue)
+    )
+    mean = mean_accuracy(first, 100)
+    assert (mean.low, mean.high) == pytest.approx(stats.ttest_1samp(first, 0).confidence_interval())
+
+
+def test_agreeing_seeds_get_wilsons_interval_and_one_seed_none():
+    found, wilson = (
+        mean_accuracy([1, 1, 1], 100),
+        stats.binomtest(300, 300).proportion_ci(method="wilson"),
+    )
+    assert (found.low, found.high) == pytest.approx(wilson)
+    assert mean_accuracy([0.9], 100).low is None
+    assert paired_difference([0.9], [0.1], 100).p_value is None
+
+
+def test_differences_that_agree_by_chance_prove_nothing():
+    assert paired_difference([0.9, 0.8, 0.7], [0.9, 0.8, 0.7], 100).p_value == 1
+    assert paired_difference([0.91, 0.81, 0.71], [0.9, 0.8, 0.7], 100).p_value > 0.5
+    assert paired_difference([1, 1, 1], [0.25, 0.25, 0.25], 100).p_value < 0.01
+
+
+@pytest.mark.parametrize(("seeds", "frames"), [(2, 20), (3, 50), (3, 1600), (5, 1600)])
+def test_of_several_equal_methods_one_is_seldom_called_different(rng, seeds, frames):
+    shared = rng.normal(0.8, 0.02, (TRIES, 1, seeds)) + rng.normal(0, 0.01, (TRIES, 5, seeds))
+    called = [
+        min(holm([paired_difference(each, baseline, frames).p_value for each in others])) < 0.05
+        for baseline, *others in rng.binomial(frames, shared) / frames
+    ]
+    assert np.mean(called) < 0.06
+
+
+def test_a_level_is_never_extrapolated():
+    assert level_for(0.9, [0, 2], [0.7, 0.89]) is None
+    assert level_for(0.9, [0, 2], [0.95, 1]) == 0
+    assert level_for(0.9, [0, np.inf], [0.5, 1]) is None
+
+
+def test_importance_needs_more_than_noise_and_finds_an_effect(rng):
+    def found(effect):
+        values = pd.DataFrame(rng.random((20, 3)), columns=list("abc")).assign(
+            d=rng.choice(list("xyz"), 20)
+        )
+        arms = np.repeat(["one", "two"], 10)
+        objective = effect * values["b"].to_numpy() + rng.normal(size=20) + 100 * (arms == "one")
+        return [
+            each.parameter for each in importances(values, objective, arms) if each.beats_chance
+        ]
+
+    assert np.mean([bool(found(0)) for _ in range(200)]) < 0.08
+    assert np.mean([found(12)[:1] == ["b"] for _ in range(40)]) > 0.85

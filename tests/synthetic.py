@@ -1,0 +1,47 @@
+"""Study folders whose results are made up, for testing what reads them."""
+
+import io
+
+import numpy as np
+
+from amccore.contract import Cost, Epoch
+from study.runner import driving, prepare
+from study.worker.data import Data
+from study.worker.messages import Ended, Fitted, Report, Scored, Trained
+
+
+def fill(path, out, accuracy, *, fails=lambda job: None):
+    """Run a study whose jobs only claim `accuracy(job, signal)`; returns its folder."""
+    prepared = prepare(path, out=out)
+    with driving(prepared) as campaign:
+        while job := campaign.next_job():
+            for event in _events(job, accuracy, fails(job)):
+                if not campaign.commit(job.run_id, Report(event, "node", 1.0)):
+                    break
+    return prepared.folder
+
+
+def _events(job, accuracy, failure):
+    if failure:
+        yield Ended("failed", failure)
+    epochs, size = job.settings.get("epochs", 1), 100 * job.settings.get("hidden", 1)
+    cost = Cost(None, None) if job.model.name == "bayes" else Cost(size, 64 * size)
+    for number in range(1, epochs + 1):
+        reached = accuracy(job, job.signal) * (number / epochs) ** 0.3
+        epoch = Epoch(number, 1 - reached, reached, 1 - reached, reached, reached, True, 1.0)
+        yield Trained(epoch, b"", cost, "cpu", "float32")
+    if job.final:
+        samples = io.BytesIO()
+        np.savez(samples, inputs=Data(job).samples() if job.seed == 0 else [])
+        yield Fitted(b"", 1.0, samples.getvalue())
+        yield Scored({cell.id: _counts(job, accuracy(job, cell.signal)) for cell in job.cells})
+    yield Ended("complete")
+
+
+def _counts(job, accuracy):
+    """Each class's errors go to the next class."""
+    right = round(job.test_frames * min(max(accuracy, 0), 1))
+    diagonal = np.eye(len(job.signal.modulations), dtype=int)
+    return tuple(
+        (right * diagonal + (job.test_frames - right) * np.roll(diagonal, 1, 1)).ravel().tolist()
+    )
