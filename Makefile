@@ -19,7 +19,7 @@ quickstart: .venv/.runs
 	$(BIN)/amcstudy run quickstart-noise quickstart-mimo
 
 test: .venv/.tests
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.tests
 	$(BIN)/ruff check .
@@ -28,7 +28,7 @@ lint: .venv/.tests
 	$(BIN)/lint-imports
 
 test-faults: .venv/.tests
-	$(BIN)/pytest -q -m faults
+	$(BIN)/pytest -q -n 2 -m faults
 
 # The test hosts have no network, so they install from these wheels.
 .wheels/.gathered: .venv/.runs
@@ -39,6 +39,10 @@ test-faults: .venv/.tests
 # Needs root, openssh-server, rsync and iproute2.
 test-cluster: .venv/.tests .wheels/.gathered
 	unshare --net --pid --fork --kill-child --mount-proc $(BIN)/pytest -q -m cluster
+
+bench: .venv/.tests
+	$(INSTALL) -e '.[bench]'
+	$(BIN)/python -m benchmarks
 
 # Pins what is installed. To upgrade, first install the newer versions into .venv.
 constraints:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from amccore.contract import Cost
@@ -10,9 +11,10 @@ from amccore.contract import Cost
 def network_cost(module: nn.Module, one_input: Tensor) -> Cost:
     """MACs are those of convolutions and matrix products. `module.auxiliary` only serves training."""
     module.eval()
-    # oneDNN's fused recurrent layers would hide their products from the counter.
+    # Fused recurrent layers and attention would hide their products from the counter.
     with (
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None),
+        sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
     ):
         module(one_input)

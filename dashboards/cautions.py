@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dashboards.sources import Study
 from study.analysis.importance import at_edge
-from study.plan import apart_from_level
+from study.plan import covers
 
 _MOST_NAMED = 6
 
@@ -31,14 +31,17 @@ def cautions(study: Study) -> Iterator[str]:
         yield "One seed gives no interval and no verdict."
     elif plan.seeds < 5:
         yield f"{plan.seeds} seeds resolve little; a headline claim deserves five."
-    if "worst_val_accuracy" in plan.objectives and any(
-        apart_from_level(each) != apart_from_level(arm.signal)
-        for arm in plan.scored
-        for each in arm.validation
+    if "worst_val_accuracy" in plan.objectives and not all(
+        covers(arm.signal, each) for arm in plan.scored for each in arm.validation
     ):
         yield (
             "Selection saw validation frames of conditions that were not trained on (validate), "
             "so results under those conditions are not results on unseen ones."
+        )
+    if tuner := next((arm for arm in plan.searches if arm.cells is None), None):
+        yield (
+            f"All settings were chosen under {tuner.train} (search.condition), so selection saw that "
+            "condition also for arms that were not trained on it."
         )
     if edges := list(_winners_at_edges(study)):
         yield f"A wider range may hold better values where a winner is at its edge: {_some(edges)}."
@@ -52,10 +55,8 @@ def cautions(study: Study) -> Iterator[str]:
 
 
 def _winners_at_edges(study: Study) -> Iterator[str]:
-    for winner in study.trials[study.trials["selected"]].to_dict("records"):
-        arm = study.plan.arms[winner["arm"]]
-        settings = {str(name): value for name, value in winner.items()}
-        draws = arm.space.draws(settings)
+    for arm_id, draws in study.winners.items():
+        arm = study.plan.arms[arm_id]
         for dimension in arm.space.searched:
             if dimension.name in draws and at_edge(dimension, draws[dimension.name]):
                 yield f"{dimension.name}={float(draws[dimension.name]):.3g} in {arm.label}"

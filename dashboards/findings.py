@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dashboards.sources import Study
+from study.plan import covers
 
 _MOST_OF_A_KIND = 3
 
@@ -120,17 +121,31 @@ def _against_baseline(study: Study) -> Iterator[str]:
 
 
 def _left_to_win(study: Study) -> Iterator[str]:
-    """Only where tested as trained: under mismatch the Bayes classifier is no bound."""
-    curves = study.robustness[study.robustness["matched"]]
-    is_bayes = curves["model"] == "bayes"
-    pairs = curves[~is_bayes].merge(curves[is_bayes], on=["train", "test"], suffixes=("", "_bayes"))
-    for _, rivals in list(pairs.groupby(["train", "test"], sort=False))[:_MOST_OF_A_KIND]:
-        best = _row(rivals, "mean_accuracy", highest=True)
-        gap = 100 * (best["mean_accuracy_bayes"] - best["mean_accuracy"])
-        given = ", given the channel," if best["given_channel_bayes"] else ""
+    """Only in cells that training covers: elsewhere the Bayes classifier is no bound."""
+    plan = study.plan
+    covered = {
+        (arm.id, cell.id)
+        for arm in plan.scored
+        for cell in plan.cells_of(arm)
+        if covers(arm.signal, cell.signal)
+    }
+    cells = study.summary.drop_duplicates(["arm", "cell"])
+    cells = cells[[pair in covered for pair in zip(cells["arm"], cells["cell"], strict=True)]]
+    is_bayes = cells["model"] == "bayes"
+    reference = cells[is_bayes].drop_duplicates(["train", "cell"])
+    pairs = cells[~is_bayes].merge(reference, on=["train", "cell"], suffixes=("", "_bayes"))
+    for train, rivals in list(pairs.groupby("train", sort=False))[:_MOST_OF_A_KIND]:
+        means = rivals.groupby("label")[["accuracy", "accuracy_bayes"]].mean()
+        best = _row(means, "accuracy", highest=True)
+        tests = list(rivals[rivals["label"] == best.name]["test"])
+        where = (
+            tests[0] if len(tests) == 1 else f"{len(tests)} cells from {tests[0]} to {tests[-1]}"
+        )
+        gap = 100 * (best["accuracy_bayes"] - best["accuracy"])
+        given = ", given the channel," if rivals["given_channel_bayes"].any() else ""
         yield (
-            f"Trained and tested under {best['train']}, the Bayes classifier{given} averages "
-            f"{percent(best['mean_accuracy_bayes'])}. The best method, “{best['variant']}”, is "
+            f"Trained under {train} and tested within that ({where}), the Bayes classifier{given} "
+            f"averages {percent(best['accuracy_bayes'])}. The best arm, “{best.name}”, is "
             f"{abs(gap):.1f} points {'below' if gap >= 0 else 'above'} it."
         )
 

@@ -1,5 +1,8 @@
 """The summary as a LaTeX table."""
 
+from collections.abc import Hashable, Mapping
+from typing import Any
+
 import pandas as pd
 
 from dashboards.figures.spec import in_groups
@@ -25,13 +28,19 @@ def escaped(text: str) -> str:
     return "{" + text.translate(_ESCAPES) + "}"
 
 
-def summary_table(robustness: pd.DataFrame) -> str:
-    """One tabular for every few test conditions, so that each fits a page's width."""
+def _seeds_note(row: Mapping[Hashable, Any], planned: int) -> str:
+    notes = [f"{row['seeds']} of {planned} seeds"] * (row["seeds"] < planned)
+    notes += [f"{row['seeds_at_chance']} at chance"] * (row["seeds_at_chance"] > 0)
+    return "".join(f"; {note}" for note in notes)
+
+
+def summary_table(robustness: pd.DataFrame, planned: int) -> str:
+    """One tabular for every few test conditions, so that each fits a page; `planned` counts seeds."""
     entries = {}
     for row in robustness.to_dict("records"):
         mean, low, high = (100 * row[name] for name in ("mean_accuracy", "ci_low", "ci_high"))
         interval = "" if pd.isna(low) else f" ({low:.1f}--{high:.1f})"
-        entries[row["series"], row["test"]] = f"{mean:.1f}{interval}"
+        entries[row["series"], row["test"]] = f"{mean:.1f}{interval}{_seeds_note(row, planned)}"
     lines = [
         "% Test accuracy in percent, averaged over the SNRs, with 95% intervals over seeds.",
         r"% Needs \usepackage{booktabs}.",

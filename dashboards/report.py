@@ -45,7 +45,9 @@ def write_report(folder: Folder) -> None:
         if figures:
             sections.append(Section(name, heading, figures))
     _write_figures(folder, {stem: f for section in sections for stem, f in section.figures.items()})
-    files.write(folder.figures / "summary.tex", summary_table(study.robustness).encode())
+    files.write(
+        folder.figures / "summary.tex", summary_table(study.robustness, study.plan.seeds).encode()
+    )
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dashboards"), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -79,12 +81,12 @@ def _write_figures(folder: Folder, figures: dict[str, Figure]) -> None:
 
 def _listings(study: Study) -> dict[str, Any]:
     runs = study.runs
-    settings = {}
-    for winner in study.trials[study.trials["selected"]].to_dict("records"):
-        space = study.plan.arms[winner["arm"]].space
-        draws = space.draws({str(name): value for name, value in winner.items()})
-        shown = (f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in draws.items())
-        settings[winner["arm"]] = ", ".join(shown)
+    settings = {
+        arm: ", ".join(
+            f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in draws.items()
+        )
+        for arm, draws in study.winners.items()
+    }
     counts = runs.assign(
         trials=runs["stage"] == "search",
         pruned=runs["status"] == "pruned",
@@ -98,7 +100,7 @@ def _listings(study: Study) -> dict[str, Any]:
             {
                 **row,
                 "label": (arm := study.plan.arms[row["arm"]]).label,
-                "winner": settings.get(arm.tuned_by, ""),
+                "winner": settings.get(arm.tuned_by or "", ""),
             }
             for row in budgets.reset_index().to_dict("records")
         ],

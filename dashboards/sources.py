@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from search_spaces.space import Value
 from study.analysis.importance import Importance, importances
 from study.folder import Folder
 from study.plan import MAXIMISED, Arm
@@ -52,12 +53,31 @@ class Study:
         runs = runs[runs["status"].isin(["complete", "pruned", "diverged"])]
         found = {}
         for method, trials in runs.groupby("method", sort=False):
-            arms = (self.plan.arms[arm] for arm in trials["arm"].unique())
-            names = {d.name: d.columns[0] for arm in arms for d in arm.space.searched}
-            values = pd.DataFrame({name: trials[column] for name, column in names.items()})
+            values = pd.DataFrame(self.draws(trials))
             result = trials[self.objective].where(trials["status"] != "diverged", -1)
             found[str(method)] = importances(values, result.to_numpy(), trials["arm"].to_numpy())
         return found
+
+    def draws(self, runs: pd.DataFrame) -> list[dict[str, Value]]:
+        """For each row of `runs`, the values that its search drew."""
+        found = []
+        for row in runs.to_dict("records"):
+            space = self.plan.arms[row["arm"]].space
+            # A column that is null in some rows has lost its type on the way through pandas.
+            settings = {
+                column: type(each.default)(row[column])
+                for each in space.dimensions
+                for column in each.columns
+                if pd.notna(row[column])
+            }
+            found.append(space.draws(settings))
+        return found
+
+    @cached_property
+    def winners(self) -> dict[str, dict[str, Value]]:
+        """By searching arm, what its winner drew."""
+        runs = self.trials[self.trials["selected"]]
+        return dict(zip(runs["arm"], self.draws(runs), strict=True))
 
     def samples(self, arm: Arm) -> np.ndarray | None:
         path = self._store.samples_path(arm.id)

@@ -235,6 +235,7 @@ class Campaign:
 
     def _job(self, run: Run) -> Job:
         arm, final = self.plan.arms[run.arm], run.stage == "final"
+        cells = {c.id: c for c in self.plan.cells_of(arm) if final and c.id not in run.scores}
         accuracies = [name for name in self.plan.objectives if name in MAXIMISED]
         return Job(
             run_id=run.id,
@@ -248,7 +249,7 @@ class Campaign:
             validation=arm.validation,
             select_worst=accuracies[:1] == ["worst_val_accuracy"],
             final=final,
-            cells=tuple(c for c in self.plan.cells_of(arm) if final and c.id not in run.scores),
+            cells=tuple(cells.values()),
             test_frames=self.plan.test_frames,
             checkpoint=self._store.read_checkpoint(run),
             weights=self._store.read_weights(run),

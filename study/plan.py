@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from amccore.signals.condition import Signal
+from amccore.signals.draws import bounds
 from search_spaces.space import Space, Value
 
 Objective = Literal["val_accuracy", "worst_val_accuracy", "macs", "n_parameters"]
@@ -25,13 +26,26 @@ def signal_values(signal: Signal) -> dict[str, Any]:
     return signal.model_dump(mode="json", exclude_defaults=True)
 
 
+def in_effect(signal: Signal) -> Signal:
+    """With the keys that do not touch its frames at their defaults."""
+    idle = {"channel_seed": signal.channel != "fixed", "rolloff": signal.pulse != "rrc"}
+    return signal.model_copy(update={k: Signal.model_fields[k].default for k in idle if idle[k]})
+
+
 def apart_from_level(signal: Signal) -> str:
     """The same for conditions that differ only in their SNR."""
     return digest({k: v for k, v in signal_values(signal).items() if k != signal.level_key})
 
 
+def covers(trained: Signal, other: Signal) -> bool:
+    """Whether `other` is the condition `trained`, at SNRs within its range."""
+    (low, high), (least, most) = bounds(trained.level_db), bounds(other.level_db)
+    alike = apart_from_level(in_effect(trained)) == apart_from_level(in_effect(other))
+    return alike and trained.level_key == other.level_key and low <= least and most <= high
+
+
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
 
 
 class Resources(Frozen):

@@ -54,6 +54,8 @@ class Store:
             raise self.folder.damaged(self.folder.plan) from None
 
     def commit_plan(self, plan: Plan) -> None:
+        # A plan that could not be read back would lock away every result.
+        Plan.model_validate_json(plan.model_dump_json())
         _write_record(self.folder.plan, plan)
 
     def commit(

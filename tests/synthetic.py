@@ -34,14 +34,16 @@ def _events(job, accuracy, failure):
         samples = io.BytesIO()
         np.savez(samples, inputs=Data(job).samples() if job.seed == 0 else [])
         yield Fitted(b"", 1.0, samples.getvalue())
-        yield Scored({cell.id: _counts(job, accuracy(job, cell.signal)) for cell in job.cells})
+        yield Scored(
+            {cell.id: _counts(job, cell, accuracy(job, cell.signal)) for cell in job.cells}
+        )
     yield Ended("complete")
 
 
-def _counts(job, accuracy):
+def _counts(job, cell, accuracy):
     """Each class's errors go to the next class."""
     right = round(job.test_frames * min(max(accuracy, 0), 1))
-    diagonal = np.eye(len(job.signal.modulations), dtype=int)
+    diagonal = np.diag([int(name in cell.signal.modulations) for name in job.signal.modulations])
     return tuple(
         (right * diagonal + (job.test_frames - right) * np.roll(diagonal, 1, 1)).ravel().tolist()
     )

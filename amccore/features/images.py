@@ -5,9 +5,11 @@ of all antennas share one image, and those beyond the axes are not drawn.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+_REACH = 40
 _COLOUR_DECADES = 1.0
 """The colours span this many decades of distance on each side of `colour_scale`."""
 _RAMP = np.linspace(0, 1, 256)
@@ -25,57 +27,70 @@ def _points(iq: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(iq).view(np.float32).reshape(len(iq), -1, 2)
 
 
-def _pixel_indices(points: np.ndarray, pixels: int, extent: float) -> tuple[np.ndarray, np.ndarray]:
+def _pixel_indices(
+    points: np.ndarray, pixels: int, extent: float, margin: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """The flat index of each point that is within the axes, and which points those are."""
-    inside = (np.abs(points[:, 0]) < extent) & (np.abs(points[:, 1]) < extent)
-    cells = ((points[inside] + extent) * (pixels / 2 / extent)).astype(np.intp)
-    np.minimum(cells, pixels - 1, out=cells)
-    return (pixels - 1 - cells[:, 1]) * pixels + cells[:, 0], inside
+    rails = points.T.copy()
+    inside = np.abs(rails).max(0) < extent
+    cells = ((rails.compress(inside, 1) + extent) * (pixels / 2 / extent)).astype(np.intp)
+    columns, rows = np.minimum(np.maximum(cells, margin), pixels - 1 - margin)
+    return (pixels - 1 - rows) * pixels + columns, inside
 
 
-def _dots(indices: np.ndarray, pixels: int) -> np.ndarray:
-    """(points, dot area): the pixels that each point covers; 1 below 128 px, 3 x 3 at 224."""
+def _dot(pixels: int) -> tuple[int, np.ndarray]:
+    """A dot's radius, and its pixels' offsets from its centre: 1 below 128 px, 3 x 3 at 224."""
     reach = np.arange(-(pixels // 128), pixels // 128 + 1)
-    rows = np.clip(indices[:, None] // pixels + reach, 0, pixels - 1)
-    columns = np.clip(indices[:, None] % pixels + reach, 0, pixels - 1)
-    return np.asarray(
-        (rows[:, :, None] * pixels + columns[:, None, :]).reshape(len(indices), len(reach) ** 2)
-    )
+    return pixels // 128, (reach[:, None] * pixels + reach).ravel()
 
 
 def nearest_distances(points: np.ndarray) -> np.ndarray:
-    """For (n, 2) points, the distance from each to its nearest neighbour."""
-    tree = KDTree(points, leafsize=12, balanced_tree=False, compact_nodes=False)
-    distances = np.empty(len(points))
-    # Asking in the tree's own order keeps successive queries in the same leaves.
-    distances[tree.indices] = tree.query(tree.data[tree.indices], k=[2])[0][:, 0]
+    """For (n, 2) points, the distance from each to its nearest neighbour.
+
+    Most points have it among the few next to them in the order of I, and no point further along can
+    be nearer. Only the rest are put to the KD-tree, whose queries cost ten times as much.
+    """
+    order = np.argsort(points[:, 0])
+    padded = np.full((2, len(points) + 2 * _REACH), np.inf, np.float32)
+    padded[:, _REACH:-_REACH] = points.take(order, 0).T
+    windows = sliding_window_view(padded, len(points), axis=1)
+    gaps = windows - windows[:, _REACH, None]
+    along, across = np.square(gaps, out=gaps)
+    beyond = np.minimum(along[0], along[-1])
+    along += across
+    along[_REACH] = np.inf
+    squares = along.min(0)
+    distances = np.empty(len(points), np.float32)
+    distances[order] = np.sqrt(squares)
+    if len(unsettled := order[squares > beyond]):
+        tree = KDTree(points, leafsize=48, balanced_tree=False, compact_nodes=False)
+        distances[unsettled] = tree.query(points[unsettled], k=[2])[0][:, 0]
     return distances
 
 
 def kd_image(iq: np.ndarray, pixels: int, extent: float, colour_scale: float) -> np.ndarray:
     """Each point coloured by the distance to its nearest neighbour; the nearer is drawn on top."""
     images = np.zeros((len(iq), 3, pixels * pixels), np.uint8)
-    nearest = np.empty(pixels * pixels, np.uint8)
+    radius, dot = _dot(pixels)
     for image, points in zip(images, _points(iq), strict=True):
-        indices, inside = _pixel_indices(points, pixels, extent)
+        centres, inside = _pixel_indices(points, pixels, extent, radius)
         distances = np.maximum(nearest_distances(points)[inside], 1e-30)
-        decades = np.clip(np.log10(distances / colour_scale) / _COLOUR_DECADES, -1, 1)
-        dots = _dots(indices, pixels)
-        covered = dots.ravel()
-        nearest.fill(255)
-        shades = (127.5 * (decades + 1)).astype(np.uint8)
-        np.minimum.at(nearest, covered, np.repeat(shades, dots.shape[1]))
-        shown = nearest[covered]
-        for plane, colours in zip(image, _PALETTE, strict=True):
-            plane[covered] = colours.take(shown)
+        decades = np.log10(distances / colour_scale) / _COLOUR_DECADES
+        shades = (127.5 * (decades.clip(-1, 1) + 1)).astype(np.uint8)
+        # Of several values for one pixel, numpy keeps the last.
+        order = np.argsort(~shades, kind="stable")
+        covered = (centres[order, None] + dot).ravel()
+        for plane, colours in zip(image, _PALETTE[:, shades[order]], strict=True):
+            plane[covered] = colours.repeat(len(dot))
     return images.reshape(-1, 3, pixels, pixels)
 
 
 def constellation_image(iq: np.ndarray, pixels: int, extent: float) -> np.ndarray:
     """Plain white points."""
     images = np.zeros((len(iq), 1, pixels * pixels), np.uint8)
+    radius, dot = _dot(pixels)
     for image, points in zip(images, _points(iq), strict=True):
-        image[0, _dots(_pixel_indices(points, pixels, extent)[0], pixels)] = 255
+        image[0, _pixel_indices(points, pixels, extent, radius)[0][:, None] + dot] = 255
     return images.repeat(3, axis=1).reshape(-1, 3, pixels, pixels)
 
 

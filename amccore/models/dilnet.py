@@ -40,11 +40,11 @@ class SlidingInteraction(nn.Module):
         for kernel in self.kernels[1:]:
             taps = (functional.pad(taps, (2, 2)).unfold(1, 3, 1) * kernel.flip(1)[:, None]).sum(2)
         windows = functional.pad(x, (self.window // 2, self.window // 2)).unfold(1, self.window, 1)
-        return torch.einsum("bpw,pw->bp", windows, taps)
+        return (windows * taps).sum(2)
 
 
 class TDIA(nn.Module):
-    """Gates the channels by what neighbouring channels and neighbouring time steps hold."""
+    """Weighs the channels by what neighbouring channels and neighbouring time steps hold."""
 
     def __init__(self, channels: int, steps: int, window: int) -> None:
         super().__init__()
@@ -53,20 +53,12 @@ class TDIA(nn.Module):
         self.time_to_channels = nn.Linear(steps, channels)
         self.join = nn.Linear(2, 1)
 
-    def forward(self, x: Tensor) -> Tensor:
-        columns = [
-            self.across_channels(x.mean(1)),
-            self.time_to_channels(self.across_time(x.mean(2))),
-        ]
-        gate: Tensor = self.join(torch.stack(columns, 2)).sigmoid()
-        return x * gate.transpose(1, 2)
-
-
-class Normalise(nn.BatchNorm1d):
-    """Batch norm over frames and time."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.flatten(0, 1)).view_as(input)
+    def forward(self, x: Tensor, means: Tensor) -> Tensor:
+        """The gate, (frames, channels); `means` is `x` averaged over time."""
+        steps = self.across_time(x.sum(2) / x.shape[2])
+        columns = torch.stack([self.across_channels(means), self.time_to_channels(steps)], 2)
+        gate: Tensor = self.join(columns).squeeze(2).sigmoid()
+        return gate
 
 
 class SeparableBlock(nn.Module):
@@ -74,14 +66,16 @@ class SeparableBlock(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.depthwise = nn.Conv2d(inputs, inputs, (3, 1), 1, (1, 0), groups=inputs, bias=False)
+        self.depthwise = nn.Conv2d(inputs, inputs, (1, 3), 1, (0, 1), groups=inputs, bias=False)
         self.pointwise = nn.Linear(inputs, outputs, bias=False)
         self.shortcut = nn.Linear(inputs, outputs, bias=False)
-        self.norm = Normalise(outputs)
+        self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        filtered = self.depthwise(x[:, :, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, :, 0]
-        return functional.relu(self.norm(self.pointwise(filtered) + self.shortcut(x)))
+        filtered = self.depthwise(x[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        mixed = self.shortcut(x.flatten(0, 1))
+        mixed = torch.addmm(mixed, filtered.flatten(0, 2), self.pointwise.weight.T)
+        return functional.relu(self.norm(mixed), inplace=True).view(*x.shape[:2], -1)
 
 
 class DilNet(nn.Module):
@@ -96,14 +90,12 @@ class DilNet(nn.Module):
         # A convolution over all antennas and both rails whose kernel is as long as its stride.
         self.downsample = nn.Sequential(
             nn.Linear(rx * 2 * self.stride, channels[0], bias=False),
-            Normalise(channels[0]),
-            nn.ReLU(),
+            nn.BatchNorm1d(channels[0]),
+            nn.ReLU(inplace=True),
         )
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                SeparableBlock(inputs, outputs), TDIA(outputs, steps, settings["tdia_window"])
-            )
-            for inputs, outputs in pairwise(channels)
+        self.blocks = nn.ModuleList(SeparableBlock(*pair) for pair in pairwise(channels))
+        self.attention = nn.ModuleList(
+            TDIA(n, steps, settings["tdia_window"]) for n in channels[1:]
         )
         self.output = nn.Linear(channels[-1], n_classes)
         self.auxiliary = nn.ModuleList(nn.Linear(n, n_classes) for n in channels[1:-1])
@@ -111,14 +103,21 @@ class DilNet(nn.Module):
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:
         if x.shape[3] % self.stride:
             x = functional.pad(x, (0, -x.shape[3] % self.stride))
-        x = self.downsample(x.unflatten(3, (-1, self.stride)).permute(0, 3, 1, 2, 4).flatten(2))
-        hidden = []
-        for number, block in enumerate(self.blocks):
+        patches = x.unflatten(3, (-1, self.stride)).permute(0, 3, 1, 2, 4).flatten(2)
+        x = self.downsample(patches.flatten(0, 1)).unflatten(0, patches.shape[:2])
+        pooled: list[Tensor] = []
+        for block, attention in zip(self.blocks, self.attention, strict=True):
             x = block(x)
-            if self.training and number < HIDDEN_BLOCKS:
-                hidden.append(self.auxiliary[number](x.mean(1)))
-        logits: Tensor = self.output(x.mean(1))
-        return (logits, hidden) if self.training else logits
+            # A sum's gradient is a view, where a mean's is a whole new tensor.
+            means = x.sum(1) / x.shape[1]
+            gate = attention(x, means)
+            pooled.append(means * gate)
+            if len(pooled) < len(self.blocks):
+                x = x * gate[:, None]
+        logits: Tensor = self.output(pooled.pop())
+        if not self.training:
+            return logits
+        return logits, [head(each) for head, each in zip(self.auxiliary, pooled, strict=True)]
 
 
 def _build(task: Task, settings: Settings) -> Network:

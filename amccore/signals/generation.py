@@ -15,8 +15,11 @@ from amccore.streams import random_bits, stream
 GENERATOR_VERSION = 1
 """Rises whenever any condition and seed would give other frames."""
 
-BLOCK = 50
-"""Frames that share their random streams. Any block can be made without those before it."""
+
+def block_size(signal: Signal) -> int:
+    """How many frames share their random streams. Any block can be made without those before it."""
+    rx, samples = signal.frame_shape
+    return min(max(1, 2**18 // (rx * samples)), 200)
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,13 @@ def generate(
     if frames_per_class < 1 or start < 0:
         raise ValueError("frames_per_class must be 1 or more, and start 0 or more")
     classes, stop = len(signal.modulations), start + frames_per_class
+    block = block_size(signal)
     iq = np.empty((classes, frames_per_class, *signal.frame_shape), np.complex64)
     channels = np.empty((classes, frames_per_class, signal.rx, signal.tx), np.complex64)
     for label, name in enumerate(signal.modulations):
-        for first in range(start - start % BLOCK, stop, BLOCK):
-            count, skipped = min(BLOCK, stop - first), max(start - first, 0)
-            purpose = (split, seed, name, first // BLOCK)
+        for first in range(start - start % block, stop, block):
+            count, skipped = min(block, stop - first), max(start - first, 0)
+            purpose = (split, seed, name, first // block)
             matrices = draw_channels(signal, count, *purpose)
             clean = _transmit(signal, name, count, *purpose)
             if signal.channel != "none":

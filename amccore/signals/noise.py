@@ -21,7 +21,8 @@ _CELL_BITS = 14
 _PLACE_BITS = 32 - _CELL_BITS
 _CELLS = 2**_CELL_BITS
 _TAIL_CELLS = 8
-_TAIL_BITS = np.uint32(_TAIL_CELLS << _PLACE_BITS)
+_CHUNK = 2**15
+"""Samples worked on at once: few enough to stay in the processor's cache."""
 
 
 def _log_scale(beta: float | np.ndarray) -> np.ndarray:
@@ -30,6 +31,8 @@ def _log_scale(beta: float | np.ndarray) -> np.ndarray:
 
 def quantile(beta: float, shares: np.ndarray) -> np.ndarray:
     """The values below which these shares of the noise lie."""
+    if beta == 2:
+        return np.asarray(special.ndtri(shares))
     outside = 2 * np.minimum(shares, 1 - shares)
     gamma = special.gammainccinv(1 / beta, outside)
     with np.errstate(divide="ignore"):
@@ -50,33 +53,36 @@ def share_above(beta: float, values: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def _cells(beta: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's first value, and its rise per step of the place within it."""
-    inner = np.clip(np.arange(_CELLS + 1), _TAIL_CELLS, _CELLS - _TAIL_CELLS)
-    edges = quantile(beta, inner / _CELLS)
+    """Each cell's first value, and its rise per step of the place; a tail's rise is NaN."""
+    edges = np.full(_CELLS + 1, np.nan)
+    inner = np.arange(_TAIL_CELLS, _CELLS - _TAIL_CELLS + 1)
+    edges[inner] = quantile(beta, inner / _CELLS)
     return edges[:-1].astype(np.float32), (np.diff(edges) / 2**_PLACE_BITS).astype(np.float32)
 
 
 def _from_bits(beta: float, bits: np.ndarray) -> np.ndarray:
     start, rise = _cells(beta)
-    cell = (bits >> _PLACE_BITS).astype(np.intp)
-    noise = (bits & (2**_PLACE_BITS - 1)).view(np.int32).astype(np.float32)
-    noise *= rise.take(cell, mode="wrap")
-    noise += start.take(cell, mode="wrap")
-    # The sum wraps around, which brings both tails below one threshold.
-    tails = np.flatnonzero(bits + _TAIL_BITS < 2 * _TAIL_BITS)
-    noise.flat[tails] = quantile(beta, (bits.flat[tails] + 0.5) / 2**32)
-    return np.asarray(noise)
+    flat, noise = bits.ravel(), np.empty(bits.size, np.float32)
+    for first in range(0, bits.size, _CHUNK):
+        chunk, values = flat[first : first + _CHUNK], noise[first : first + _CHUNK]
+        cell = (chunk >> _PLACE_BITS).astype(np.intp)
+        values[:] = (chunk & (2**_PLACE_BITS - 1)).view(np.int32)
+        values *= rise.take(cell, mode="wrap")
+        values += start.take(cell, mode="wrap")
+    (tails,) = np.isnan(noise).nonzero()
+    noise[tails] = quantile(beta, (flat[tails] + 0.5) / 2**32)
+    return noise.reshape(bits.shape)
 
 
 def tabulated_noise(rng: np.random.Generator, betas: np.ndarray, length: int) -> np.ndarray:
     """float32 (frames, length), with one beta a frame; for betas that take few values."""
     bits = random_bits(rng, len(betas) * length, np.uint32).reshape(-1, length)
-    distinct = np.unique(betas)
+    distinct = set(betas.tolist())
     if len(distinct) == 1:
-        return _from_bits(float(distinct[0]), bits)
+        return _from_bits(distinct.pop(), bits)
     noise = np.empty(bits.shape, np.float32)
     for beta in distinct:
-        noise[betas == beta] = _from_bits(float(beta), bits[betas == beta])
+        noise[betas == beta] = _from_bits(beta, bits[betas == beta])
     return noise
 
 

@@ -29,15 +29,15 @@ def accuracy_curves(study: Study) -> Iterator[s.Figure]:
     data["colour"] = trained if by_training else data["variant"]
     if not by_training and trained.nunique() > 1:
         data["panel"] = "train: " + trained + "\n" + data["panel"]
-    black = data["reference"] & (not by_training) & (not learners.empty)
+    data["black"] = data["reference"] & (not by_training) & (not learners.empty)
     parts = [
-        (level, part[part["colour"].isin(colours) | black], black)
+        (level, part[part["colour"].isin(colours) | part["black"]])
         for level, part in data.groupby("level", sort=False)
-        for colours in s.in_groups(list(part[~black]["colour"].unique()), len(s.COLOURS))
+        for colours in s.in_groups(list(part[~part["black"]]["colour"].unique()), len(s.COLOURS))
     ]
-    for number, (level, part, black) in enumerate(parts[:_MOST_FIGURES], 1):
+    for number, (level, part) in enumerate(parts[:_MOST_FIGURES], 1):
         more = len(parts) - number if number == _MOST_FIGURES else 0
-        yield _figure(study, part, str(level), list(part[black]["colour"].unique()), more)
+        yield _figure(study, part, str(level), more)
 
 
 def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
@@ -45,7 +45,7 @@ def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
     return ", " + data["train_frames"].astype(str) + " frames" if several else ""
 
 
-def _figure(study: Study, data: pd.DataFrame, level: str, black: list[str], more: int) -> s.Figure:
+def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure:
     data, note = s.first(data, "panel", _MOST_PANELS, "panels")
     note += f" {more} more groups of lines are in the tables only." * bool(more)
     shown = ["panel", "colour", "series", "db", "reference"]
@@ -54,6 +54,7 @@ def _figure(study: Study, data: pd.DataFrame, level: str, black: list[str], more
         [list(data["arm"].unique())],
     )
     seeds, thin = s.thinned(seeds.merge(data, on=["arm", "cell"])[[*shown, "one_seed"]])
+    black = list(data[data["black"]]["colour"].unique())
     coloured = [name for name in data["colour"].unique() if name not in black]
     domain = coloured + black
     colours = [*s.COLOURS[: len(coloured)], *[s.REFERENCE] * len(black)]

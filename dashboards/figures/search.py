@@ -6,8 +6,7 @@ import pandas as pd
 
 from dashboards.figures import spec as s
 from dashboards.sources import Study
-from search_spaces.domains import Range
-from search_spaces.space import Dimension
+from search_spaces.domains import Range, Values
 
 _TITLES = {"val_accuracy": "Validation accuracy", "worst_val_accuracy": "Worst validation accuracy"}
 _KINDS = ["winner", "complete", "pruned"]
@@ -15,10 +14,12 @@ _MOST_PARAMETERS = 12
 
 
 def _trials(study: Study) -> pd.DataFrame:
-    trials = study.trials.copy()
-    trials["result"] = trials[study.objective]
-    trials["kind"] = trials["status"].where(~trials["selected"], "winner")
-    return trials
+    """Without the parameters' columns, which may have any name."""
+    trials = study.trials
+    kind = trials["status"].where(~trials["selected"], "winner")
+    return trials[["arm", "label", "trial", "status"]].assign(
+        result=trials[study.objective], kind=kind
+    )
 
 
 def _points(study: Study) -> s.Spec:
@@ -33,22 +34,20 @@ def _points(study: Study) -> s.Spec:
 
 def parameter_effects(study: Study) -> Iterator[s.Figure]:
     """One figure for each parameter, with a panel for each arm that searched it."""
-    searched: dict[str, tuple[Dimension, list[str]]] = {}
+    searched: dict[str, list[Values | Range]] = {}
     for arm in study.plan.searches:
         for dimension in arm.space.searched:
-            searched.setdefault(dimension.name, (dimension, []))[1].append(arm.id)
-    trials = _trials(study)
-    for name, (dimension, arms) in list(searched.items())[:_MOST_PARAMETERS]:
-        data = trials[trials["arm"].isin(arms)].dropna(subset=dimension.columns[0])
-        if data.empty:
-            continue
-        data = data.assign(x=data[dimension.columns[0]], panel=data["label"])
+            searched.setdefault(dimension.name, []).append(dimension.domain)
+    trials, draws = _trials(study), pd.DataFrame(study.draws(study.trials), study.trials.index)
+    for name in draws.columns[:_MOST_PARAMETERS]:
+        data = trials.assign(x=draws[name], panel=trials["label"]).dropna(subset="x")
         data, note = s.first(data, "panel", s.MOST_PANELS, "arms")
         data, thin = s.thinned(data[["panel", "label", "trial", "kind", "x", "result"]])
-        if isinstance(dimension.domain, Range):
-            span = dimension.domain
-            scale = {"domain": [span.min, span.max], "padding": 8, "nice": False}
-            scale |= {"type": "log"} if span.log else {}
+        if spans := [each for each in searched[name] if isinstance(each, Range)]:
+            low = min(data["x"].min(), *(span.min for span in spans))
+            high = max(data["x"].max(), *(span.max for span in spans))
+            scale = {"domain": [float(low), float(high)], "padding": 8, "nice": False}
+            scale |= {"type": "log"} if low > 0 and any(span.log for span in spans) else {}
             x = s.number("x", name, scale=scale, axis={"labelOverlap": True, "format": "~g"})
         else:
             x = {"field": "x", "type": "ordinal", "title": name, "axis": {"labelAngle": 0}}

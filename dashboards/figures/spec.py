@@ -53,7 +53,7 @@ def number(field: str, title: str | None, **more: Any) -> Spec:
 
 
 def share(field: str, title: str | None = "Accuracy", *, zero: bool = False, **more: Any) -> Spec:
-    return number(field, title, **{"axis": {"format": ".0%"}, "scale": {"zero": zero}, **more})
+    return number(field, title, **{"axis": {"format": ".2~%"}, "scale": {"zero": zero}, **more})
 
 
 def label(field: str, title: str | None = None, **more: Any) -> Spec:

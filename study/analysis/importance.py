@@ -29,27 +29,36 @@ class Importance:
 
 
 def importances(values: pd.DataFrame, objective: np.ndarray, arms: np.ndarray) -> list[Importance]:
-    """From one row a trial and one column a parameter. Trials are ranked within their arm."""
+    """From one row a trial and one column a parameter, which is null where it was not drawn.
+
+    Each parameter is judged among the trials that drew it; among all, a conditional one would be
+    credited with the effect of the parameter that it depends on.
+    """
+    found = []
+    for name in values.columns:
+        drawn = values[name].notna().to_numpy()
+        outcomes = _shuffled_ranks(objective[drawn], arms[drawn])
+        if outcomes.any():
+            shares = _explained(values[name][drawn], outcomes)
+            p_value = float(np.mean(shares >= shares[0] - 1e-12)) * values.shape[1]
+            found.append(Importance(name, float(shares[0]), min(1.0, p_value)))
+    return sorted(found, key=lambda each: -each.share)
+
+
+def _shuffled_ranks(objective: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    """The trials' centred ranks within their arms; then, row by row, shuffled within them."""
     placed = pd.Series(objective).groupby(arms).rank(pct=True)
-    ranks = (placed - placed.groupby(arms).transform("mean")).to_numpy()
-    if not ranks.any():
-        return []
-    rng = np.random.default_rng(0)
-    outcomes = np.tile(ranks, (_SHUFFLES + 1, 1))
+    ranks = (placed - placed.groupby(arms).transform("mean")).round(12).to_numpy()
+    outcomes, rng = np.tile(ranks, (_SHUFFLES + 1, 1)), np.random.default_rng(0)
     for arm in np.unique(arms):
         outcomes[1:, arms == arm] = rng.permuted(outcomes[1:, arms == arm], axis=1)
-    shares = {name: _explained(values[name], outcomes) for name in values.columns}
-    found = []
-    for name, share in shares.items():
-        p_value = float(np.mean(share >= share[0] - 1e-12))
-        found.append(Importance(name, float(share[0]), min(1.0, p_value * len(shares))))
-    return sorted(found, key=lambda each: -each.share)
+    return outcomes
 
 
 def _explained(values: pd.Series, outcomes: np.ndarray) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(values) and values.nunique() > 2 * _BINS:
         values = pd.Series(pd.qcut(values, _BINS, labels=False, duplicates="drop"))
-    groups = pd.factorize(values, use_na_sentinel=False)[0]
+    groups = pd.factorize(values)[0]
     members = np.eye(groups.max() + 1)[groups]
     between = ((outcomes @ members) ** 2 / members.sum(0)).sum(1)
     return np.asarray(between / (outcomes**2).sum(1))

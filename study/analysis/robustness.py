@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from study.analysis.series import Curve, Series
 from study.analysis.statistics import Estimate, level_for, mean_accuracy, paired_difference
+from study.plan import in_effect
 
 TARGET = 0.9
 
@@ -15,6 +16,7 @@ class Robustness:
     worst_accuracy: float
     worst_db: float | None
     db_for_90: float | None
+    db_for_90_or_less: bool
     mismatch: Estimate | None
 
 
@@ -22,18 +24,23 @@ class Matched:
     """Finds the curve of the same method that was trained under a curve's test condition."""
 
     def __init__(self, everything: list[Series]) -> None:
-        self._series = {(series.arm.variant, series.training): series for series in everything}
+        self._series = {
+            (series.arm.variant, series.training_under(in_effect(series.arm.signal))): series
+            for series in everything
+        }
 
     def of(self, series: Series, curve: Curve) -> Curve | None:
-        twin = self._series.get(
-            (series.arm.variant, series.training_under(curve.first.cell.signal))
-        )
+        cell = curve.first.cell
+        if cell.matched:
+            return curve
+        twin = self._series.get((series.arm.variant, series.training_under(in_effect(cell.signal))))
         return same_cells(twin, curve) if twin else None
 
 
 def same_cells(series: Series, curve: Curve) -> Curve | None:
-    """The curve of `series` that shares cells with `curve`."""
-    return next((own for own in series.curves if own.points.keys() & curve.points.keys()), None)
+    """The curve of `series` that shares the most cells with `curve`, if any does."""
+    best = max(series.curves, key=lambda own: len(own.points.keys() & curve.points.keys()))
+    return best if best.points.keys() & curve.points.keys() else None
 
 
 def shared(*curves: Curve) -> tuple[list[str], list[int]]:
@@ -59,6 +66,7 @@ def robustness(curve: Curve, matched: Curve | None) -> Robustness | None:
         worst_accuracy=min(means),
         worst_db=levels[means.index(min(means))],
         db_for_90=level_for(TARGET, known, means) if known else None,
+        db_for_90_or_less=bool(known) and level_for(TARGET, known[:1], means[:1]) is not None,
         mismatch=_mismatch(curve, matched),
     )
 

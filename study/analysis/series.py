@@ -96,6 +96,7 @@ def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
             (cell.signal.level_key, cell.signal.level_db) == level for cell in plan.cells_of(arm)
         )
         rest = [arm.variant, arm.train_frames, apart_from_level(arm.signal), level[0]]
+        rest.append(arm.condition)
         groups[digest(rest) if stays else arm.id].append(arm)
     return [_series(plan, arms, finals) for arms in groups.values()]
 

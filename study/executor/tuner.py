@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,8 +30,6 @@ _TUNE_ENVIRONMENT = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    # Tune would catch Ctrl-C and return as if it had finished.
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
 }
 
 Tick = Callable[[int], None]
@@ -160,6 +159,7 @@ def run_campaign(
     """Do all of a campaign's jobs."""
     with (
         warnings.catch_warnings(action="ignore"),
+        _signals_restored(),
         connected(address) as scratch,
         patch.dict(os.environ, _TUNE_ENVIRONMENT),
     ):
@@ -172,8 +172,21 @@ def run_campaign(
                 raise
         if dispatcher.error is not None:
             raise dispatcher.error
+        # Tune catches Ctrl-C, winds down and returns as if it had finished.
         if not campaign.finished:
             raise KeyboardInterrupt
+
+
+@contextmanager
+def _signals_restored() -> Iterator[None]:
+    """Ray and Tune leave their handlers in place, which would swallow a later Ctrl-C."""
+    before = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            if handler is not None and signal.getsignal(each) is not handler:
+                signal.signal(each, handler)
 
 
 def _tuner(dispatcher: _Dispatcher, scratch: Path) -> tune.Tuner:

@@ -7,7 +7,7 @@ from typing import Any
 from amccore.parameters import Parameter
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
-from study.plan import Arm, Cell, Plan, apart_from_level, digest, signal_values
+from study.plan import Arm, Cell, Plan, apart_from_level, digest, in_effect, signal_values
 from study.planning.conditions import Condition, read_domain, test_conditions, training_conditions
 from study.planning.methods import Variant, variants
 from study.planning.spaces import MAX_ARMS
@@ -33,7 +33,7 @@ def make_plan(document: Document, spec: StudyFile) -> tuple[Plan, dict[str, Vari
     for variant in methods:
         made: list[Arm] = []
         if tuning is not None and variant.point.space.searched:
-            made.append(_arm(document, spec, variant, tuning, max(sizes), ["tuning"], scored=False))
+            made.append(_arm(document, spec, variant, tuning, sizes[0], ["tuning"], scored=False))
         tuner = made[0] if made else None
         made += [
             _arm(document, spec, variant, condition, size, [*size_name, *name], tuner)
@@ -71,7 +71,7 @@ def _names(conditions: list[Condition]) -> list[list[str]]:
     levels = {(each.signal.level_key, each.signal.level_db) for each in conditions}
     if len(conditions) == 1:
         return [[]]
-    return [[each.brief if len(levels) == 1 else each.text] for each in conditions]
+    return [[each.brief if len(levels) == 1 and each.brief else each.text] for each in conditions]
 
 
 def _training_sizes(document: Document, spec: StudyFile) -> list[int]:
@@ -104,11 +104,12 @@ def _cells(
     for trained in conditions:
         cells[digest(signal_values(trained.signal))] = tuple(
             Cell(
-                id=digest([signal_values(test.signal), spec.frames.test]),
+                id=digest([signal_values(in_effect(test.signal)), spec.frames.test]),
                 signal=test.signal,
                 text=test.text,
                 condition=test.without_level,
-                matched=apart_from_level(test.signal) == apart_from_level(trained.signal),
+                matched=apart_from_level(in_effect(test.signal))
+                == apart_from_level(in_effect(trained.signal)),
             )
             for test in test_conditions(document, "test", trained.signal)
         )

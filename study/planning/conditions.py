@@ -88,8 +88,8 @@ def _conditions(
     trained: Signal | None = None,
 ) -> list[Condition]:
     overridden = {name for e in entries if "name" not in e.values for name in e.values}
-    found: dict[str, Condition] = {}
-    texts: set[str] = set()
+    found: dict[tuple[str, str], Condition] = {}
+    texts: dict[str, str] = {}
     for entry in entries:
         relevelled = set(LEVEL_KEYS) & set(entry.values)
         kept = {k: v for k, v in base.values.items() if not (relevelled and k in LEVEL_KEYS)}
@@ -105,18 +105,22 @@ def _conditions(
             signal = _signal(document, merged, dict(zip(axes, point, strict=True)))
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
+                order = tuple(each for each in trained.modulations if each in signal.modulations)
+                signal = signal.model_copy(update={"modulations": order})
             shown = gridded if name else {*gridded, *overridden, signal.level_key}
             if not name and not isinstance(signal.beta, float):
                 shown.add("beta")
             both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
             condition = _described(signal, name, shown, plain, both_levels and len(entries) > 1)
-            if found.setdefault(digest(signal_values(signal)), condition) is condition:
-                if condition.text in texts:
-                    raise document.error(
-                        (*entry.key, "name"),
-                        f"two conditions are called {condition.text}; rename one",
-                    )
-                texts.add(condition.text)
+            # A test cell may lie on several curves, but a training condition gives one arm.
+            values = digest(signal_values(signal))
+            same = found.setdefault((values, condition.text if trained else ""), condition)
+            if same.text != condition.text:
+                raise document.error(entry.key, f"trains as {same.text} does; keep one of them")
+            if texts.setdefault(condition.text, values) != values:
+                raise document.error(
+                    (*entry.key, "name"), f"two conditions are called {condition.text}; rename one"
+                )
     return list(found.values())
 
 

@@ -13,8 +13,9 @@ _WAY_ON = "undo the edit, or give the study a new name (or another --out) to sta
 
 def check_growth(document: Document, plan: Plan, old: Snapshot) -> None:
     """Refuse a plan under which a recorded run or score would mean something else, or nothing."""
-    for arm_id in dict.fromkeys(run.arm for run in old.runs.values()):
-        _check_arm(document, old.plan.arms[arm_id], plan)
+    for arm in old.plan.arms.values():
+        if old.by_arm[arm.id]:
+            _check_arm(document, arm, plan)
     cells = {key: {cell.id for cell in group} for key, group in plan.cells.items()}
     for run in old.runs.values():
         if run.trial is not None and run.trial >= plan.trials:
@@ -51,7 +52,8 @@ def _check_arm(document: Document, old: Arm, plan: Plan) -> None:
                     "run the study with the version in manifest.json, or under a new name",
                 )
         return
-    candidates = [arm for arm in plan.arms.values() if arm.method == old.method]
+    role = (old.method, old.cells is None)
+    candidates = [arm for arm in plan.arms.values() if (arm.method, arm.cells is None) == role]
     nearest = min(candidates or plan.arms.values(), key=lambda arm: len(_differences(old, arm)))
     raise _refusal(document, old, nearest)
 

@@ -57,7 +57,8 @@ def variants(document: Document, spec: StudyFile) -> list[Variant]:
                     document, model.parameters, _reaching(model, written), context
                 )
             ]
-    _check_all_used(document, places, found, overridden)
+    _check_all_used(document, places, found, overridden - document.changed)
+    _check_file_names(document, found)
     return found
 
 
@@ -91,6 +92,15 @@ def _model(document: Document, key: Key, name: object) -> tuple[ModelSource, Mod
     return source, model
 
 
+def _check_file_names(document: Document, found: list[Variant]) -> None:
+    """Tables and the folder's sources/ know a user's file by its name alone."""
+    codes: dict[str, str | None] = {}
+    for variant in found:
+        name = variant.source.name.partition(":")[0]
+        if codes.setdefault(name, variant.source.code) != variant.source.code:
+            raise document.error(variant.key, f"two different files are called {name}; rename one")
+
+
 def _check_all_used(
     document: Document, places: dict[Key, str], found: list[Variant], overridden: set[Key]
 ) -> None:
@@ -107,6 +117,14 @@ def _check_all_used(
             continue
         if name not in declared:
             raise document.error(key, f"no arm takes this parameter; {suggestion(name, declared)}")
+        if key[0] == "parameters" and all(
+            ("methods", each.method, name) in places
+            for each in concerned
+            if any(name in (p.name, *p.columns) for p in each.model.parameters)
+        ):
+            raise document.error(
+                key, f"every method sets its own; change methods.NAME.{name} instead"
+            )
         needs, choices = declared[name].needs, declared[name].choices
         if len(choices) == 1:
             raise document.error(key, f"must be {choices[0]} for this model; or remove it")

@@ -38,6 +38,8 @@ class Document:
     path: Path
     data: dict[str, Any]
     origins: dict[Key, str] = field(default_factory=dict)
+    changed: set[Key] = field(default_factory=set)
+    """The keys that a size or an override has set."""
 
     def error(self, key: Key, message: str) -> BadInput:
         """A refusal that names the place of `key`, or else of the nearest key around it."""
@@ -49,6 +51,7 @@ class Document:
         """Replace the value at `key`; `origins` are relative to it."""
         self.origins = {k: v for k, v in self.origins.items() if k[: len(key)] != key}
         self.origins.update({key + k: v for k, v in origins.items()})
+        self.changed.add(key)
         # Copies along the way keep an edit from reaching the other users of a YAML alias.
         parent: Any = self.data
         for depth, part in enumerate(key):

@@ -76,6 +76,7 @@ ROBUSTNESS: Types = {
     "mismatch_ci_low": float,
     "mismatch_ci_high": float,
     "db_for_90": float,
+    "db_for_90_or_less": bool,
 }
 COMPARISON: Types = {
     "baseline": str,

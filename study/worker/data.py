@@ -9,7 +9,7 @@ from amccore.contract import Examples
 from amccore.features import FEATURES, extract, recipe
 from amccore.signals.condition import Signal
 from amccore.signals.draws import bounds
-from amccore.signals.generation import BLOCK, generate
+from amccore.signals.generation import block_size, generate
 from study.plan import digest, signal_values
 from study.version import FINGERPRINT
 from study.worker.cache import Cache, joined
@@ -37,7 +37,7 @@ class Data:
 
     def batches(self, signal: Signal, frames: int) -> Iterator[Examples]:
         """The test frames of a cell, in batches of bounded size."""
-        size = _whole_blocks(_BATCH_BYTES / self._row_bytes / len(signal.modulations))
+        size = _whole_blocks(signal, _BATCH_BYTES / self._row_bytes / len(signal.modulations))
         costly = FEATURES[str(self._job.settings["features"])].costly
         for start in range(0, frames, size):
             yield self._examples(signal, "test", start, min(size, frames - start), cached=costly)
@@ -56,7 +56,7 @@ class Data:
 
     def _pieces(self, signal: Signal, split: str, start: int, frames: int) -> Iterator[np.ndarray]:
         rx, samples = signal.frame_shape
-        size = _whole_blocks(_PIECE_BYTES / max(self._row_bytes, 8 * rx * samples))
+        size = _whole_blocks(signal, _PIECE_BYTES / max(self._row_bytes, 8 * rx * samples))
         for name in signal.modulations:
             one_class = signal.model_copy(update={"modulations": (name,)})
             for first in range(start, start + frames, size):
@@ -65,5 +65,6 @@ class Data:
                 yield extract(made, self._job.settings)
 
 
-def _whole_blocks(frames: float) -> int:
-    return BLOCK * max(1, int(frames / BLOCK))
+def _whole_blocks(signal: Signal, frames: float) -> int:
+    """Rounded down so that no block is made twice, where that many frames hold a block at all."""
+    return int(frames) - int(frames) % block_size(signal) or max(1, int(frames))

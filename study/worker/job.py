@@ -49,15 +49,26 @@ def _events(job: Job, device: str) -> Iterator[Event]:
         yield from _train(job, classifier, data, job.train_frames * model.learns, device)
     else:
         classifier.load(job.weights)
+    yield from _score(job, classifier, data)
+
+
+def _score(job: Job, classifier: Classifier, data: Data) -> Iterator[Scored]:
+    """A cell that cannot be scored fails the run, but only after the other cells are done."""
     scores: dict[str, Counts] = {}
-    reported = time.perf_counter()
+    reported, failure = time.perf_counter(), None
     for cell in job.cells:
-        batches = data.batches(cell.signal, job.test_frames)
-        counts = confusion(classifier, batches, len(job.signal.modulations))
-        scores[cell.id] = tuple(counts.ravel().tolist())
+        try:
+            batches = data.batches(cell.signal, job.test_frames)
+            counts = confusion(classifier, batches, len(job.signal.modulations))
+            scores[cell.id] = tuple(counts.ravel().tolist())
+        except Exception as error:
+            traceback.print_exc()
+            failure = failure or f"in the cell {cell.text}: {type(error).__name__}: {error}"
         if cell is job.cells[-1] or time.perf_counter() - reported > _SECONDS_BETWEEN_SCORES:
             yield Scored(scores)
             scores, reported = {}, time.perf_counter()
+    if failure:
+        raise RuntimeError(failure)
 
 
 def _train(

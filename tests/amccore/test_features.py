@@ -1,5 +1,9 @@
+import math
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial import distance
 
 from amccore import Signal, generate
@@ -8,10 +12,14 @@ from amccore.features import images, samples
 IQ = generate(Signal(modulations=["qpsk", "64qam"], symbols=500, snr_db=3), 3).iq
 
 
-def test_the_tree_finds_the_true_nearest_neighbours():
-    points = IQ[0, 0].view(np.float32).reshape(-1, 2)
+@given(
+    st.integers(1, 1500), st.sampled_from([-5, 10, math.inf]), st.sampled_from(["bpsk", "64qam"])
+)
+def test_the_true_nearest_neighbours_are_found(symbols, snr_db, name):
+    iq = generate(Signal(modulations=[name], symbols=symbols, snr_db=snr_db, beta=1), 1).iq
+    points = iq.view(np.float32).reshape(-1, 2)
     brute = distance.squareform(distance.pdist(points)) + np.diag(np.full(len(points), np.inf))
-    np.testing.assert_allclose(images.nearest_distances(points), brute.min(1))
+    np.testing.assert_allclose(images.nearest_distances(points), brute.min(1), rtol=1e-5)
 
 
 def test_a_point_is_drawn_where_it_lies_in_the_colour_of_its_distance():

@@ -64,3 +64,9 @@ def test_cost_counts_the_products_of_convolutions_and_linear_layers():
 
 def test_cost_counts_recurrent_layers_too():
     assert network_cost(nn.LSTM(2, 8), torch.zeros(10, 1, 2)).macs == 10 * 4 * 8 * (2 + 8)
+
+
+def test_cost_counts_attention_too():
+    layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True)
+    expected = 100 * (4 * 32**2 + 2 * 32 * 64) + 2 * 100**2 * 32
+    assert network_cost(layer, torch.zeros(1, 100, 32)).macs == expected

@@ -175,38 +175,38 @@ def test_levels_are_drawn_for_each_frame():
 
 def test_no_frame_recurs_in_another_split_seed_or_block():
     sets = [
-        frames(120, seed, split, snr_db=0) for seed in (0, 1) for split in ("train", "val", "test")
+        frames(450, seed, split, snr_db=0) for seed in (0, 1) for split in ("train", "val", "test")
     ]
-    assert len({frame.tobytes() for each in sets for frame in each.iq}) == 6 * 120
+    assert len({frame.tobytes() for each in sets for frame in each.iq}) == 6 * 450
 
 
 @given(
-    st.integers(0, 110),
+    st.integers(0, 410),
     st.integers(1, 60),
     st.sampled_from(LINKS),
     st.sampled_from([2, {"values": [1, 5]}, {"min": 1, "max": 3}]),
 )
 def test_a_frame_is_the_same_however_it_is_asked_for(start, count, link, beta):
     values = {"symbols": 16, "snr_db": {"min": 0, "max": 9}, "beta": beta, **link}
-    whole = frames(170, modulations=["bpsk", "oqpsk"], **values).iq[170:]
+    whole = frames(470, modulations=["bpsk", "oqpsk"], **values).iq[470:]
     part = frames(count, start=start, modulations=["oqpsk"], **values).iq
     np.testing.assert_allclose(part, whole[start : start + count], atol=1e-6)
 
 
 GOLDEN = [
-    ({"snr_db": 0}, 0.14671 + 0.01588j),
+    ({"snr_db": 0}, 0.18000 - 0.43942j),
     (
         {"ebn0_db": {"min": -7, "max": 5}, "beta": {"values": [1, 5]}, "modulations": ["oqpsk"]},
-        0.39630 + 0.43343j,
+        0.28751 + 1.10789j,
     ),
-    ({"snr_db": 5, "beta": {"min": 1, "max": 3}, **LINKS[2]}, 0.13677 + 0.94651j),
-    ({"snr_db": 5, **LINKS[3]}, 0.56068 + 0.42355j),
-    ({"snr_db": 5, "modulations": NAMES, **LINKS[4]}, 0.46875 - 0.31955j),
+    ({"snr_db": 5, "beta": {"min": 1, "max": 3}, **LINKS[2]}, 0.69687 - 0.16239j),
+    ({"snr_db": 5, **LINKS[3]}, 0.77964 - 0.34171j),
+    ({"snr_db": 5, "modulations": NAMES, **LINKS[4]}, -0.88091 + 0.06263j),
 ]
 
 
 def signature(values):
-    iq = frames(60, seed=7, **values).iq.astype(complex).ravel()
+    iq = frames(210, seed=7, **values).iq.astype(complex).ravel()
     return complex(iq @ np.cos(np.arange(len(iq)) ** 2.0)) / len(iq) ** 0.5
 
 

@@ -32,7 +32,7 @@ def test_cluster_files_fit_rays_schema_and_open_nothing(name):
         "available_node_types": {"any": {"node_config": {}, "resources": {}}},
         "head_node_type": "any",
     }
-    validate_config({**local, "max_workers": 1, **config})
+    validate_config({**local, "max_workers": 1, "cluster_synced_files": [], **config})
     assert config["auth_mode"] == "token"
     assert "--include-dashboard=false" in config["head_start_ray_commands"][-1]
     packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"benchmarks"}

@@ -10,11 +10,12 @@ from amccore.streams import stream
 from dashboards.figures import SECTIONS
 from dashboards.latex import escaped
 from dashboards.report import report_is_current, write_report
+from dashboards.sources import Study
 from study import load
 from study.folder import Folder
 from study.store import Store
 from study.views.tracking import Tracker, sqlite_uri
-from tests.support import browser_page, parameters, write_study
+from tests.support import MODEL, browser_page, parameters, write_study
 from tests.synthetic import fill
 
 HOSTILE = "../../</script><img src=x onerror=alert(1)> \"'; \\input{x} & 5% {{7*7}}"
@@ -101,11 +102,12 @@ def test_every_chart_is_drawn_offline_and_users_text_stays_text(full):
 def test_the_findings_say_what_was_put_in(full):
     findings = re.search(r'id="findings".*?</section>', full.report.read_text(), re.S)[0]
     worst = re.search(r"<li>“wide \| beta=\d” averages ([\d.]+) %", findings)
-    assert float(worst[1]) == pytest.approx(70, abs=3)
+    lr = load(full.path).runs.query("method == 'wide' and selected")["lr"].min()
+    assert float(worst[1]) == pytest.approx(70 - 10 * lr, abs=0.5)
     assert float(re.search(r"loss to mismatch .*?: ([\d.]+) points", findings)[1]) == pytest.approx(
         10, abs=1
     )
-    assert "The best method, “wide”" in findings
+    assert "The best arm, “wide | beta=1”" in findings
     assert "In the search of wide, these settings mattered: lr" in findings
     assert "Only 87 of 90 final runs are complete" in findings
 
@@ -122,6 +124,7 @@ def test_figures_are_written_for_a_paper(full):
         len(re.findall(r"(?<!\\)&", line)) for line in table.splitlines() if line.endswith(r"\\")
     } == {4}
     assert "\\input" not in table
+    assert table.count("; 2 of 3 seeds") == 3 * 4
     assert report_is_current(full)
 
 
@@ -163,3 +166,39 @@ def test_sections_that_do_not_apply_are_left_out(tmp_path, fails, expected):
     with browser_page() as (page, errors, requests):
         assert open_and_check(page, errors, requests, folder) == expected
         assert "nan" not in page.locator("body").inner_text().lower()
+
+
+def test_a_conditional_parameter_is_not_credited_with_its_parents_effect(tmp_path):
+    space = {
+        "model": "dilnet",
+        "width": 0.05,
+        "epochs": 1,
+        "lr": {"min": 0.001, "max": 0.01},
+        "loss": {"values": ["pse", "deep_supervision"]},
+        "penalty_weights": {"min": 0.01, "max": 1, "when": {"loss": "pse"}},
+    }
+    path = write_study(tmp_path, parameters=space, search={"trials": 30, "sampler": "random"})
+
+    def by_loss(job, signal):
+        return 0.6 + 0.2 * (job.settings["loss"] == "pse") + 0.01 * stream(job.run_id).normal()
+
+    (found,) = Study(Folder(load(fill(path, tmp_path, by_loss)).folder)).importances.values()
+    assert [each.parameter for each in found if each.beats_chance] == ["loss"]
+
+
+def test_findings_and_figures_keep_to_what_was_trained_and_searched(tmp_path):
+    (tmp_path / "net.py").write_text(MODEL.replace('fault="none"', 'fault="none", kind="a"'))
+    folder = report(
+        tmp_path,
+        methods={"slow": {}, "quick": {"lr": {"min": 0.5, "max": 1}}, "bayes": {"model": "bayes"}},
+        parameters=parameters(kind={"values": ["a", "b"]}),
+        test={"snr_db": {"grid": [-10, 8, 9]}},
+        validate={"snr_db": -10},
+        objective="worst_val_accuracy",
+    )
+    text = folder.report.read_text()
+    assert float(re.search(r"\(snr_db=8\), the Bayes classifier averages ([\d.]+)", text)[1]) > 94
+    assert "Selection saw" in text
+    rates, kinds = (figure.spec for figure in SECTIONS["parameters"][1](Study(folder)))
+    assert rates["spec"]["encoding"]["x"]["scale"]["domain"] == [1e-3, 1]
+    assert {row["x"] for row in kinds["data"]["values"]} == {"a", "b"}

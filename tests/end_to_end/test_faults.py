@@ -100,9 +100,9 @@ def test_a_driver_killed_at_twenty_random_moments(tmp_path, concurrent):
 
 
 def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path):
-    path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=150))
+    path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=40))
     folder, command = tmp_path / "tiny", ("run", path, "--out", tmp_path)
-    env = os.environ | {"PAUSE": "0.2"}
+    env = os.environ | {"PAUSE": "0.5"}
     with started(
         AMCSTUDY, *command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as driver:

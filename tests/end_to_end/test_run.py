@@ -163,7 +163,8 @@ def test_the_links_of_the_ui_open_runs_curves_and_artifacts(finished, tmp_path, 
             expect(names).to_have_count(count[studies - 1])
         page.screenshot(path=tmp_path / "runs.png")
         page.goto(curves)
-        expect(page.locator(".scatterlayer .trace .js-line")).to_have_count((6, 8)[studies - 1])
+        # MLflow draws each run twice: as logged, and smoothed.
+        expect(page.locator(".scatterlayer .trace .js-line")).to_have_count((12, 16)[studies - 1])
         expect(page.locator(".xtick").first).to_have_text("\N{MINUS SIGN}4")
         page.screenshot(path=tmp_path / "curves.png")
 

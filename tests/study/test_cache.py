@@ -59,7 +59,7 @@ def job(tmp_path):
 
 
 def test_batches_hold_the_same_frames_as_the_whole(job, monkeypatch):
-    monkeypatch.setattr(data, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(data, "_BATCH_BYTES", 50 * 3 * 512)
     source = data.Data(job)
     whole, batches = source.whole(job.signal, "test", 120), list(source.batches(job.signal, 120))
     assert len(batches) == 3

@@ -6,12 +6,14 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from dashboards.report import write_report
 from study import BadInput, load
 from study.campaign import MAX_CRASHES
+from study.folder import Folder
 from study.runner import driving, prepare
 from study.worker import data
 from study.worker.job import work
-from tests.support import STUDY, assert_same_tables, drive, parameters, records, write_study
+from tests.support import MODEL, STUDY, assert_same_tables, drive, parameters, records, write_study
 
 
 def finals(results):
@@ -248,3 +250,28 @@ def test_a_cell_of_some_classes_keeps_their_labels(tmp_path):
     )
     assert one.values.tolist() == everything.values.tolist()
     assert set(confusion.query("test == 'one'")["true_class"]) == {"16qam"}
+
+
+def test_clean_frames_are_a_cell_like_any(finished):
+    summary = drive(finished, "test.snr_db={grid: [0, 8, .inf]}").summary
+    assert list(summary["test_snr_db"]) == [0, 8, float("inf")]
+    assert list(summary["seeds"]) == [2] * 3
+    write_report(Folder(finished.parent / "results/tiny"))
+
+
+def test_a_cell_that_cannot_be_scored_costs_no_other(tmp_path):
+    (tmp_path / "net.py").write_text(MODEL.replace("x[:, 0]", "x[:, 0].abs().log()"))
+    path = write_study(tmp_path, parameters=parameters(lr=0.05))
+    results = drive(path, "test.snr_db={grid: [0, .inf, 8]}")
+    assert list(results.summary["seeds"]) == [2, 2, 0]
+    assert results.runs["reason"].str.contains("in the cell snr_db=inf").all()
+    assert set(drive(path, retry_failed=True).runs["status"]) == {"complete"}
+
+
+def test_a_study_tuned_once_takes_larger_training_sets(tmp_path):
+    path, jobs = write_study(tmp_path, search={"trials": 1, "condition": {"snr_db": 4}}), []
+    drive(path)
+    drive(path, "frames.train={grid: [30, 60]}", jobs=jobs)
+    assert [job.train_frames for job in jobs] == [60, 60]
+    with pytest.raises(BadInput, match=r"frames\.train: .*tuning"):
+        drive(path, "frames.train={grid: [60, 30]}")

@@ -170,7 +170,7 @@ def test_a_released_folder_opens_reports_and_extends(tmp_path, fixture):
     old, stored = load(folder), records(folder)
     assert all(len(getattr(old, name)) for name in TABLES)
     assert old.runs["status"].value_counts().to_dict() == {"complete": 9, "running": 1}
-    assert old.scores["correct"].sum() == 2102
+    assert old.scores["correct"].sum() == 2109
     before = old.scores
     shutil.rmtree(folder / "tables")
     assert (

@@ -2,7 +2,7 @@ import pytest
 
 from study import BadInput
 from study.runner import prepare
-from tests.support import STUDY, parameters, write_study
+from tests.support import MODEL, STUDY, parameters, write_study
 
 SMALL = {"pixels": 16, "width": 0.05}
 
@@ -120,3 +120,17 @@ def test_a_users_model_is_checked_at_planning(tmp_path, plan, code, words):
     (tmp_path / "net.py").write_text(f"import torch\n{code}")
     with pytest.raises(BadInput, match=words):
         plan()
+
+
+def test_two_model_files_of_one_name_are_refused(tmp_path, plan):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/net.py").write_text(MODEL + "# another")
+    with pytest.raises(BadInput, match="rename one"):
+        plan(parameters=parameters(model={"grid": ["./net.py:build", "./other/net.py:build"]}))
+
+
+def test_an_override_that_every_method_hides_is_refused(tmp_path):
+    path = write_study(tmp_path, methods={"own": {"epochs": 4}})
+    assert prepare(path, out=tmp_path).plan.scored[0].space.fixed["epochs"] == 4
+    with pytest.raises(BadInput, match=r"methods\.NAME\.epochs"):
+        prepare(path, out=tmp_path, overrides=["parameters.epochs=1"])

@@ -171,3 +171,28 @@ def test_equal_arms_are_seldom_called_different_through_the_whole_chain(tmp_path
     assert (rows["verdict"] != "unresolved").groupby(rows["test"]).any().mean() < 0.07
     curves = results.robustness
     assert ((curves["ci_low"] < 0.71) & (curves["ci_high"] > 0.71)).mean() > 0.92
+
+
+def test_a_cell_that_named_entries_share_counts_in_each(tmp_path):
+    test = [
+        {"name": "low", "snr_db": {"grid": [0, 4]}},
+        {"name": "high", "snr_db": {"grid": [4, 8]}},
+    ]
+    rows = run(tmp_path, test=test).robustness
+    assert list(rows["mean_accuracy"]) == pytest.approx([0.79, 0.87], abs=0.002)
+
+
+def test_training_entries_of_different_names_are_different_series(tmp_path):
+    train = [{"name": "low", "snr_db": 0}, {"name": "high", "snr_db": 10}]
+    rows = run(tmp_path, train=train, test=None).robustness
+    assert rows[["train", "db_for_90_or_less"]].values.tolist() == [["low", False], ["high", True]]
+
+
+def test_keys_without_effect_do_not_hide_the_matched_arm(tmp_path):
+    rows = run(
+        tmp_path,
+        lambda job, signal: 0.9 - 0.5 * (job.signal.channel != signal.channel),
+        train=[{"channel": "fixed", "channel_seed": {"grid": [0, 1]}}, {"channel": "per_frame"}],
+        test={"channel": "per_frame", "modulations": STUDY["signal"]["modulations"][::-1]},
+    ).robustness
+    assert list(rows["mismatch_loss"]) == pytest.approx([0.5, 0.5, 0])

@@ -1,0 +1,1 @@
+"""amcstudy beside the alternatives: `make bench`, or `python -m benchmarks NAME...`."""

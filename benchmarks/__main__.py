@@ -1,0 +1,47 @@
+"""Run benchmarks, print each figure, and keep them in results/bench.json."""
+
+import argparse
+import importlib
+import json
+import os
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+NAMES = (
+    "frames",
+    "images",
+    "steps",
+    "commands",
+    "scaling",
+    "reading",
+    "driver",
+    "overhead",
+    "search",
+)
+RESULTS = Path("results/bench.json")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"some of {', '.join(NAMES)}; default: all")
+    names = parser.parse_args().names or NAMES
+    if unknown := set(names) - set(NAMES):
+        parser.error(f"no benchmark is called {unknown.pop()}")
+    torch.set_num_threads(1)
+    machine = {"cpu": torch.cpu.get_capabilities().get("cpu_name"), "cores": os.cpu_count()}
+    machine |= {name: version(name) for name in ("torch", "numpy", "ray")}
+    kept = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    RESULTS.parent.mkdir(exist_ok=True)
+    for name in names:
+        figures = []
+        for figure in importlib.import_module(f"benchmarks.{name}").measure():
+            print(figure, flush=True)
+            figures.append({**asdict(figure), "met": figure.met})
+        kept[name] = {"machine": machine, "figures": figures}
+        RESULTS.write_text(json.dumps(kept, indent=1) + "\n")
+
+
+main()

@@ -1,0 +1,53 @@
+"""The search that amcstudy and the tutorial scripts are both given."""
+
+from typing import Any
+
+from amccore import Signal, generate
+from amccore.contract import Examples, Validation
+from amccore.evaluation import accuracy
+from amccore.features import extract
+from amccore.models import MODELS, build
+from amccore.parameters import with_defaults
+
+LINK = {
+    "modulations": ["bpsk", "qpsk", "8psk", "16qam"],
+    "symbols": 128,
+    "samples_per_symbol": 8,
+    "tx": 2,
+    "rx": 4,
+    "channel": "fixed",
+    "snr_db": {"min": -10, "max": 10, "step": 2},
+}
+SIGNAL = Signal(**{**LINK, "snr_db": {"values": list(range(-10, 11, 2))}})
+FRAMES = {"train": 1000, "val": 200, "test": 200}
+FIXED = {"width": 0.5, "epochs": 8}
+SPACE = {
+    "lr": {"min": 1e-4, "max": 1e-1, "log": True},
+    "tdia_window": {"values": [3, 5, 7, 9]},
+    "penalty_weights": {"min": 0.01, "max": 1, "log": True},
+}
+TRIALS = 40
+
+
+def settings(drawn: dict[str, Any]) -> dict[str, Any]:
+    return with_defaults(MODELS["dilnet"].parameters, FIXED | drawn)
+
+
+def _examples(split: str, count: int, seed: int) -> Examples:
+    frames = generate(SIGNAL, count, seed, split=split)
+    return Examples(extract(frames, settings({})), frames.labels)
+
+
+def training_data(seed: int = 0) -> tuple[Examples, Examples]:
+    return _examples("train", FRAMES["train"], seed), _examples("val", FRAMES["val"], seed)
+
+
+def judged(drawn: dict[str, Any], seeds: range = range(500, 503)) -> float:
+    """A winner's test accuracy when it is retrained on seeds that no search had."""
+    total = 0.0
+    for seed in seeds:
+        training, validation = training_data(seed)
+        classifier = build(MODELS["dilnet"], SIGNAL, settings(drawn), seed=seed)
+        list(classifier.fit(training, Validation(validation)))
+        total += accuracy(classifier, _examples("test", 1000, seed))
+    return total / len(seeds)
