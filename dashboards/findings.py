@@ -1,5 +1,6 @@
 """The report's opening: what the tables show, in plain sentences."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -152,14 +153,15 @@ def _left_to_win(study: Study) -> Iterator[str]:
 
 def _settings(study: Study) -> Iterator[str]:
     unclear = []
+    mattered: dict[str, list[str]] = defaultdict(list)
     for method, found in study.importances.items():
-        if clear := [each for each in found if each.beats_chance]:
-            shares = ", ".join(
-                f"{e.parameter} ({100 * e.share:.0f} % of the variance)" for e in clear
-            )
-            yield f"In the search of {method}, these settings mattered: {shares}."
-        else:
-            unclear.append(method)
+        clear = [each for each in found if each.beats_chance]
+        unclear += [method] * (not clear)
+        for each in clear:
+            unit = " of the variance" * (each.parameter not in mattered)
+            mattered[each.parameter].append(f"{method} ({100 * each.share:.0f} %{unit})")
+    for parameter, methods in mattered.items():
+        yield f"{parameter} mattered in the search of {', '.join(methods)}."
     if unclear:
         yield (
             f"For {', '.join(unclear)}, no searched parameter explains more than shuffled results "

@@ -19,6 +19,7 @@ HOST = "127.0.0.1"
 _SECONDS_TO_START = 180
 _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
 
@@ -60,11 +61,13 @@ def _wait_for(server: "subprocess.Popen[bytes]", port: int, log: Path) -> None:
     raise Stopped(f"MLflow did not start: {log.read_text(errors='replace')[-1000:]}")
 
 
-def runs_link(port: int, experiments: Sequence[str], only: str = "") -> str:
-    """`only` is a filter in MLflow's search syntax."""
+def runs_link(port: int, experiments: Sequence[str], view: str) -> str:
+    """`view` names a choice of rows and columns that is saved with the experiments."""
     if len(experiments) == 1:
-        return _link(port, f"experiments/{experiments[0]}/runs", searchFilter=only)
-    return _link(port, "compare-experiments/s", experiments=_json(experiments), searchFilter=only)
+        return _link(port, f"experiments/{experiments[0]}/runs", viewStateShareKey=view)
+    return _link(
+        port, "compare-experiments/s", experiments=_json(experiments), viewStateShareKey=view
+    )
 
 
 def curves_link(port: int, experiments: Sequence[str], runs: Sequence[str], metric: str) -> str:
@@ -85,6 +88,5 @@ def _json(items: Sequence[str]) -> str:
 
 def _link(port: int, page: str, **query: str) -> str:
     # Without the workflow type MLflow opens its pages for language models.
-    given = {key: value for key, value in query.items() if value}
-    fields = urlencode({**given, "workflowType": "machine_learning"}, quote_via=quote)
+    fields = urlencode({**query, "workflowType": "machine_learning"}, quote_via=quote)
     return f"http://{HOST}:{port}/#/{page}?{fields}"

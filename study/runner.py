@@ -39,6 +39,14 @@ class Prepared:
     recorded: Snapshot | None
     """What the folder held when the study was checked."""
 
+    @property
+    def local_slots(self) -> int:
+        """How many runs this machine has the cores and the memory for, if the study allows as many."""
+        machine, resources = Machine.here(), self.plan.resources
+        largest = max(each.memory_bytes for each in self.estimates.values())
+        slots = min(machine.cpus // resources.cpus, int(machine.memory / largest))
+        return max(1, min(slots, resources.concurrent or slots))
+
 
 def prepare(
     study: str | PathLike[str],
@@ -148,7 +156,8 @@ def _run(prepared: Prepared, campaign: Campaign, tick: Callable[[int], None]) ->
         # Imported here so that a finished study never pays for it.
         from study.executor.tuner import run_campaign
 
-        run_campaign(campaign, prepared.address, shares, tick)
+        most = prepared.plan.resources.concurrent if prepared.address else prepared.local_slots
+        run_campaign(campaign, prepared.address, most, shares, tick)
 
 
 @contextmanager

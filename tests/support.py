@@ -184,7 +184,7 @@ def started(*command, **options):
         try:
             yield process
         finally:
-            with suppress(psutil.NoSuchProcess):
+            if process.poll() is None:
                 family = psutil.Process(process.pid).children(recursive=True)
                 process.kill()
                 for member in family:

@@ -33,7 +33,7 @@ _CONFIG = {
         "labelSeparation": 6,
     },
     "legend": {"orient": "top", "labelFontSize": 12, "labelLimit": 420, "columns": 3},
-    "header": {"labelFontSize": 12, "labelLimit": 300, "labelFontWeight": "bold"},
+    "header": {"labelFontSize": 12, "labelLimit": 260, "labelFontWeight": "bold"},
 }
 
 

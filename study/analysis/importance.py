@@ -49,8 +49,10 @@ def _shuffled_ranks(objective: np.ndarray, arms: np.ndarray) -> np.ndarray:
     """The trials' centred ranks within their arms; then, row by row, shuffled within them."""
     placed = pd.Series(objective).groupby(arms).rank(pct=True)
     ranks = (placed - placed.groupby(arms).transform("mean")).round(12).to_numpy()
-    outcomes, rng = np.tile(ranks, (_SHUFFLES + 1, 1)), np.random.default_rng(0)
+    outcomes = np.tile(ranks, (_SHUFFLES + 1, 1))
     for arm in np.unique(arms):
+        # Arms share their first draws and their seeds, and so their luck: all are shuffled alike.
+        rng = np.random.default_rng(0)
         outcomes[1:, arms == arm] = rng.permuted(outcomes[1:, arms == arm], axis=1)
     return outcomes
 

@@ -5,7 +5,6 @@ import math
 from amccore.models import MODELS
 from amccore.parameters import Parameter
 from study.cli.terminal import duration, say, show_table
-from study.machine import Machine
 from study.planning.estimate import planned_seconds
 from study.runner import Prepared
 
@@ -43,8 +42,7 @@ def show_plan(prepared: Prepared) -> None:
         ),
     )
     seconds = sum(planned_seconds(plan, arm, estimates[arm.id]) for arm in plan.arms.values())
-    slots = max(1, Machine.here().cpus // plan.resources.cpus)
-    slots = min(slots, plan.resources.concurrent or slots)
+    slots = prepared.local_slots
     # The weights stand in models/ and again among MLflow's artifacts.
     disk = sum(2 * plan.seeds * estimates[arm.id].weight_bytes for arm in plan.scored)
     disk += plan.runs * _RECORD_BYTES + _DATABASE_BYTES

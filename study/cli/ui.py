@@ -21,7 +21,6 @@ from study.views.tracking import Tracker, sqlite_uri
 _SECONDS_BETWEEN_REFRESHES = 20
 _MOST_LINKS = 6
 _MOST_CURVES = 30
-_FINAL_RUNS = "tags.stage = 'final' and tags.selected = 'true'"
 
 
 def serve(paths: Sequence[Path], port: int) -> None:
@@ -62,8 +61,8 @@ def serve(paths: Sequence[Path], port: int) -> None:
 
 def _show_links(port: int, trackers: Sequence[Tracker]) -> None:
     experiments = [tracker.experiment for tracker in trackers]
-    say(f"All runs:   {ui.runs_link(port, experiments)}")
-    say(f"Final runs: {ui.runs_link(port, experiments, _FINAL_RUNS)}")
+    say(f"All runs:   {ui.runs_link(port, experiments, 'all')}")
+    say(f"Final runs: {ui.runs_link(port, experiments, 'finals')}")
     by_metric: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for tracker in trackers:
         plan = tracker.synced.plan

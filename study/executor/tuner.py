@@ -154,16 +154,24 @@ class _Scheduler(FIFOScheduler):
 
 
 def run_campaign(
-    campaign: Campaign, address: str | None, gpu_shares: Mapping[str, float], tick: Tick
+    campaign: Campaign,
+    address: str | None,
+    most: int | None,
+    gpu_shares: Mapping[str, float],
+    tick: Tick,
 ) -> None:
-    """Do all of a campaign's jobs."""
+    """Do all of a campaign's jobs, at `most` so many at a time."""
     with (
         warnings.catch_warnings(action="ignore"),
         _signals_restored(),
         connected(address) as scratch,
         patch.dict(os.environ, _TUNE_ENVIRONMENT),
     ):
-        slots = Slots(campaign.plan.resources, gpu_shares, grows=address is not None)
+        slots = Slots(
+            campaign.plan.resources.model_copy(update={"concurrent": most}),
+            gpu_shares,
+            grows=address is not None,
+        )
         dispatcher = _Dispatcher(campaign, slots, tick)
         try:
             _tuner(dispatcher, scratch).fit()

@@ -1,5 +1,6 @@
 """What MLflow is told of a run, as plain values."""
 
+import json
 import math
 import re
 from collections import defaultdict
@@ -17,6 +18,25 @@ _STATUSES = {
     "pruned": "KILLED",
     "diverged": "FAILED",
     "failed": "FAILED",
+}
+
+
+def _saved_view(only: str, *metrics: str) -> str:
+    columns = [f"metrics.`{name}`" for name in metrics]
+    view = {"searchFilter": only, "orderByKey": columns[0], "orderByAsc": False}
+    return json.dumps({**view, "selectedColumns": [*columns, "tags.`study`", "tags.`status`"]})
+
+
+EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    # Left to itself, the table of runs shows no metric.
+    "mlflow.sharedViewState.all": _saved_view("", "best_val_accuracy", "n_parameters"),
+    "mlflow.sharedViewState.finals": _saved_view(
+        "tags.stage = 'final' and tags.selected = 'true'",
+        "test_accuracy_mean",
+        "test_accuracy_worst",
+        "n_parameters",
+    ),
 }
 
 

@@ -21,7 +21,7 @@ from study.plan import digest
 from study.records import Run, Snapshot
 from study.selection import selected
 from study.store import Store
-from study.views.entries import entry
+from study.views.entries import EXPERIMENT_TAGS, entry
 
 _KEY, _REVISION = "amcstudy.key", "amcstudy.revision"
 
@@ -126,8 +126,7 @@ class Tracker:
             return str(found.experiment_id)
         # This scheme is kept as given, where a path would be made absolute and not survive a move.
         location = None if self._server else "mlflow-artifacts:/runs"
-        tags = {"mlflow.experimentKind": "custom_model_development", _KEY: "study"}
-        return client.create_experiment(name, location, tags)
+        return client.create_experiment(name, location, {**EXPERIMENT_TAGS, _KEY: "study"})
 
     def _sync_run(
         self,

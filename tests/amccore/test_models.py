@@ -150,3 +150,27 @@ def test_a_run_moves_between_gpu_and_cpu(name):
     next(setup.fit(on_gpu))
     on_cpu.restore(on_gpu.checkpoint())
     assert [epoch.epoch for epoch in setup.curve(on_cpu)] == [2, 3]
+
+
+def test_bfloat16_learns_as_well_as_float32():
+    def accuracies(precision):
+        setup = Setup(
+            "dilnet", frames=100, epochs=4, batch_size=32, lr=0.02, stride=2, precision=precision
+        )
+        for seed in range(4):
+            classifier = setup.new(seed)
+            setup.curve(classifier)
+            yield accuracy(classifier, setup.examples("test", 300))
+
+    exact, mixed = list(accuracies("float32")), list(accuracies("bfloat16"))
+    assert min(exact + mixed) > 0.6
+    assert abs(np.mean(exact) - np.mean(mixed)) < max(np.std(exact, ddof=1), 0.01)
+
+
+@pytest.mark.parametrize(
+    ("native", "pixels", "chosen"),
+    [(True, 224, "bfloat16"), (True, 64, "float32"), (False, 224, "float32")],
+)
+def test_the_precision_follows_the_hardware(monkeypatch, native, pixels, chosen):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert Setup("gsenet", frames=1, pixels=pixels).new().precision == chosen

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from ray.autoscaler._private.util import validate_config
@@ -20,6 +22,7 @@ from tests.support import (
     drive,
     parameters,
     records,
+    started,
     wait_for,
     write_study,
 )
@@ -58,24 +61,28 @@ class Laptop:
             assert blank in text
             text = text.replace(blank, value)
         self.file.write_text(text)
+        unwanted = shutil.ignore_patterns(".*", "results", "tests")
+        shutil.copytree(ROOT, directory / "checkout", ignore=unwanted)
+
+    def start(self, command, *arguments):
+        own = dict.fromkeys(("HOME", "RAY_TMPDIR", "TMPDIR"), str(self.directory))
+        return started(
+            Path(sys.executable).with_name("ray"),
+            command,
+            self.file,
+            *arguments,
+            cwd=self.directory / "checkout",
+            env=os.environ | own,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
 
     def ray(self, command, *arguments):
-        done = subprocess.run(
-            [Path(sys.executable).with_name("ray"), command, self.file, *arguments],
-            cwd=ROOT,
-            env=os.environ
-            | {
-                "HOME": str(self.directory),
-                "RAY_TMPDIR": str(self.directory),
-                "TMPDIR": str(self.directory),
-            },
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        with self.start(command, *arguments) as process:
+            said = process.communicate()[0]
+        assert process.returncode == 0, said
+        return said
 
     def python(self, code):
         """What `code` prints as JSON when it is run on the head, as a driver."""
@@ -135,7 +142,11 @@ def test_a_campaign_survives_its_worker(directory):
         assert f"the node {ADDRESSES['worker']} has another version" in said
         assert "exit 2" in said
         assert "worker" not in {run.node for run in runs()}
-        source.write_text((ROOT / "amccore/losses.py").read_text())
+        laptop.ray("down", "--yes")
+        (directory / "checkout/amccore/losses.py").write_text(source.read_text() + "# and again\n")
+        laptop.ray("up", "--yes")
+        wait_for(lambda: nodes() == 2, 300)
+        assert source.read_text().endswith("# and again\n")
 
         laptop.ray(
             "exec", "nohup setsid -f amcstudy run mine/study.yaml --address auto > run.log 2>&1"
@@ -158,6 +169,13 @@ def test_a_campaign_survives_its_worker(directory):
             return "Next:" in (homes["head"] / "run.log").read_text()
 
         wait_for(finished, 600)
+        with laptop.start("exec", "--port-forward", 5000, "amcstudy ui results/tiny") as tunnel:
+            assert any("Ctrl-C" in line for line in tunnel.stdout)
+            assert not answers(ADDRESSES["head"], 5000)
+            with urlopen(
+                "http://127.0.0.1:5000/api/2.0/mlflow/experiments/get?experiment_id=1"
+            ) as page:
+                assert json.load(page)["experiment"]["name"] == "tiny"
         laptop.ray("rsync-down", "results/", str(directory / "fetched"))
         laptop.ray("down", "--yes")
         wait_for(lambda: not answers(ADDRESSES["head"], 6379), 60)

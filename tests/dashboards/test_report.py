@@ -61,7 +61,7 @@ def full(tmp_path_factory):
         },
         baseline="net-2",
         parameters=parameters(epochs=2, lr={"min": 0, "max": 1}),
-        search={"trials": 4, "pruner": "none", "sampler": "random"},
+        search={"trials": 12, "pruner": "none", "sampler": "random"},
         train={"beta": {"grid": [1, 2, 5]}},
         test=[
             {"beta": {"grid": [1, 2, 5]}, "snr_db": {"grid": [0, 4, 8]}},
@@ -108,7 +108,9 @@ def test_the_findings_say_what_was_put_in(full):
         10, abs=1
     )
     assert "The best arm, “wide | beta=1”" in findings
-    assert "In the search of wide, these settings mattered: lr" in findings
+    assert re.search(
+        r"lr mattered in the search of net-2 \(\d+ % of the variance\), net-4", findings
+    )
     assert "Only 87 of 90 final runs are complete" in findings
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from study import BadInput
+from study.machine import Machine
 from study.runner import prepare
 from tests.support import MODEL, STUDY, parameters, write_study
 
@@ -134,3 +135,10 @@ def test_an_override_that_every_method_hides_is_refused(tmp_path):
     assert prepare(path, out=tmp_path).plan.scored[0].space.fixed["epochs"] == 4
     with pytest.raises(BadInput, match=r"methods\.NAME\.epochs"):
         prepare(path, out=tmp_path, overrides=["parameters.epochs=1"])
+
+
+@pytest.mark.parametrize(("cpus", "gb", "slots"), [(16, 8, 2), (4, 64, 4), (16, 2, 1)])
+def test_a_machine_runs_no_more_than_its_memory_holds(tmp_path, monkeypatch, cpus, gb, slots):
+    monkeypatch.setattr(Machine, "here", lambda: Machine(cpus, 0, gb * 10**9))
+    path = write_study(tmp_path, parameters={"model": "gsenet"}, frames={"train": 600})
+    assert prepare(path, out=tmp_path).local_slots == slots

@@ -84,3 +84,12 @@ def test_importance_needs_more_than_noise_and_finds_an_effect(rng):
 
     assert np.mean([bool(found(0)) for _ in range(200)]) < 0.08
     assert np.mean([found(12)[:1] == ["b"] for _ in range(40)]) > 0.85
+
+
+def test_luck_that_arms_share_is_no_importance(rng):
+    def found():
+        values = pd.DataFrame({"a": np.tile(rng.random(12), 4)})
+        objective = np.tile(rng.normal(size=12), 4)
+        return importances(values, objective, np.repeat(list("wxyz"), 12))[0].beats_chance
+
+    assert np.mean([found() for _ in range(200)]) < 0.08

@@ -1,0 +1,48 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+
+import pytest
+
+from study.runner import prepare
+from tests.support import ROOT, drive, write_study
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_study_file_plans(tmp_path):
+    (tmp_path / "study.yaml").write_text(blocks("docs/study-file.md", "yaml")[0])
+    assert prepare(tmp_path / "study.yaml", out=tmp_path).plan.runs == 8 * 20 + 12 * 5
+
+
+def test_the_conditional_parameters_plan(tmp_path):
+    lines = blocks("docs/study-file.md", "yaml")[1].splitlines()
+    overrides = ["parameters." + line.replace(": ", "=", 1) for line in lines]
+    path = write_study(tmp_path, parameters={"model": "dilnet"})
+    assert (
+        prepare(path, out=tmp_path, overrides=overrides).plan.scored[0].space.fixed["epochs"] == 30
+    )
+
+
+def test_the_frames_are_made():
+    scope = {}
+    exec(blocks("docs/signals.md", "python")[0], scope)
+    assert len(scope["frames"].labels) == 400
+
+
+def test_the_own_model_is_searched(tmp_path):
+    (tmp_path / "mine.py").write_text(blocks("docs/models.md", "python")[0])
+    space = {"model": "./mine.py:build", "epochs": 2, "dropout": {"min": 0, "max": 0.5}}
+    runs = drive(write_study(tmp_path, parameters=space)).runs
+    assert set(runs["status"]) == {"complete"}
+    assert runs["dropout"].nunique() == 3
