@@ -44,4 +44,5 @@ def main() -> None:
         RESULTS.write_text(json.dumps(kept, indent=1) + "\n")
 
 
-main()
+if __name__ == "__main__":
+    main()

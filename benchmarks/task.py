@@ -1,6 +1,12 @@
 """The search that amcstudy and the tutorial scripts are both given."""
 
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from typing import Any
+
+import torch
 
 from amccore import Signal, generate
 from amccore.contract import Examples, Validation
@@ -20,7 +26,7 @@ LINK = {
 }
 SIGNAL = Signal(**{**LINK, "snr_db": {"values": list(range(-10, 11, 2))}})
 FRAMES = {"train": 1000, "val": 200, "test": 200}
-FIXED = {"width": 0.5, "epochs": 8}
+FIXED = {"width": 0.5, "epochs": 7}
 SPACE = {
     "lr": {"min": 1e-4, "max": 1e-1, "log": True},
     "tdia_window": {"values": [3, 5, 7, 9]},
@@ -42,12 +48,14 @@ def training_data(seed: int = 0) -> tuple[Examples, Examples]:
     return _examples("train", FRAMES["train"], seed), _examples("val", FRAMES["val"], seed)
 
 
-def judged(drawn: dict[str, Any], seeds: range = range(500, 503)) -> float:
+def judged(drawn: dict[str, Any], seeds: range = range(500, 504)) -> float:
     """A winner's test accuracy when it is retrained on seeds that no search had."""
-    total = 0.0
-    for seed in seeds:
-        training, validation = training_data(seed)
-        classifier = build(MODELS["dilnet"], SIGNAL, settings(drawn), seed=seed)
-        list(classifier.fit(training, Validation(validation)))
-        total += accuracy(classifier, _examples("test", 1000, seed))
-    return total / len(seeds)
+    with ProcessPoolExecutor(2, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+        return statistics.mean(pool.map(partial(_retrained, drawn), seeds))
+
+
+def _retrained(drawn: dict[str, Any], seed: int) -> float:
+    training, validation = training_data(seed)
+    classifier = build(MODELS["dilnet"], SIGNAL, settings(drawn), seed=seed)
+    list(classifier.fit(training, Validation(validation)))
+    return accuracy(classifier, _examples("test", 1000, seed))

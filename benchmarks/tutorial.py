@@ -8,6 +8,7 @@ wiring differs. The winner is written to DIRECTORY/winner.json.
 import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -57,13 +58,14 @@ def main(mode: str, directory: Path) -> None:
             ),
             run_config=tune.RunConfig(storage_path=str(directory), callbacks=[tracking], verbose=0),
         ).fit()
+        found = time.time()
     winner = {
+        "found": found,
         "config": results.get_best_result(scope="all").config,
-        "their_epochs": sum(each.metrics["training_iteration"] for each in results),
+        "epochs": sum(each.metrics["training_iteration"] for each in results),
     }
     (directory / "winner.json").write_text(json.dumps(winner))
 
 
 if __name__ == "__main__":
-    os.chdir(sys.argv[2])
     main(sys.argv[1], Path(sys.argv[2]))

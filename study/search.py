@@ -59,14 +59,16 @@ class Search:
         epochs = int(ends.get("epochs", 1))
         if self._plan.pruner == "hyperband":
             return optuna.pruners.HyperbandPruner(max(1, epochs // 9), epochs)
+        if self._plan.pruner == "halving":
+            return optuna.pruners.SuccessiveHalvingPruner(max(1, epochs // 16), reduction_factor=4)
         return optuna.pruners.MedianPruner(_COMPLETE_BEFORE_PRUNING, max(1, epochs // 4))
 
     def _replay(self, run: Run) -> None:
         assert run.trial is not None
         self._enter(run.trial, self._arm.space.draws(run.settings))
         for epoch in range(1, len(run.epochs) + 1):
-            # Hyperband learns its rungs only by being asked, so it is asked again.
-            self._report(run, epoch, ask=self._plan.pruner == "hyperband")
+            # These learn their rungs only by being asked, so they are asked again.
+            self._report(run, epoch, ask=self._plan.pruner in ("hyperband", "halving"))
         if run.status != "running":
             self.tell(run)
 

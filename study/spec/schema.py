@@ -54,7 +54,7 @@ class FrameCounts(_Section):
 class SearchOptions(_Section):
     trials: Count = 20
     sampler: Literal["tpe", "random"] = "tpe"
-    pruner: Literal["median", "hyperband", "none"] = "median"
+    pruner: Literal["median", "hyperband", "halving", "none"] = "median"
     condition: dict[str, Any] | None = None
 
 
