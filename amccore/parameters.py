@@ -43,6 +43,8 @@ class Parameter:
                 allowed = f"one of {', '.join(self.choices)}" if self.choices else "text"
                 raise ValueError(f"must be {allowed}, not {value!r}")
             return value
+        if isinstance(value, str):
+            raise ValueError(f"must be a number such as 0.5, without quotes, not {value!r}")
         if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 2**63:
             raise ValueError(f"must be a finite number, not {value!r}")
         if not self.low <= value <= self.high:

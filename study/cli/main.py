@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +40,13 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+
+
+@app.callback()
+def _write_utf8() -> None:
+    # Names and tables hold more than a narrow locale can encode.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
 @contextmanager

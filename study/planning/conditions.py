@@ -140,7 +140,7 @@ def _quantity(document: Document, key: Key, name: str, domain: domains.Domain) -
             raise document.error(
                 key, "a list is ambiguous; write {grid: [...]} to compare, {values: [...]} to mix"
             )
-        return domain.value
+        return domain.value.lower() if isinstance(domain.value, str) else domain.value
     if isinstance(domain, Grid) or name not in _DRAWN_KEYS:
         raise document.error(key, "cannot be drawn per frame; give one value, or {grid: [...]}")
     if isinstance(domain, Values):

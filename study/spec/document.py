@@ -163,6 +163,8 @@ def _parse(text: bytes | str, name: str, *, with_lines: bool) -> tuple[Any, dict
         line = error.problem_mark.line if error.problem_mark else 0
         cause = ", ".join(filter(None, (error.context, error.problem)))
         mend = "indent with spaces" if "\\t" in cause else "check brackets, quotes and indentation"
+        if isinstance(text, bytes) and "\N{NO-BREAK SPACE}".encode() in text:
+            mend = "the file holds no-break spaces, as pasted text may; replace them with spaces"
         raise BadInput(f"{place(line)}: not valid YAML: {cause}; {mend}") from None
     except (YAMLError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]

@@ -27,6 +27,7 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
 
 
@@ -53,8 +54,8 @@ class FrameCounts(_Section):
 
 class SearchOptions(_Section):
     trials: Count = 20
-    sampler: Literal["tpe", "random"] = "tpe"
-    pruner: Literal["median", "hyperband", "halving", "none"] = "median"
+    sampler: Annotated[Literal["tpe", "random"], AnyCase] = "tpe"
+    pruner: Annotated[Literal["median", "hyperband", "halving", "none"], AnyCase] = "median"
     condition: dict[str, Any] | None = None
 
 

@@ -161,7 +161,7 @@ def test_the_links_of_the_ui_open_runs_curves_and_artifacts(finished, tmp_path, 
             page.goto("about:blank")
             page.goto(link)
             expect(names).to_have_count(count[studies - 1])
-        expect(page.get_by_role("columnheader", name="test_accuracy_mean")).to_be_visible()
+        expect(page.get_by_role("columnheader", name="test_accuracy_mean").first).to_be_visible()
         page.screenshot(path=tmp_path / "runs.png")
         page.goto(curves)
         # MLflow draws each run twice: as logged, and smoothed.

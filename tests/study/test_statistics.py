@@ -92,4 +92,4 @@ def test_luck_that_arms_share_is_no_importance(rng):
         objective = np.tile(rng.normal(size=12), 4)
         return importances(values, objective, np.repeat(list("wxyz"), 12))[0].beats_chance
 
-    assert np.mean([found() for _ in range(200)]) < 0.08
+    assert np.mean([found() for _ in range(600)]) < 0.07

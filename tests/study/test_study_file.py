@@ -53,7 +53,7 @@ def plan_of(tmp_path, text, *overrides, **options):
         ("tdia_window: 5", "epochs: {value: 2, when: {loss: pes}}", 14, "one of pse"),
         ("tdia_window: 5", "epochs: {value: 2, when: {los: pse}}", 14, "`when` must hold"),
         ("tdia_window: 5", "epochs: 2.5", 14, "whole number"),
-        ("lr: 0.001", "lr: 0,001", 15, "finite number"),
+        ("lr: 0.001", "lr: 0,001", 15, "such as 0.5"),
         ("lr: 0.001", "lr: .nan", 15, "finite number"),
         ("lr: 0.001", "lr: {min: 0, max: 1, log: true}", 15, "above 0"),
         ("[1, 2]", "[0, 2]", 10, "above 0"),
@@ -87,6 +87,7 @@ def plan_of(tmp_path, text, *overrides, **options):
         ("train: 20", "train: 10000000", 8, "GB"),
         ("name: mine", "name: ../mine", 1, "slash"),
         ("name: mine", "name: ..", 1, "dot"),
+        ("  tx: 2", "  tx:\N{NO-BREAK SPACE}2", 6, "no-break spaces"),
         ("  tx: 2", "\ttx: 2", 5, "indent with spaces"),
         ("lr: 0.001", "lr: {grid: {min: 0, max: 1, step: 0.0002}}", 15, "2,000 arms"),
         ("lr: 0.001", "lr: {values: [1, 2]}\nsearch: {trials: 1000000}", 16, "limit is"),
@@ -141,9 +142,10 @@ def test_what_is_no_study_is_refused(tmp_path, text, words):
         FILE.replace("128", "128.0").replace("[1, 2]", "[1.0, 2.0]").replace("5", "5.0"),
         FILE.replace("[bpsk, qpsk, 16qam]", "[2PSK, QPSK, QAM-16]").replace("dilnet", "DilNet"),
         FILE.replace("name: mine\n", ""),
+        FILE.replace("  rx: 4", "  rx: '4'\n  channel: Per_Frame") + "search: {sampler: TPE}",
         FILE.replace("  lr:", "  epochs: 20\n  lr:") + "search:\ntrain:\n",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_as_people_save_it_plans_like_a_clean_one(tmp_path, saved):
     assert plan_of(tmp_path, saved) == plan_of(tmp_path, FILE)
