@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-_REACH = 40
+_REACH = 48
+_MOST_PAIRS = 400_000
 _COLOUR_DECADES = 1.0
 """The colours span this many decades of distance on each side of `colour_scale`."""
 _RAMP = np.linspace(0, 1, 256)
@@ -48,7 +49,7 @@ def nearest_distances(points: np.ndarray) -> np.ndarray:
     """For (n, 2) points, the distance from each to its nearest neighbour.
 
     Most points have it among the few next to them in the order of I, and no point further along can
-    be nearer. Only the rest are put to the KD-tree, whose queries cost ten times as much.
+    be nearer. The rest are put to a KD-tree or, where building it would cost more, tried against all.
     """
     order = np.argsort(points[:, 0])
     padded = np.full((2, len(points) + 2 * _REACH), np.inf, np.float32)
@@ -60,11 +61,18 @@ def nearest_distances(points: np.ndarray) -> np.ndarray:
     along += across
     along[_REACH] = np.inf
     squares = along.min(0)
+    (unsettled,) = (squares > beyond).nonzero()
+    if len(unsettled) * len(points) > _MOST_PAIRS:
+        tree = KDTree(windows[:, _REACH].T, balanced_tree=False, compact_nodes=False)
+        squares[unsettled] = tree.query(tree.data[unsettled], k=[2])[0][:, 0] ** 2
+    else:
+        gaps = windows[:, _REACH, None] - windows[:, _REACH, unsettled, None]
+        along, across = np.square(gaps, out=gaps)
+        along += across
+        along[np.arange(len(unsettled)), unsettled] = np.inf
+        squares[unsettled] = along.min(1)
     distances = np.empty(len(points), np.float32)
     distances[order] = np.sqrt(squares)
-    if len(unsettled := order[squares > beyond]):
-        tree = KDTree(points, leafsize=48, balanced_tree=False, compact_nodes=False)
-        distances[unsettled] = tree.query(points[unsettled], k=[2])[0][:, 0]
     return distances
 
 
@@ -80,7 +88,7 @@ def kd_image(iq: np.ndarray, pixels: int, extent: float, colour_scale: float) ->
         # Of several values for one pixel, numpy keeps the last.
         order = np.argsort(~shades, kind="stable")
         covered = (centres[order, None] + dot).ravel()
-        for plane, colours in zip(image, _PALETTE[:, shades[order]], strict=True):
+        for plane, colours in zip(image, _PALETTE.take(shades[order], 1), strict=True):
             plane[covered] = colours.repeat(len(dot))
     return images.reshape(-1, 3, pixels, pixels)
 

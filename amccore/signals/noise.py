@@ -63,9 +63,10 @@ def _cells(beta: float) -> tuple[np.ndarray, np.ndarray]:
 def _from_bits(beta: float, bits: np.ndarray) -> np.ndarray:
     start, rise = _cells(beta)
     flat, noise = bits.ravel(), np.empty(bits.size, np.float32)
+    cells = np.empty(min(bits.size, _CHUNK), np.intp)
     for first in range(0, bits.size, _CHUNK):
         chunk, values = flat[first : first + _CHUNK], noise[first : first + _CHUNK]
-        cell = (chunk >> _PLACE_BITS).astype(np.intp)
+        cell = np.right_shift(chunk, _PLACE_BITS, out=cells[: len(chunk)])
         values[:] = (chunk & (2**_PLACE_BITS - 1)).view(np.int32)
         values *= rise.take(cell, mode="wrap")
         values += start.take(cell, mode="wrap")

@@ -13,7 +13,7 @@ IQ = generate(Signal(modulations=["qpsk", "64qam"], symbols=500, snr_db=3), 3).i
 
 
 @given(
-    st.integers(1, 1500), st.sampled_from([-5, 10, math.inf]), st.sampled_from(["bpsk", "64qam"])
+    st.integers(1, 3000), st.sampled_from([-5, 10, math.inf]), st.sampled_from(["bpsk", "64qam"])
 )
 def test_the_true_nearest_neighbours_are_found(symbols, snr_db, name):
     iq = generate(Signal(modulations=[name], symbols=symbols, snr_db=snr_db, beta=1), 1).iq
