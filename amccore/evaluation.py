@@ -1,14 +1,22 @@
 """Counting a classifier's decisions."""
 
+import time
 from collections.abc import Iterable
 
 import numpy as np
 
-from amccore.contract import Classifier, Examples
+from amccore.contract import Classifier, Epoch, Examples, Validation
 
 
 def accuracy(classifier: Classifier, examples: Examples) -> float:
     return float(np.mean(classifier.predict(examples.inputs) == examples.labels))
+
+
+def single_epoch(classifier: Classifier, validation: Validation, started: float) -> Epoch:
+    """The one epoch of a model that is fitted at once; `started` is by `time.perf_counter`."""
+    matched = accuracy(classifier, validation.matched)
+    worst = min((accuracy(classifier, cell) for cell in validation.others), default=None)
+    return Epoch(1, None, None, None, matched, worst, True, time.perf_counter() - started)
 
 
 def confusion(classifier: Classifier, batches: Iterable[Examples], n_classes: int) -> np.ndarray:

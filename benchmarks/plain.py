@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amccore.models import dilnet, gsenet
+from amccore.models.layers import scaled
 
 
 def _conv(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
@@ -53,7 +54,7 @@ class _Inception(nn.Module):
 class GSENet(nn.Module):
     def __init__(self, pixels: int, n_classes: int, width: float, reduction: int) -> None:
         super().__init__()
-        narrow, channels, small, wide = (gsenet.scaled(n, width) for n in (64, 192, 128, 1024))
+        narrow, channels, small, wide = (scaled(n, width) for n in (64, 192, 128, 1024))
         side = min(4, -(-pixels // 16))
         self.body = nn.ModuleList(
             [
@@ -67,7 +68,7 @@ class GSENet(nn.Module):
         for stage, blocks in enumerate(gsenet.STAGES):
             self.body.append(_conv(channels, channels, 3, 2, channels))
             for number, block in enumerate(blocks):
-                sizes = [gsenet.scaled(n, width) for n in block]
+                sizes = [scaled(n, width) for n in block]
                 self.body.append(_Inception(channels, sizes, reduction))
                 channels = sum(sizes[n] for n in (0, 2, 4, 5))
                 if (stage, number) in gsenet.SUPERVISED_BLOCKS:

@@ -67,6 +67,10 @@ class Space:
         """The settings with every dimension at its first (0) or its last (1) value."""
         return self.configure(lambda dimension: dimension.ends()[end])
 
+    def completed(self, settings: Mapping[str, Value]) -> dict[str, Value]:
+        """Recorded settings, with the defaults of parameters that their model has gained since."""
+        return self.configure(lambda dimension: settings[dimension.columns[0]])
+
     def draws(self, settings: Mapping[str, Value]) -> dict[str, Value]:
         """What was drawn to give `settings`, by dimension name."""
         drawn: dict[str, Value] = {}

@@ -241,7 +241,7 @@ class Campaign:
             run_id=run.id,
             arm=arm.id,
             model=arm.model,
-            settings=run.settings,
+            settings=arm.space.completed(run.settings),
             seed=run.seed,
             signal=arm.signal,
             train_frames=arm.train_frames,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from amccore.features import images, samples
+from amccore.features import cumulants, images, samples
 from amccore.parameters import Parameter, Settings
 from amccore.signals.generation import Frames
 
@@ -27,11 +27,15 @@ FEATURES = {
     "kd": Feature(images.kd_image, ("pixels", "extent", "colour_scale"), costly=True),
     "constellation": Feature(images.constellation_image, ("pixels", "extent")),
     "density": Feature(images.density_image, ("pixels", "extent"), costly=True),
+    "cumulants": Feature(cumulants.cumulants, ("averaged",)),
     "iq_and_channel": Feature(samples.iq_and_channel, sees_channel=True),
 }
 IMAGES = ("kd", "constellation", "density")
 
 _PARAMETERS = (
+    Parameter(
+        "averaged", 1, "samples averaged first; best set to samples_per_symbol", low=1, high=1024
+    ),
     Parameter("pixels", 224, "side of the image", low=16, high=1024),
     Parameter("extent", 2.5, "the axes run from -extent to extent", low=0.1, high=100),
     Parameter("colour_scale", 0.04, "neighbour distance at mid-scale colour", low=1e-4, high=10),

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
-from amccore.evaluation import accuracy
+from amccore.evaluation import single_epoch
 from amccore.features import feature_parameters
 from amccore.likelihood import PointLikelihood, VectorLikelihood
 
@@ -29,10 +29,8 @@ class Bayes:
     def fit(self, train: Examples, validation: Validation) -> Iterator[Epoch]:
         """There is nothing to train; one epoch reports the validation accuracy."""
         if not self._validated:
-            self._validated, started = True, time.perf_counter()
-            matched = accuracy(self, validation.matched)
-            worst = min((accuracy(self, cell) for cell in validation.others), default=None)
-            yield Epoch(1, None, None, None, matched, worst, True, time.perf_counter() - started)
+            self._validated = True
+            yield single_epoch(self, validation, time.perf_counter())
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         iq, channels = inputs[:, :, : self._samples], inputs[:, :, self._samples :]

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from amccore.contract import Model, Task
-from amccore.features import IMAGES, feature_parameters
 from amccore.losses import SupervisedLoss
+from amccore.models.layers import convolution, image_parameters, pooled_output, scaled
 from amccore.parameters import Parameter, Settings
-from amccore.training import REFLECT, Network, training_parameters
+from amccore.training import Network
 
 # Channels of each inception block: 1x1; 3x3 reduction and 3x3; 5x5 reduction and 5x5; pooled 1x1.
 STAGES = (
@@ -26,20 +26,7 @@ STAGES = (
     ((256, 160, 320, 32, 128, 128), (384, 192, 384, 48, 128, 128)),
 )
 SUPERVISED_BLOCKS = ((1, 0), (1, 3))
-
-
-def scaled(channels: int, width: float) -> int:
-    return max(1, round(channels * width))
-
-
-def convolution(
-    inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
-) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+AUX_WEIGHT = Parameter("aux_weight", 0.3, "weight of each auxiliary classifier", low=0, high=100)
 
 
 class SqueezeExcitation(nn.Module):
@@ -66,8 +53,20 @@ class SqueezeExcitation(nn.Module):
         return x * gates.sigmoid()[:, :, None, None]
 
 
+def _excitation(branches: list[int], reduction: int | None) -> nn.Module:
+    return nn.Identity() if reduction is None else SqueezeExcitation(branches, reduction)
+
+
+def _halving(channels: int, reduction: int | None) -> nn.Module:
+    return (
+        nn.MaxPool2d(3, 2, 1)
+        if reduction is None
+        else convolution(channels, channels, 3, 2, channels)
+    )
+
+
 class Inception(nn.Module):
-    def __init__(self, inputs: int, channels: list[int], reduction: int) -> None:
+    def __init__(self, inputs: int, channels: list[int], reduction: int | None) -> None:
         super().__init__()
         one, before_three, three, before_five, five, pooled = channels
         self.outputs = one + three + five + pooled
@@ -79,7 +78,7 @@ class Inception(nn.Module):
             convolution(inputs, before_five, 1), convolution(before_five, five, 5)
         )
         self.pooled = nn.Sequential(nn.MaxPool2d(3, 1, 1), convolution(inputs, pooled, 1))
-        self.excite = SqueezeExcitation([one, three, five, pooled], reduction)
+        self.excite = _excitation([one, three, five, pooled], reduction)
 
     def forward(self, x: Tensor) -> Tensor:
         branches = [self.one(x), self.three(x), self.five(x), self.pooled(x)]
@@ -87,14 +86,16 @@ class Inception(nn.Module):
         return excited
 
 
-def _auxiliary(inputs: int, side: int, n_classes: int, width: float, reduction: int) -> nn.Module:
+def _auxiliary(
+    inputs: int, side: int, n_classes: int, width: float, reduction: int | None
+) -> nn.Module:
     channels, hidden = scaled(128, width), scaled(1024, width)
     # At 224 px the map is 14 x 14, and the paper's 5 x 5 pooling of stride 3 leaves 4 x 4.
     pooled = min(4, side)
     return nn.Sequential(
         nn.AvgPool2d(5, 3) if side == 14 else nn.AdaptiveAvgPool2d(pooled),
         convolution(inputs, channels, 1),
-        SqueezeExcitation([channels], reduction),
+        _excitation([channels], reduction),
         nn.Flatten(),
         nn.Dropout(0.5),
         nn.Linear(channels * pooled**2, hidden),
@@ -105,22 +106,25 @@ def _auxiliary(inputs: int, side: int, n_classes: int, width: float, reduction: 
 
 
 class GSENet(nn.Module):
-    """(frames, 3, pixels, pixels) to logits. Strided depthwise convolutions stand for pooling."""
+    """(frames, 3, pixels, pixels) to logits. Strided depthwise convolutions stand for pooling.
 
-    def __init__(self, pixels: int, n_classes: int, width: float, reduction: int) -> None:
+    Without a `reduction` it is plain GoogLeNet: no SE blocks, and max pooling.
+    """
+
+    def __init__(self, pixels: int, n_classes: int, width: float, reduction: int | None) -> None:
         super().__init__()
         narrow, channels = scaled(64, width), scaled(192, width)
         self.body = nn.ModuleList(
             [
                 convolution(3, narrow, 7, stride=2),
-                convolution(narrow, narrow, 3, stride=2, groups=narrow),
+                _halving(narrow, reduction),
                 convolution(narrow, narrow, 1),
                 convolution(narrow, channels, 3),
             ]
         )
         self.auxiliary = nn.ModuleDict()
         for stage, blocks in enumerate(STAGES):
-            self.body.append(convolution(channels, channels, 3, stride=2, groups=channels))
+            self.body.append(_halving(channels, reduction))
             for number, block in enumerate(blocks):
                 inception = Inception(channels, [scaled(n, width) for n in block], reduction)
                 channels = inception.outputs
@@ -128,9 +132,7 @@ class GSENet(nn.Module):
                     head = _auxiliary(channels, -(-pixels // 16), n_classes, width, reduction)
                     self.auxiliary[str(len(self.body))] = head
                 self.body.append(inception)
-        self.output = nn.Sequential(
-            nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(0.4), nn.Linear(channels, n_classes)
-        )
+        self.output = pooled_output(channels, n_classes, 0.4)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:
@@ -144,10 +146,10 @@ class GSENet(nn.Module):
         return (logits, hidden) if self.training else logits
 
 
-def _build(task: Task, settings: Settings) -> Network:
+def build(task: Task, settings: Settings) -> Network:
     return Network(
         lambda: GSENet(
-            settings["pixels"], task.n_classes, settings["width"], settings["se_reduction"]
+            settings["pixels"], task.n_classes, settings["width"], settings.get("se_reduction")
         ),
         task,
         settings,
@@ -157,13 +159,10 @@ def _build(task: Task, settings: Settings) -> Network:
 
 MODEL = Model(
     "GoogLeNet with squeeze-and-excitation, on constellation images",
-    (
-        *feature_parameters(*IMAGES),
-        Parameter("width", 1.0, "scales every layer's channels", low=0.01, high=4),
+    image_parameters(
+        "kd",
         Parameter("se_reduction", 4, "channels per hidden unit of an SE block", low=1, high=1024),
-        Parameter("aux_weight", 0.3, "weight of each auxiliary classifier", low=0, high=100),
-        REFLECT,
-        *training_parameters(lr=3e-4, batch_size=32),
+        AUX_WEIGHT,
     ),
-    _build,
+    build,
 )

@@ -19,9 +19,7 @@ _SIDE = 112
 
 def sample_inputs(study: Study) -> Iterator[s.Figure]:
     """One figure for each kind of input first, and then for further training conditions."""
-    finals = study.finals[study.finals["model"] != "bayes"]
-    if finals.empty:
-        return
+    finals = study.finals[~study.finals["features"].isin(["iq_and_channel", "cumulants"])]
     kinds = finals.drop_duplicates(["features", "train"])
     kinds = kinds.iloc[np.argsort(kinds.groupby("features").cumcount(), kind="stable")]
     for arm_id, features in kinds[["arm", "features"]].head(_MOST_FIGURES).to_numpy():

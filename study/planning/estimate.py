@@ -1,6 +1,7 @@
 """Trying each model on a few frames: to refuse one that cannot work, and to size the study."""
 
 import time
+import timeit
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +15,7 @@ from study.plan import Arm, Plan, digest
 from study.planning.methods import Variant
 from study.spec.document import Document
 
-_VALUES_PER_TRIAL_BATCH = 2**17
+_VALUES_PER_TRIAL_BATCH = 2**19
 _TRAINING_OVER_PREDICTING = 4.0
 _PROCESS_BYTES = 600e6
 _ACTIVATION_BYTES_PER_INPUT_VALUE = 400
@@ -96,16 +97,15 @@ def _try(variant: Variant, arm: Arm, settings: Settings, others: list[Signal]) -
             raise ValueError("it is given the channel matrix, so it cannot be tested at another tx")
     if not variant.model.learns:
         return _Trial(0, _REFERENCE_SECONDS, inputs[0].size, inputs[0].nbytes, 0)
-    classifier.predict(inputs)
     count = min(max(_VALUES_PER_TRIAL_BATCH // inputs[0].size, 2), 64)
     started = time.perf_counter()
     inputs = extract(generate(one_class, count), settings)
-    made = time.perf_counter()
-    classifier.predict(inputs)
-    predicted = time.perf_counter()
+    making = time.perf_counter() - started
+    # The first batch of a size pays for preparing its kernels.
+    predicting = min(timeit.repeat(lambda: classifier.predict(inputs), number=1, repeat=2))
     return _Trial(
-        (made - started) / count,
-        (predicted - made) / count,
+        making / count,
+        predicting / count,
         inputs[0].size,
         inputs[0].nbytes,
         len(classifier.save()),

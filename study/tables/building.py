@@ -102,7 +102,7 @@ class Builder:
             {
                 **self._arm_rows[run.arm],
                 **{name: getattr(run, name, None) for name in c.RUN},
-                **run.settings,
+                **self.plan.arms[run.arm].space.completed(run.settings),
                 "run_id": run.id,
                 "selected": run.id in chosen,
                 "pareto": on_front.get(run.id),

@@ -74,7 +74,7 @@ def _score(job: Job, classifier: Classifier, data: Data) -> Iterator[Scored]:
 def _train(
     job: Job, classifier: Classifier, data: Data, frames: int, device: str
 ) -> Iterator[Event]:
-    cost = classifier.cost()
+    cost = None
     if job.checkpoint is not None:
         classifier.restore(job.checkpoint)
     validation = Validation(
@@ -83,6 +83,7 @@ def _train(
         job.select_worst,
     )
     for epoch in classifier.fit(data.whole(job.signal, "train", frames), validation):
+        cost = cost or classifier.cost()
         yield Trained(epoch, classifier.checkpoint(), cost, device, classifier.precision)
     if job.final:
         timed = validation.matched.inputs[:_FRAMES_TIMED]

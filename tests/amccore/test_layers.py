@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy, pad
 
 from amccore.cost import network_cost
 from amccore.losses import SupervisedLoss
-from amccore.models.dilnet import SlidingInteraction
+from amccore.models.attention import SlidingInteraction
 from amccore.models.gsenet import GSENet, SqueezeExcitation
 
 

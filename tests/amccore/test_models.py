@@ -93,6 +93,8 @@ def test_every_weight_gets_a_gradient(name):
         ("gsenet", {"reflect": False}, {"reflect": True}),
         ("gsenet", {"features": "kd"}, {"features": "constellation"}),
         ("dilnet", {"tdia_window": 3}, {"tdia_window": 7}),
+        ("dilnet", {"attention": "none"}, {"attention": "cbam"}),
+        ("dilnet", {"attention": "none"}, {"attention": "cpam"}),
         ("dilnet", {"penalty_weights": 0.1}, {"penalty_weights": 1}),
         ("dilnet", {}, {"penalty_weights_2": 1}),
         ("dilnet", {"loss": "pse"}, {"loss": "deep_supervision"}),

@@ -31,7 +31,9 @@ def test_gsenet():
 
 def test_dilnet():
     torch.manual_seed(0)
-    ours = dilnet.DilNet((4, 2, 64), 5, {"stride": 8, "width": 1, "tdia_window": 7})
+    ours = dilnet.DilNet(
+        (4, 2, 64), 5, {"stride": 8, "width": 1, "attention": "tdia", "tdia_window": 7}
+    )
     theirs = plain.DilNet(4, 64, 5, window=7)
     blocks = [part for pair in zip(ours.blocks, ours.attention, strict=True) for part in pair]
     layers = weighted(ours.downsample, *blocks, ours.output, ours.auxiliary)

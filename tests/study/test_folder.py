@@ -190,6 +190,7 @@ def test_a_released_folder_opens_reports_and_extends(tmp_path, fixture):
         jobs=jobs,
     )
     assert set(new.runs["status"]) == {"complete"}
+    assert set(new.runs.query("model == 'dilnet'")["attention"]) == {"tdia"}
     assert sum(job.checkpoint is not None for job in jobs) == 1
     assert all(
         records(folder)[name].epochs[: len(run.epochs)] == run.epochs

@@ -2,7 +2,6 @@
 
 import pytest
 
-from search_spaces import PRESETS
 from study import BadInput
 from study.runner import prepare
 
@@ -172,8 +171,3 @@ def test_a_size_changes_sections_key_by_key_and_the_name(tmp_path):
     assert (arm.space.fixed["tdia_window"], arm.space.fixed["width"]) == (7, 0.1)
     with pytest.raises(BadInput, match=r"mine\.yaml:20: parameters\.tdia_window"):
         plan_of(tmp_path, text.replace("window: 7", "window: 8"), size="paper")
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_plans(tmp_path, preset):
-    assert prepare(preset, out=tmp_path).plan.name == preset

@@ -1,0 +1,21 @@
+"""Higher-order cumulants, which are zero for Gaussian noise."""
+
+import numpy as np
+
+
+def cumulants(iq: np.ndarray, averaged: int) -> np.ndarray:
+    """float32 (frames, rx, 3): |C40|, |C41| and |C42| at each antenna, over its squared power.
+
+    Each `averaged` successive samples are first replaced by their mean, which is the matched filter
+    of a rectangular pulse of that length.
+    """
+    averaged = min(averaged, iq.shape[2])
+    whole = iq[:, :, : iq.shape[2] // averaged * averaged]
+    y = whole.reshape(*iq.shape[:2], -1, averaged).mean(3, dtype=np.complex128)
+    squares, powers = y**2, np.abs(y) ** 2
+    m20, m21 = squares.mean(2), powers.mean(2)
+    c40 = (squares**2).mean(2) - 3 * m20**2
+    c41 = (squares * powers).mean(2) - 3 * m20 * m21
+    c42 = (powers**2).mean(2) - np.abs(m20) ** 2 - 2 * m21**2
+    sizes = np.abs(np.stack([c40, c41, c42], 2)) / np.maximum(m21**2, 1e-300)[:, :, None]
+    return np.asarray(sizes, np.float32)

@@ -1,0 +1,88 @@
+"""Attention for DilNet. Each kind gives (frames, time, channels) anew, with its mean over time."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from amccore.models.layers import scaled
+
+
+class SlidingInteraction(nn.Module):
+    """Mixes each of `positions` values with its neighbours in a `window` (equations 6 and 7).
+
+    The paper shrinks each window to one value by kernel-3 convolutions that have weights of their
+    own at each position. Those are linear, so they are first folded into one filter a position.
+    """
+
+    def __init__(self, positions: int, window: int) -> None:
+        super().__init__()
+        self.window = window
+        # Near the identity, so that a wide window neither kills nor amplifies the signal at first.
+        kernels = torch.tensor([0.0, 1.0, 0.0]) + 0.2 * torch.randn(window // 2, positions, 3)
+        self.kernels = nn.Parameter(kernels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        taps = self.kernels[0]
+        for kernel in self.kernels[1:]:
+            taps = (functional.pad(taps, (2, 2)).unfold(1, 3, 1) * kernel.flip(1)[:, None]).sum(2)
+        windows = functional.pad(x, (self.window // 2, self.window // 2)).unfold(1, self.window, 1)
+        return (windows * taps).sum(2)
+
+
+class TDIA(nn.Module):
+    """Weighs the channels by what neighbouring channels and neighbouring time steps hold."""
+
+    def __init__(self, channels: int, steps: int, window: int) -> None:
+        super().__init__()
+        self.across_channels = SlidingInteraction(channels, window)
+        self.across_time = SlidingInteraction(steps, window)
+        self.time_to_channels = nn.Linear(steps, channels)
+        self.join = nn.Linear(2, 1)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        # A sum's gradient is a view, where a mean's is a whole new tensor.
+        means, steps = x.sum(1) / x.shape[1], self.across_time(x.sum(2) / x.shape[2])
+        columns = torch.stack([self.across_channels(means), self.time_to_channels(steps)], 2)
+        gate = self.join(columns).squeeze(2).sigmoid()
+        return x * gate[:, None], means * gate
+
+
+class CBAM(nn.Module):
+    """A gate on the channels, then one on time. Woo et al., "CBAM", ECCV 2018."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        hidden = max(2, channels // 16)
+        self.channels = nn.Sequential(
+            nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels)
+        )
+        self.time = nn.Conv1d(2, 1, 7, padding=3)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        x = x * (self.channels(x.mean(1)) + self.channels(x.amax(1))).sigmoid()[:, None]
+        x = x * self.time(torch.stack([x.mean(2), x.amax(2)], 1)).sigmoid().transpose(1, 2)
+        return x, x.mean(1)
+
+
+class CPAM(nn.Module):
+    """Self-attention over all time steps and over all channels, each added with a learned weight.
+
+    After Fu et al., "Dual attention network for scene segmentation", CVPR 2019.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.sizes = [scaled(channels, 1 / 8)] * 2 + [channels]
+        self.project = nn.Linear(channels, sum(self.sizes))
+        self.weights = nn.Parameter(torch.zeros(2))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        by_time = functional.scaled_dot_product_attention(*self.project(x).split(self.sizes, 2))
+        by_channel = functional.scaled_dot_product_attention(x.mT, x.mT, x.mT).mT
+        x = x + self.weights[0] * by_time + self.weights[1] * by_channel
+        return x, x.mean(1)
+
+
+class NoAttention(nn.Module):
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return x, x.sum(1) / x.shape[1]

@@ -1,0 +1,95 @@
+"""Pieces that several networks share."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from amccore.features import IMAGES, feature_parameters
+from amccore.parameters import Parameter
+from amccore.training import REFLECT, training_parameters
+
+WIDTH = Parameter("width", 1.0, "scales every layer's channels", low=0.01, high=16)
+STRIDE = Parameter("stride", 8, "samples per time step after the first layer", low=1, high=1024)
+
+
+def image_parameters(default: str, *own: Parameter) -> tuple[Parameter, ...]:
+    """Of a network on constellation images, by default of the kind `default`."""
+    kinds = sorted(IMAGES, key=lambda kind: kind != default)
+    loop = training_parameters(lr=3e-4, batch_size=32)
+    return (*feature_parameters(*kinds), WIDTH, *own, REFLECT, *loop)
+
+
+def sample_parameters(*own: Parameter) -> tuple[Parameter, ...]:
+    """Of a network on I/Q samples."""
+    return (*feature_parameters("iq"), WIDTH, STRIDE, *own, *training_parameters(lr=3e-3))
+
+
+def scaled(channels: int, width: float) -> int:
+    return max(1, round(channels * width))
+
+
+def convolution(
+    inputs: int,
+    outputs: int,
+    size: int,
+    stride: int = 1,
+    groups: int = 1,
+    *,
+    activation: type[nn.ReLU | nn.ReLU6 | nn.Hardswish | nn.Identity] = nn.ReLU,
+    in_time: bool = False,
+) -> nn.Module:
+    """With batch norm. `in_time` is for maps that are one row high."""
+    rows = 1 if in_time else size
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, (rows, size), stride, (rows // 2, size // 2), 1, groups, False),
+        nn.BatchNorm2d(outputs),
+        activation(inplace=True),
+    )
+
+
+def pooled_output(channels: int, n_classes: int, dropout: float = 0) -> nn.Module:
+    return nn.Sequential(
+        nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels, n_classes)
+    )
+
+
+class Downsample(nn.Sequential):
+    """A convolution over all antennas and both rails, whose kernel is as long as its stride.
+
+    It turns (frames, rx, 2, samples) into (frames, steps, channels).
+    """
+
+    def __init__(self, input_shape: tuple[int, ...], channels: int, stride: int) -> None:
+        rx, rails, samples = input_shape
+        stride = min(stride, samples)
+        super().__init__(
+            nn.Linear(rx * rails * stride, channels, bias=False),
+            nn.BatchNorm1d(channels),
+            nn.ReLU(inplace=True),
+        )
+        self.stride, self.steps = stride, -(-samples // stride)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.shape[3] % self.stride:
+            input = functional.pad(input, (0, -input.shape[3] % self.stride))
+        patches = input.unflatten(3, (-1, self.stride)).permute(0, 3, 1, 2, 4).flatten(2)
+        steps = patches.flatten(0, 1)
+        for layer in self:
+            steps = layer(steps)
+        return steps.view(*patches.shape[:2], -1)
+
+
+class AsRow(nn.Module):
+    """(frames, steps, channels) as a map that is one row high; in memory nothing moves."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, None].permute(0, 3, 1, 2)
+
+
+class Residual(nn.Module):
+    def __init__(self, body: nn.Module, shortcut: nn.Module | None = None) -> None:
+        super().__init__()
+        self.body, self.shortcut = body, nn.Identity() if shortcut is None else shortcut
+
+    def forward(self, x: Tensor) -> Tensor:
+        total: Tensor = self.body(x) + self.shortcut(x)
+        return total

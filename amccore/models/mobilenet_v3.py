@@ -1,0 +1,75 @@
+"""MobileNetV3-Large. Howard et al., "Searching for MobileNetV3", ICCV 2019."""
+
+from torch import Tensor, nn
+
+from amccore.contract import Model, Task
+from amccore.models.layers import Residual, convolution, image_parameters, scaled
+from amccore.parameters import Settings
+from amccore.training import Network
+
+# Kernel size, expanded and output channels, whether it has an SE block, and stride.
+_BLOCKS = (
+    (3, 16, 16, False, 1),
+    (3, 64, 24, False, 2),
+    (3, 72, 24, False, 1),
+    (5, 72, 40, True, 2),
+    (5, 120, 40, True, 1),
+    (5, 120, 40, True, 1),
+    (3, 240, 80, False, 2),
+    (3, 200, 80, False, 1),
+    (3, 184, 80, False, 1),
+    (3, 184, 80, False, 1),
+    (3, 480, 112, True, 1),
+    (3, 672, 112, True, 1),
+    (5, 672, 160, True, 2),
+    (5, 960, 160, True, 1),
+    (5, 960, 160, True, 1),
+)
+_FIRST_WITH_HARD_SWISH = 6
+
+
+class _Excite(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        hidden = scaled(channels, 0.25)
+        self.gate = nn.Sequential(
+            nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels), nn.Hardsigmoid()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate: Tensor = self.gate(x.mean((2, 3)))
+        return x * gate[:, :, None, None]
+
+
+def _mobilenet(n_classes: int, width: float) -> nn.Module:
+    channels = scaled(16, width)
+    layers = [convolution(3, channels, 3, 2, activation=nn.Hardswish)]
+    for number, (size, expanded, outputs, excited, stride) in enumerate(_BLOCKS):
+        wide, narrow = scaled(expanded, width), scaled(outputs, width)
+        activation = nn.Hardswish if number >= _FIRST_WITH_HARD_SWISH else nn.ReLU
+        block = nn.Sequential(
+            convolution(channels, wide, 1, activation=activation) if number else nn.Identity(),
+            convolution(wide, wide, size, stride, wide, activation=activation),
+            _Excite(wide) if excited else nn.Identity(),
+            convolution(wide, narrow, 1, activation=nn.Identity),
+        )
+        layers.append(Residual(block) if (stride, channels) == (1, narrow) else block)
+        channels = narrow
+    last, hidden = scaled(960, width), scaled(1280, width)
+    return nn.Sequential(
+        *layers,
+        convolution(channels, last, 1, activation=nn.Hardswish),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(last, hidden),
+        nn.Hardswish(),
+        nn.Dropout(0.2),
+        nn.Linear(hidden, n_classes),
+    )
+
+
+def _build(task: Task, settings: Settings) -> Network:
+    return Network(lambda: _mobilenet(task.n_classes, settings["width"]), task, settings)
+
+
+MODEL = Model("MobileNetV3-Large, on constellation images", image_parameters("density"), _build)
