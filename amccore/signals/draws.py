@@ -15,6 +15,12 @@ class OneOf(BaseModel):
     values: tuple[float, ...] = Field(min_length=1)
 
     def __str__(self) -> str:
+        """
+        >>> str(OneOf(values=(1, 2, 5))), str(OneOf(values=range(-10, 11, 2)))
+        ('{1,2,5}', '{-10,-8,..,10}')
+        """
+        if len(self.values) > 4 and len(set(np.diff(self.values).round(9))) == 1:
+            return f"{{{self.values[0]:g},{self.values[1]:g},..,{self.values[-1]:g}}}"
         return "{" + ",".join(f"{value:g}" for value in self.values) + "}"
 
 
