@@ -19,6 +19,7 @@ NAMES = (
     "reading",
     "driver",
     "overhead",
+    "cores",
     "search",
 )
 RESULTS = Path("results/bench.json")

@@ -1,4 +1,4 @@
-"""What Ray, the records, the views and the report cost; and what a second core gives."""
+"""What Ray, the records, the views and the report cost."""
 
 from collections.abc import Iterator
 
@@ -15,20 +15,16 @@ STUDY = {
 }
 
 
+def wall_seconds(*cores: int) -> float:
+    with scratch() as directory:
+        return command(
+            AMCSTUDY, "run", study_file(directory, STUDY), "--out", directory, cores=cores
+        )
+
+
 def measure() -> Iterator[Figure]:
     with scratch() as directory:
         bare = run_bare("ready", study_file(directory, STUDY), processes=2)["seconds"]
-    walls = []
-    for cores in ((0, 1), (0,)):
-        with scratch() as directory:
-            walls.append(
-                command(
-                    AMCSTUDY, "run", study_file(directory, STUDY), "--out", directory, cores=cores
-                )
-            )
-    two, one = walls
-    detail = {"ours_s": two, "bare_s": bare, "bare_s_per_run": bare / 20}
-    yield Figure("40 runs, over bare processes", two / bare, "x", at_most=1.15, detail=detail)
-    yield Figure(
-        "Two cores, over one", one / two, "x", at_least=1.8, detail={"one_s": one, "two_s": two}
-    )
+    ours = wall_seconds(0, 1)
+    detail = {"ours_s": ours, "bare_s": bare, "bare_s_per_run": bare / 20}
+    yield Figure("40 runs, over bare processes", ours / bare, "x", at_most=1.15, detail=detail)

@@ -51,7 +51,8 @@ def _start_on_loopback(stack: ExitStack, scratch: str) -> None:
     # Ray's API server asks the cloud metadata addresses where it runs, even with the dashboard and
     # usage statistics off, and has no switch. Tune does not need it, so it is not started. Should a
     # Ray rename the method, this raises instead of letting the requests out.
-    with patch.object(Node, "start_api_server"):
+    # Nor is the autoscaler's monitor, which has nothing to scale.
+    with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
         ray.init(
             address="local",
             num_cpus=machine.cpus,

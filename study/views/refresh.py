@@ -14,8 +14,8 @@ from study.folder import Folder
 from study.records import Snapshot
 from study.store import Store
 
-_LEAST_PAUSE_SECONDS = 10.0
-_PAUSE_OVER_WORK = 30
+_LEAST_PAUSE_SECONDS = 20.0
+_PAUSE_OVER_WORK = 150
 """A view is refreshed this many times as seldom as it is costly."""
 _LONGEST_PAUSE_SECONDS = 900.0
 
@@ -67,9 +67,6 @@ def main(path: str) -> None:
     threading.Thread(target=_listen, args=(commands,), daemon=True).start()
     answer, sys.stdout = sys.stdout, sys.stderr
     store, command = Store(Folder(path)), ""
-    # Ray's start has the machine first.
-    with suppress(queue.Empty):
-        command = commands.get(timeout=_LEAST_PAUSE_SECONDS)
     views = _views(store)
     while True:
         for view in views:

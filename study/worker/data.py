@@ -39,8 +39,11 @@ class Data:
         """The test frames of a cell, in batches of bounded size."""
         size = _whole_blocks(signal, _BATCH_BYTES / self._row_bytes / len(signal.modulations))
         costly = FEATURES[str(self._job.settings["features"])].costly
+        # Cheap inputs are kept only where there are too few to crowd out the training sets.
+        in_all = sum(len(cell.signal.modulations) for cell in self._job.cells) * frames
+        cached = costly or in_all * self._row_bytes < self._cache.limit / 50
         for start in range(0, frames, size):
-            yield self._examples(signal, "test", start, min(size, frames - start), cached=costly)
+            yield self._examples(signal, "test", start, min(size, frames - start), cached=cached)
 
     def _examples(
         self, signal: Signal, split: str, start: int, frames: int, *, cached: bool

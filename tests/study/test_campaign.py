@@ -44,6 +44,7 @@ def test_test_frames_cannot_reach_selection(tmp_path, monkeypatch):
         return replace(frames, iq=1j * frames.iq) if split == "test" else frames
 
     monkeypatch.setattr(data, "generate", poisoned)
+    monkeypatch.setenv("AMCSTUDY_CACHE", str(tmp_path))
     spoiled = drive(write_study(tmp_path / "spoiled", **changes))
     assert not spoiled.scores["correct"].equals(honest.scores["correct"])
     for table, columns in (
