@@ -26,7 +26,7 @@ def accuracy_curves(study: Study) -> Iterator[s.Figure]:
     data["panel"] = "test: " + data["test_condition"]
     # With one method, its training conditions are what is compared; otherwise the methods are.
     by_training = learners["variant"].nunique() <= 1 and trained.nunique() > 1
-    data["colour"] = trained if by_training else data["variant"]
+    data["colour"] = "train: " + trained if by_training else data["variant"]
     if not by_training and trained.nunique() > 1:
         data["panel"] = "train: " + trained + "\n" + data["panel"]
     data["black"] = data["reference"] & (not by_training) & (not learners.empty)

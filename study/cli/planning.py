@@ -17,7 +17,7 @@ def headline(prepared: Prepared) -> str:
     searched, final = plan.trials * len(plan.searches), plan.seeds * len(plan.scored)
     cells = sum(len(plan.cells_of(arm)) for arm in plan.scored)
     return (
-        f"{plan.name}: {len(plan.scored)} arms, {plan.runs} runs ({searched} search, {final} final), "
+        f"{plan.name}: {len(plan.scored)} arm{'s' * (len(plan.scored) > 1)}, {plan.runs} runs ({searched} search, {final} final), "
         f"{cells} cells"
     )
 
