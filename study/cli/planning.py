@@ -16,10 +16,9 @@ def headline(prepared: Prepared) -> str:
     plan = prepared.plan
     searched, final = plan.trials * len(plan.searches), plan.seeds * len(plan.scored)
     cells = sum(len(plan.cells_of(arm)) for arm in plan.scored)
-    return (
-        f"{plan.name}: {len(plan.scored)} arm{'s' * (len(plan.scored) > 1)}, {plan.runs} runs ({searched} search, {final} final), "
-        f"{cells} cells"
-    )
+    arms = f"{len(plan.scored)} arm" + "s" * (len(plan.scored) > 1)
+    runs = f"{plan.runs} runs ({searched} search, {final} final)"
+    return f"{plan.name}: {arms}, {runs}, {cells} cells"
 
 
 def show_plan(prepared: Prepared) -> None:
