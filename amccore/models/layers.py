@@ -72,7 +72,7 @@ class Downsample(nn.Sequential):
         if input.shape[3] % self.stride:
             input = functional.pad(input, (0, -input.shape[3] % self.stride))
         patches = input.unflatten(3, (-1, self.stride)).permute(0, 3, 1, 2, 4).flatten(2)
-        steps = patches.flatten(0, 1)
+        steps: Tensor = patches.flatten(0, 1)
         for layer in self:
             steps = layer(steps)
         return steps.view(*patches.shape[:2], -1)

@@ -69,6 +69,8 @@ def test_batches_hold_the_same_frames_as_the_whole(job, monkeypatch):
 
 
 def test_evaluation_memory_is_flat(job, monkeypatch):
+    """On the path that large test sets take, which is past the cache."""
+    monkeypatch.setenv("AMCSTUDY_CACHE_GB", "0")
     monkeypatch.setattr(data, "_BATCH_BYTES", 1e6)
 
     def peak(frames):
