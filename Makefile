@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet -c constraints.txt
 
-.PHONY: install quickstart test lint test-faults test-cluster bench constraints
+.PHONY: install quickstart test lint test-faults test-exports test-cluster bench constraints
 
 install: .venv/.runs
 
@@ -29,6 +29,9 @@ lint: .venv/.tests
 
 test-faults: .venv/.tests
 	$(BIN)/pytest -q -n 2 -m faults
+
+test-exports: .venv/.tests
+	$(BIN)/pytest -q -n 2 -m exports
 
 # The test hosts have no network, so they install from these wheels.
 .wheels/.gathered: .venv/.runs

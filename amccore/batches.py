@@ -1,8 +1,9 @@
 """Moving inputs to a network."""
 
-import numpy as np
 import torch
 from torch import Tensor
+
+from amccore.inputs import Inputs
 
 _SHARE_OF_FREE_GPU_MEMORY = 0.15
 """Leaves room for the activations, and for other runs on the same GPU."""
@@ -11,12 +12,12 @@ _SHARE_OF_FREE_GPU_MEMORY = 0.15
 class Feed:
     """Rows of `inputs` as float batches on `device`; on a GPU they stay there if they fit."""
 
-    def __init__(self, inputs: np.ndarray, device: str) -> None:
+    def __init__(self, inputs: Inputs, device: str) -> None:
         self._inputs, self._device = inputs, device
         self._resident: Tensor | None = None
         on_gpu = device != "cpu"
         if on_gpu and inputs.nbytes < _SHARE_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info()[0]:
-            self._resident = torch.tensor(inputs, device=device)
+            self._resident = torch.tensor(inputs[:], device=device)
 
     @property
     def index_device(self) -> str:

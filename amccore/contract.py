@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from amccore.inputs import Inputs
 from amccore.parameters import Parameter, Settings
-from amccore.signals.condition import Signal
+from amccore.sources.conditions import Trainable
 
 
 class Diverged(ArithmeticError):
@@ -18,7 +19,7 @@ class Diverged(ArithmeticError):
 class Task:
     """What a model is built for."""
 
-    signal: Signal
+    signal: Trainable
     """The training condition."""
     input_shape: tuple[int, ...]
     seed: int = 0
@@ -33,8 +34,10 @@ class Task:
 class Examples:
     """A model's inputs, one a frame, with their labels."""
 
-    inputs: np.ndarray
+    inputs: Inputs
     labels: np.ndarray
+    of_epoch: Callable[[int], "Examples"] | None = None
+    """Where frames are generated: as many new ones, for the epoch after so many."""
 
 
 @dataclass(frozen=True)

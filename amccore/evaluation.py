@@ -6,10 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from amccore.contract import Classifier, Epoch, Examples, Validation
+from amccore.inputs import in_pieces
 
 
 def accuracy(classifier: Classifier, examples: Examples) -> float:
-    return float(np.mean(classifier.predict(examples.inputs) == examples.labels))
+    return float(np.mean(_predicted(classifier, examples) == examples.labels))
 
 
 def single_epoch(classifier: Classifier, validation: Validation, started: float) -> Epoch:
@@ -23,5 +24,9 @@ def confusion(classifier: Classifier, batches: Iterable[Examples], n_classes: in
     """Counts by (true, predicted) class. Only one batch is held at a time."""
     counts = np.zeros((n_classes, n_classes), np.int64)
     for batch in batches:
-        np.add.at(counts, (batch.labels, classifier.predict(batch.inputs)), 1)
+        np.add.at(counts, (batch.labels, _predicted(classifier, batch)), 1)
     return counts
+
+
+def _predicted(classifier: Classifier, examples: Examples) -> np.ndarray:
+    return np.concatenate([classifier.predict(piece) for piece in in_pieces(examples.inputs)])

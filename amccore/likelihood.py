@@ -44,6 +44,15 @@ def _noise_powers(signal: Signal, name: str) -> np.ndarray:
     return np.asarray(np.maximum(signal.noise_power(name, _levels(signal)), _LEAST_NOISE_POWER))
 
 
+def likelihood_for(signal: Signal) -> "PointLikelihood | VectorLikelihood":
+    """Raises ValueError for a condition whose likelihood is not known here."""
+    keyed = [name for name in signal.modulations if MODULATIONS[name].bandwidth_time]
+    if unknown := [*signal.impairments, *keyed]:
+        raise ValueError(f"it has no likelihood for {unknown[0]}; leave that or this method out")
+    bare_points = (signal.rx, signal.samples_per_symbol, signal.channel) == (1, 1, "none")
+    return PointLikelihood(signal) if bare_points else VectorLikelihood(signal)
+
+
 class PointLikelihood:
     """For one antenna, one sample a symbol, no channel and any noise shape; ignores order.
 

@@ -16,8 +16,10 @@ from amccore.cost import network_cost
 from amccore.evaluation import accuracy
 from amccore.features import IMAGES
 from amccore.hardware import best_precision
+from amccore.inputs import Inputs
 from amccore.losses import SupervisedLoss
 from amccore.parameters import Parameter, Settings
+from amccore.signals.condition import Signal
 from amccore.streams import seed_for
 
 _WARM_UP_SHARE = 0.05
@@ -32,6 +34,7 @@ def training_parameters(*, lr: float, batch_size: int = 64) -> tuple[Parameter, 
         Parameter("lr", lr, "Adam's learning rate, at its peak", low=0),
         Parameter("schedule", "cosine", "of the learning rate", choices=("cosine", "constant")),
         Parameter("weight_decay", 0.0, "decoupled, as in AdamW", low=0, high=10),
+        Parameter("fresh_frames", False, "generate new training frames for each epoch"),
         Parameter("precision", "auto", "of the products", choices=("auto", "float32", "bfloat16")),
     )
 
@@ -57,6 +60,8 @@ class Network:
         loss: SupervisedLoss | None = None,
     ) -> None:
         self._task, self._settings = task, settings
+        if settings.get("fresh_frames") and not isinstance(task.signal, Signal):
+            raise ValueError("fresh_frames needs generated frames, and a data set has no more")
         with self._seeded("weights"):
             self.module = make().to(task.device)
         self._loss = (loss or SupervisedLoss()).to(task.device)
@@ -85,6 +90,11 @@ class Network:
         labels = torch.tensor(train.labels, device=self._task.device)
         while self._epochs_done < self._settings["epochs"]:
             started = time.perf_counter()
+            if self._settings.get("fresh_frames") and self._epochs_done:
+                if train.of_epoch is None:
+                    raise ValueError("fresh_frames needs examples that have of_epoch")
+                del feed
+                feed = Feed(train.of_epoch(self._epochs_done).inputs, self._task.device)
             with self._seeded("epoch", self._epochs_done):
                 train_loss, train_accuracy = self._train_epoch(feed, labels)
             if not math.isfinite(train_loss):
@@ -152,7 +162,7 @@ class Network:
         return peak * min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
 
     @torch.no_grad()
-    def logits(self, inputs: np.ndarray) -> Tensor:
+    def logits(self, inputs: Inputs) -> Tensor:
         """float32 (frames, classes), on the CPU."""
         self.module.eval()
         size = max(8, _VALUES_PER_EVALUATION_BATCH // math.prod(inputs.shape[1:]))

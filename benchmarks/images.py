@@ -29,7 +29,7 @@ def _scatter(frame: np.ndarray) -> np.ndarray:
 
 
 def measure() -> Iterator[Figure]:
-    signal = Signal(modulations=list(MODULATIONS), symbols=1000, ebn0_db={"min": -7, "max": 5})
+    signal = Signal(modulations=list(MODULATIONS)[:8], symbols=1000, ebn0_db={"min": -7, "max": 5})
     iq = generate(signal, 8).iq
     yield side_by_side(
         "KD images, 224 px, beside matplotlib",

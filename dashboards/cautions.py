@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from amccore.signals.condition import Signal
 from dashboards.sources import Study
 from study.analysis.importance import at_edge
 from study.plan import covers
@@ -45,12 +46,18 @@ def cautions(study: Study) -> Iterator[str]:
         )
     if edges := list(_winners_at_edges(study)):
         yield f"A wider range may hold better values where a winner is at its edge: {_some(edges)}."
-    if any(arm.signal.ebn0_db is not None for arm in plan.scored):
+    if any(not isinstance(cell.signal, Signal) for cells in plan.cells.values() for cell in cells):
+        yield (
+            "All seeds are scored on the same frames of a data set or recording. The intervals there "
+            "show how training varies, and not how other frames would score."
+        )
+    generated = [arm.signal for arm in plan.scored if isinstance(arm.signal, Signal)]
+    if any(signal.ebn0_db is not None for signal in generated):
         yield (
             "At one Eb/N0, classes with more bits per symbol get less noise, so the noise power hints "
             "at the class. The narrower the range of Eb/N0 in training, the more a model gains by it."
         )
-    if any(arm.signal.channel == "fixed" for arm in plan.scored):
+    if any(signal.channel == "fixed" for signal in generated):
         yield "A result on a fixed channel holds for that one matrix only."
 
 

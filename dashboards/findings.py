@@ -25,7 +25,7 @@ def _points(value: float, low: float, high: float) -> str:
 def findings(study: Study) -> list[str]:
     if study.robustness.empty:
         return ["No final run has been scored yet."]
-    parts = (_holding_up, _mismatch, _against_baseline, _left_to_win, _settings)
+    parts = (_holding_up, _mismatch, _against_baseline, _left_to_win, _under_stress, _settings)
     return [sentence for part in parts for sentence in part(study)]
 
 
@@ -149,6 +149,18 @@ def _left_to_win(study: Study) -> Iterator[str]:
             f"averages {percent(best['accuracy_bayes'])}. The best arm, “{best.name}”, is "
             f"{abs(gap):.1f} points {'below' if gap >= 0 else 'above'} it."
         )
+
+
+def _under_stress(study: Study) -> Iterator[str]:
+    worst = study.stress[study.stress["finding"] == "worst"]
+    for row in worst.head(2 * _MOST_OF_A_KIND).to_dict("records"):
+        yield (
+            f"Under stress, “{row['label']}” did worst at {row['test']}. On fresh frames it scores "
+            f"{percent(row['accuracy'], row['ci_low'], row['ci_high'])} there, against "
+            f"{percent(row['start_accuracy'])} as trained."
+        )
+    if (rest := len(worst) - 2 * _MOST_OF_A_KIND) > 0:
+        yield f"{rest} more worst conditions are in the table stress."
 
 
 def _settings(study: Study) -> Iterator[str]:

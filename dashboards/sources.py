@@ -24,6 +24,7 @@ class Study:
         self.summary = self._named(self.ask("FROM summary WHERE accuracy IS NOT NULL"))
         self.robustness = self._named(self.ask("FROM robustness WHERE mean_accuracy IS NOT NULL"))
         self.comparisons = self._named(self.ask("FROM comparisons"))
+        self.stress = self.ask("FROM stress")
         self.objective = next((o for o in self.plan.objectives if o in MAXIMISED), "val_accuracy")
 
     def ask(self, sql: str, parameters: Sequence[Any] = ()) -> pd.DataFrame:

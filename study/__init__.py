@@ -1,4 +1,4 @@
-"""Studies: `run` one, or `load` its results."""
+"""Studies: `run` one, `load` its results, or use a model with `load_classifier`."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from study.results import Results
+    from study.trained import Trained
 
 from study.errors import BadInput, Stopped
 
-__all__ = ["BadInput", "Stopped", "load", "run"]
+__all__ = ["BadInput", "Stopped", "load", "load_classifier", "run"]
 
 # The imports are inside the functions because importing any module of the package runs this file,
 # and most commands must start without torch.
@@ -37,3 +38,10 @@ def load(folder: str | PathLike[str]) -> "Results":
     from study.results import Results
 
     return Results(folder)
+
+
+def load_classifier(folder: str | PathLike[str], run: str | None = None) -> "Trained":
+    """A final run by its id; or, of a method or the only arm, the seed that validated best."""
+    from study.trained import Trained
+
+    return Trained(folder, run)

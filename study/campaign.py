@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, deque
+from pathlib import Path
 from typing import Any
 
 from search_spaces.space import Value
@@ -20,8 +21,9 @@ FIRST_SEARCH_SEED = 10_000
 class Campaign:
     """Holds no state that the records do not give back."""
 
-    def __init__(self, store: Store, *, retry_failed: bool = False) -> None:
-        self._store = store
+    def __init__(self, store: Store, paths: dict[str, Path], *, retry_failed: bool = False) -> None:
+        """`paths` are those of the data set and the recordings, by their hash."""
+        self._store, self._paths = store, paths
         snapshot = store.snapshot()
         self.plan, self.runs = snapshot.plan, dict(snapshot.runs)
         store.sweep(self.runs)
@@ -251,6 +253,7 @@ class Campaign:
             final=final,
             cells=tuple(cells.values()),
             test_frames=self.plan.test_frames,
+            files=self._paths,
             checkpoint=self._store.read_checkpoint(run),
             weights=self._store.read_weights(run),
         )

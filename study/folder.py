@@ -35,6 +35,7 @@ class Folder:
         self.study_file = self.path / "study.yaml"
         self.plan = self.path / "records" / "plan.json"
         self.runs = self.path / "records" / "runs"
+        self.stresses = self.path / "records" / "stress"
         self.checkpoints = self.path / "records" / "checkpoints"
         self.samples = self.path / "records" / "samples"
         self.models = self.path / "models"
@@ -108,10 +109,10 @@ class Folder:
             return True
 
     def record_files(self) -> list[os.DirEntry[str]]:
-        if not self.runs.is_dir():
-            return []
-        with os.scandir(self.runs) as entries:
-            return [e for e in entries if e.name.endswith(".json") and not e.name.startswith(".")]
+        return _json_files(self.runs)
+
+    def stress_files(self) -> list[os.DirEntry[str]]:
+        return _json_files(self.stresses)
 
     def unsealed(self, path: str | Path) -> tuple[bytes, bytes]:
         """The content of a record, and its head, which holds the checksum."""
@@ -131,8 +132,16 @@ class Folder:
 
     def stamp(self) -> str:
         """As `Snapshot.stamp`, checking every record but parsing none."""
-        heads = {entry.name: self.unsealed(entry.path)[1] for entry in self.record_files()}
+        entries = (*self.record_files(), *self.stress_files())
+        heads = {entry.name: self.unsealed(entry.path)[1] for entry in entries}
         return stamp_of({**heads, self.plan.name: self.unsealed(self.plan)[1]})
+
+
+def _json_files(directory: Path) -> list[os.DirEntry[str]]:
+    if not directory.is_dir():
+        return []
+    with os.scandir(directory) as entries:
+        return [e for e in entries if e.name.endswith(".json") and not e.name.startswith(".")]
 
 
 def stamp_of(heads: Mapping[str, bytes]) -> str:

@@ -5,6 +5,7 @@ import json
 import os
 import platform
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -30,8 +31,8 @@ def check_generator(folder: Folder) -> None:
         )
 
 
-def write_manifest(folder: Folder) -> None:
-    """Add this driver's software and hardware, unless the study has been run with them before."""
+def write_manifest(folder: Folder, paths: dict[str, Path]) -> None:
+    """Add the data files, and this driver's software and hardware, where they are new."""
     environment = {
         "python": platform.python_version(),
         "packages": {name: version(name) for name in _PACKAGES},
@@ -43,18 +44,23 @@ def write_manifest(folder: Folder) -> None:
             "gpus": torch.cuda.device_count(),
         },
     }
-    known = folder.read_manifest().get("environments", []) if folder.manifest.exists() else []
-    if environment not in known:
-        manifest = {
-            "format": FORMAT,
-            "generator": GENERATOR_VERSION,
-            "environments": [*known, environment],
-        }
+    old = folder.read_manifest() if folder.manifest.exists() else {}
+    known = old.get("environments", [])
+    manifest = {
+        "format": FORMAT,
+        "generator": GENERATOR_VERSION,
+        "environments": known + [environment] * (environment not in known),
+        "data": {sha256: path.name for sha256, path in paths.items()},
+    }
+    if manifest != old:
         files.write(folder.manifest, json.dumps(manifest, indent=2).encode() + b"\n")
 
 
-def write_study_file(folder: Folder, spec: StudyFile, plan: Plan) -> None:
-    """The file with its overrides applied, and users' model files beside it, so that it can be run."""
+def write_study_file(folder: Folder, spec: StudyFile, plan: Plan, written_in: Path) -> None:
+    """The file with its overrides applied, and users' model files beside it, so that it can be run.
+
+    Data files stay where they are, and their paths now count from the folder.
+    """
     shipped = {
         arm.model.name: arm.model.code
         for arm in plan.arms.values()
@@ -71,7 +77,12 @@ def write_study_file(folder: Folder, spec: StudyFile, plan: Plan) -> None:
         name = value.rpartition("/")[2] if isinstance(value, str) else None
         return f"./sources/{name}" if name in shipped else value
 
-    data = spec.model_dump(exclude_none=True)
+    data = spec.model_dump(exclude_none=True, exclude=spec.idle_keys)
+    tests = data.get("test") if isinstance(data.get("test"), list) else [data.get("test")]
+    for holder, key in ((data, "dataset"), *((entry, "recording") for entry in tests or ())):
+        if holder and key in holder:
+            path = (written_in / Path(str(holder[key])).expanduser()).resolve()
+            holder[key] = os.path.relpath(path, folder.path.resolve())
     for section in (data["parameters"], *data.get("methods", {}).values()):
         if section and "model" in section:
             section["model"] = local(section["model"])

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from amccore.signals.condition import Signal
 from amccore.signals.draws import bounds
+from amccore.sources.conditions import Source, Trainable, frame_count
 from search_spaces.space import Space, Value
 
 Objective = Literal["val_accuracy", "worst_val_accuracy", "macs", "n_parameters"]
@@ -21,25 +22,28 @@ def digest(content: Any, length: int = 12) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:length]
 
 
-def signal_values(signal: Signal) -> dict[str, Any]:
+def signal_values(signal: Source) -> dict[str, Any]:
     """What identifies a condition. Defaults are left out, so a new key renames no old condition."""
     return signal.model_dump(mode="json", exclude_defaults=True)
 
 
-def in_effect(signal: Signal) -> Signal:
+def in_effect(signal: Source) -> Source:
     """With the keys that do not touch its frames at their defaults."""
+    if not isinstance(signal, Signal):
+        return signal
     idle = {"channel_seed": signal.channel != "fixed", "rolloff": signal.pulse != "rrc"}
     return signal.model_copy(update={k: Signal.model_fields[k].default for k in idle if idle[k]})
 
 
-def apart_from_level(signal: Signal) -> str:
+def apart_from_level(signal: Source) -> str:
     """The same for conditions that differ only in their SNR."""
-    return digest({k: v for k, v in signal_values(signal).items() if k != signal.level_key})
+    varying = (signal.level_key, "sizes")
+    return digest({k: v for k, v in signal_values(signal).items() if k not in varying})
 
 
-def covers(trained: Signal, other: Signal) -> bool:
+def covers(trained: Trainable, other: Source) -> bool:
     """Whether `other` is the condition `trained`, at SNRs within its range."""
-    (low, high), (least, most) = bounds(trained.level_db), bounds(other.level_db)
+    (low, high), (least, most) = (bounds(each.level_db or 0.0) for each in (trained, other))
     alike = apart_from_level(in_effect(trained)) == apart_from_level(in_effect(other))
     return alike and trained.level_key == other.level_key and low <= least and most <= high
 
@@ -77,7 +81,7 @@ class Cell(Frozen):
     """One test condition."""
 
     id: str
-    signal: Signal
+    signal: Source
     text: str
     condition: str
     """As `text`, without the SNR if that is fixed: the cells that share it form a curve."""
@@ -96,7 +100,7 @@ class Arm(Frozen):
     variant: str
     """Names the method and its grid point."""
     model: ModelSource
-    signal: Signal
+    signal: Trainable
     train: str
     """Describes the training condition."""
     condition: str
@@ -104,7 +108,7 @@ class Arm(Frozen):
     train_frames: int
     space: Space
     grid: dict[str, Value]
-    validation: tuple[Signal, ...]
+    validation: tuple[Trainable, ...]
     cells: str | None
     """The key in `Plan.cells`; None for an arm that only tunes."""
     tuned_by: str | None
@@ -136,6 +140,10 @@ class Plan(Frozen):
 
     def cells_of(self, arm: Arm) -> tuple[Cell, ...]:
         return () if arm.cells is None else self.cells[arm.cells]
+
+    def frames_in(self, cell: Cell) -> int:
+        """Over all its classes."""
+        return frame_count(cell.signal, "test", self.test_frames)
 
     def runs_of(self, arm: Arm) -> int:
         """How many runs the arm is planned to have."""

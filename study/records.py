@@ -1,12 +1,13 @@
 """The records: the only truth of a study. Everything else in its folder is derived from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
 
 from amccore.contract import Epoch
+from amccore.signals.condition import Signal
 from search_spaces.space import Value
 from study.plan import FileName, Frozen, Objective, Plan
 
@@ -58,6 +59,53 @@ class Run(Frozen):
         return value
 
 
+DROP = 0.1
+"""The loss of accuracy at which a stress test takes a model to have broken."""
+Ranges = dict[str, tuple[float, float]]
+
+
+class Request(Frozen):
+    """What a stress test is asked for."""
+
+    ranges: Ranges
+    db: float | None
+    """The SNR or Eb/N0; None for that of training."""
+    trials: int
+    frames: int
+
+    @property
+    def text(self) -> str:
+        spans = [f"{key}={low:g}:{high:g}" for key, (low, high) in self.ranges.items()]
+        level = [] if self.db is None else [f"at {self.db:g} dB"]
+        return ", ".join([*spans, *level, f"{self.trials} trials", f"{self.frames} frames"])
+
+
+class Finding(Frozen):
+    """The worst condition; or, on the way along `axis` to `end`, the last that holds."""
+
+    axis: str | None = None
+    end: float | None = None
+    start: Signal
+    found: Signal
+    beyond: Signal | None = None
+    """The nearest condition that does not hold."""
+    search_accuracy: float
+    correct: list[list[int]] = Field(default_factory=list)
+    """On fresh frames: at `start`, `found` and `beyond`, for each final run."""
+
+
+class Stress(Frozen):
+    """One arm's answer to a request."""
+
+    id: FileName
+    arm: str
+    runs: tuple[str, ...]
+    request: Request
+    findings: tuple[Finding, ...]
+    started: float
+    updated: float
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A study at one moment."""
@@ -66,6 +114,7 @@ class Snapshot:
     runs: dict[str, Run]
     stamp: str = ""
     """Changes whenever a record does."""
+    stresses: dict[str, Stress] = field(default_factory=dict)
 
     @cached_property
     def by_arm(self) -> dict[str, list[Run]]:

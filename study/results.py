@@ -53,3 +53,7 @@ class Results:
     @property
     def comparisons(self) -> pd.DataFrame:
         return self._read("comparisons")
+
+    @property
+    def stress(self) -> pd.DataFrame:
+        return self._read("stress")

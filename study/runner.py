@@ -16,6 +16,7 @@ from study.plan import Plan
 from study.planning.arms import make_plan
 from study.planning.estimate import Estimate, estimate
 from study.planning.growth import check_growth
+from study.planning.stored import Files
 from study.records import Snapshot
 from study.spec import document, schema
 from study.store import Store
@@ -32,6 +33,7 @@ class Prepared:
 
     document: document.Document
     spec: schema.StudyFile
+    files: Files
     plan: Plan
     estimates: dict[str, Estimate]
     folder: Path
@@ -59,7 +61,8 @@ def prepare(
     """Plan and check a study. Starts nothing and writes nothing."""
     file = document.read(study, overrides, size)
     spec = schema.check(file)
-    plan, origins = make_plan(file, spec)
+    files = Files(file, spec)
+    plan, origins = make_plan(file, spec, files)
     folder = Folder(Path(out) / plan.name)
     recorded = _check_folder(file, plan, Store(folder))
     if address is None:
@@ -67,7 +70,7 @@ def prepare(
     estimates = estimate(file, plan, origins)
     if address is None:
         _check_memory(file, plan, estimates)
-    return Prepared(file, spec, plan, estimates, folder.path, address, recorded)
+    return Prepared(file, spec, files, plan, estimates, folder.path, address, recorded)
 
 
 def _check_folder(file: document.Document, plan: Plan, store: Store) -> Snapshot | None:
@@ -111,10 +114,10 @@ def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campa
     with folder.claimed():
         # Another driver may have come and gone since the study was prepared.
         _check_folder(prepared.document, prepared.plan, store)
-        write_manifest(folder)
+        write_manifest(folder, prepared.files.paths)
         store.commit_plan(prepared.plan)
-        write_study_file(folder, prepared.spec, prepared.plan)
-        yield Campaign(store, retry_failed=retry_failed)
+        write_study_file(folder, prepared.spec, prepared.plan, prepared.document.path.parent)
+        yield Campaign(store, prepared.files.paths, retry_failed=retry_failed)
 
 
 def execute(
@@ -152,7 +155,7 @@ def _run(prepared: Prepared, campaign: Campaign, tick: Callable[[int], None]) ->
         arm: _SMALL_RUN_GPU_SHARE if each.activation_bytes < _SMALL_RUN_BYTES else 1.0
         for arm, each in prepared.estimates.items()
     }
-    with _chatter_to(Folder(prepared.folder).log):
+    with chatter_to(Folder(prepared.folder).log):
         # Imported here so that a finished study never pays for it.
         from study.executor.tuner import run_campaign
 
@@ -161,7 +164,7 @@ def _run(prepared: Prepared, campaign: Campaign, tick: Callable[[int], None]) ->
 
 
 @contextmanager
-def _chatter_to(log: Path) -> Iterator[None]:
+def chatter_to(log: Path) -> Iterator[None]:
     """Ray's messages, and what runs print, go to the log, which starts anew with each driver."""
     sys.stdout.flush()
     with (

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -10,7 +11,9 @@ from study import files
 from study.errors import BadInput
 from study.folder import Folder, sealed, stamp_of
 from study.plan import Plan
-from study.records import Run, Snapshot
+from study.records import Run, Snapshot, Stress
+
+_Record = TypeVar("_Record", bound=BaseModel)
 
 
 class Store:
@@ -26,14 +29,10 @@ class Store:
             version = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
             known = self._read.get(entry.name)
             if known is None or known[0] != version:
-                content, head = self.folder.unsealed(entry.path)
-                try:
-                    known = (version, Run.model_validate_json(content), head)
-                except ValidationError:
-                    raise self.folder.damaged(entry.path) from None
+                known = (version, *self._parsed(Run, entry.path))
             read[entry.name] = known
         self._read = read
-        plan, head = self._plan()
+        plan, head = self._parsed(Plan, self.folder.plan)
         for name, (_, run, _) in read.items():
             if name != f"{run.id}.json" or run.arm not in plan.arms:
                 raise BadInput(
@@ -41,17 +40,24 @@ class Store:
                 )
         heads = {name: known[2] for name, known in read.items()}
         runs = {run.id: run for _, (_, run, _) in sorted(read.items())}
-        return Snapshot(plan, runs, stamp_of({**heads, self.folder.plan.name: head}))
+        stresses = {}
+        for entry in self.folder.stress_files():
+            stress, heads[entry.name] = self._parsed(Stress, entry.path)
+            stresses[stress.id] = stress
+        return Snapshot(plan, runs, stamp_of({**heads, self.folder.plan.name: head}), stresses)
 
     def plan(self) -> Plan:
-        return self._plan()[0]
+        return self._parsed(Plan, self.folder.plan)[0]
 
-    def _plan(self) -> tuple[Plan, bytes]:
-        content, head = self.folder.unsealed(self.folder.plan)
+    def _parsed(self, kind: type[_Record], path: str | Path) -> tuple[_Record, bytes]:
+        content, head = self.folder.unsealed(path)
         try:
-            return Plan.model_validate_json(content), head
+            return kind.model_validate_json(content), head
         except ValidationError:
-            raise self.folder.damaged(self.folder.plan) from None
+            raise self.folder.damaged(path) from None
+
+    def commit_stress(self, stress: Stress) -> None:
+        _write_record(self.folder.stresses / f"{stress.id}.json", stress)
 
     def commit_plan(self, plan: Plan) -> None:
         # A plan that could not be read back would lock away every result.

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from study.runner import prepare
@@ -46,3 +47,20 @@ def test_the_own_model_is_searched(tmp_path):
     runs = drive(write_study(tmp_path, parameters=space)).runs
     assert set(runs["status"]) == {"complete"}
     assert runs["dropout"].nunique() == 3
+
+
+def test_the_own_data_set_is_studied(tmp_path):
+    (tmp_path / "mine.py").write_text(blocks("docs/models.md", "python")[0])
+    (tmp_path / "study.yaml").write_text(blocks("docs/data.md", "yaml")[0])
+    frames = np.random.default_rng(0).normal(size=(40, 2, 32))
+    np.savez(tmp_path / "mine.npz", X=frames, y=["BPSK", "FM"] * 20, snr=np.repeat([0, 10], 20))
+    results = drive(tmp_path / "study.yaml", "parameters.epochs=1", "search.trials=1")
+    assert results.comparisons[["method", "levels"]].values.tolist() == [["mine", 2]]
+
+
+def test_the_classifier_is_loaded(tmp_path, monkeypatch, capsys):
+    small = ["frames={train: 4, val: 2, test: 1}", "search.trials=1", "seeds=1"]
+    drive("over-the-air", *small, out=tmp_path / "results")
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/using.md", "python")[0], {})
+    assert capsys.readouterr().out.count("'") == 2 * (8 + 16)

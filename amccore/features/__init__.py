@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from amccore.features import cumulants, images, samples
+from amccore.features import cumulants, cyclic, gram, images, points, samples
 from amccore.parameters import Parameter, Settings
 from amccore.signals.generation import Frames
 
@@ -28,6 +28,9 @@ FEATURES = {
     "constellation": Feature(images.constellation_image, ("pixels", "extent")),
     "density": Feature(images.density_image, ("pixels", "extent"), costly=True),
     "cumulants": Feature(cumulants.cumulants, ("averaged",)),
+    "points": Feature(points.point_statistics, costly=True),
+    "gram": Feature(gram.gram_statistics, ("oversampling",), costly=True),
+    "cyclic": Feature(cyclic.cyclic_statistics, ("oversampling",), costly=True),
     "iq_and_channel": Feature(samples.iq_and_channel, sees_channel=True),
 }
 IMAGES = ("kd", "constellation", "density")
@@ -36,6 +39,7 @@ _PARAMETERS = (
     Parameter(
         "averaged", 1, "samples averaged first; best set to samples_per_symbol", low=1, high=1024
     ),
+    Parameter("oversampling", 0, "samples a symbol; 0 for those of the signal", low=0, high=1024),
     Parameter("pixels", 224, "side of the image", low=16, high=1024),
     Parameter("extent", 2.5, "the axes run from -extent to extent", low=0.1, high=100),
     Parameter("colour_scale", 0.04, "neighbour distance at mid-scale colour", low=1e-4, high=10),
@@ -60,4 +64,9 @@ def extract(frames: Frames, settings: Settings) -> np.ndarray:
     """The model's input for each frame."""
     feature = FEATURES[settings["features"]]
     known = (frames.iq, frames.channels) if feature.sees_channel else (frames.iq,)
-    return feature.function(*known, **{name: settings[name] for name in feature.takes})
+    taken = {name: settings[name] for name in feature.takes}
+    if taken.get("oversampling") == 0:
+        if frames.samples_per_symbol is None:
+            raise ValueError("a data set does not say its samples a symbol; set oversampling")
+        taken["oversampling"] = frames.samples_per_symbol
+    return feature.function(*known, **taken)

@@ -11,13 +11,15 @@ from amccore.models import (
     googlenet,
     gsenet,
     hoc_svm,
+    mcldnn,
     mobilenet_v2,
     mobilenet_v3,
+    pet_cgdnn,
     resnet10,
+    statistical,
 )
 from amccore.parameters import Settings
-from amccore.signals.condition import Signal
-from amccore.signals.generation import generate
+from amccore.sources.conditions import Trainable, stand_ins
 
 MODELS: dict[str, Model] = {
     "gsenet": gsenet.MODEL,
@@ -30,14 +32,18 @@ MODELS: dict[str, Model] = {
     "mobilenet_v2": mobilenet_v2.MODEL,
     "cooperative_cnn": cooperative_cnn.MODEL,
     "hoc_svm": hoc_svm.MODEL,
+    "mcldnn": mcldnn.MODEL,
+    "pet_cgdnn": pet_cgdnn.MODEL,
+    "pointset": statistical.POINTSET,
+    "gramnet": statistical.GRAMNET,
+    "cyclonet": statistical.CYCLONET,
     "bayes": bayes.MODEL,
 }
 
 
 def build(
-    model: Model, signal: Signal, settings: Settings, *, seed: int = 0, device: str = "cpu"
+    model: Model, signal: Trainable, settings: Settings, *, seed: int = 0, device: str = "cpu"
 ) -> Classifier:
     """An untrained classifier for frames of `signal`; `settings` come from `with_defaults`."""
-    one_class = signal.model_copy(update={"modulations": signal.modulations[:1]})
-    input_shape = extract(generate(one_class, 1), settings).shape[1:]
+    input_shape = extract(stand_ins(signal, 1), settings).shape[1:]
     return model.build(Task(signal, input_shape, seed, device), settings)

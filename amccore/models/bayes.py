@@ -13,7 +13,8 @@ import safetensors.numpy
 from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
 from amccore.evaluation import single_epoch
 from amccore.features import feature_parameters
-from amccore.likelihood import PointLikelihood, VectorLikelihood
+from amccore.likelihood import likelihood_for
+from amccore.signals.condition import Signal
 
 
 class Bayes:
@@ -21,9 +22,10 @@ class Bayes:
 
     def __init__(self, task: Task) -> None:
         signal = task.signal
+        if not isinstance(signal, Signal):
+            raise ValueError("it must know how the frames were made, and a data set does not say")
         self._samples = signal.frame_shape[1]
-        bare_points = (signal.rx, signal.samples_per_symbol, signal.channel) == (1, 1, "none")
-        self._likelihood = PointLikelihood(signal) if bare_points else VectorLikelihood(signal)
+        self._likelihood = likelihood_for(signal)
         self._validated = False
 
     def fit(self, train: Examples, validation: Validation) -> Iterator[Epoch]:

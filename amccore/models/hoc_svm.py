@@ -40,7 +40,7 @@ class Svm:
 
         if len(self._arrays["vectors"]):
             return
-        started, x = time.perf_counter(), train.inputs.reshape(len(train.labels), -1)
+        started, x = time.perf_counter(), train.inputs[:].reshape(len(train.labels), -1)
         spread = x.std(0, dtype=float) + 1e-12
         scale = np.sqrt(self._settings["svm_gamma"] / x.shape[1]) / spread
         svc = SVC(C=self._settings["svm_c"], gamma=1.0).fit(x * scale, train.labels)

@@ -93,3 +93,18 @@ class Residual(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         total: Tensor = self.body(x) + self.shortcut(x)
         return total
+
+
+def glorot(module: nn.Module) -> None:
+    """Start as Keras does, for networks that were published in it and have no batch norm."""
+    for name, values in module.named_parameters():
+        if "weight_hh" in name:
+            nn.init.orthogonal_(values)
+        elif "weight" in name:
+            nn.init.xavier_uniform_(values)
+        else:
+            nn.init.zeros_(values)
+    for layer in module.modules():
+        for name, values in layer.named_parameters() if isinstance(layer, nn.LSTM) else ():
+            if "bias_ih" in name:
+                nn.init.ones_(values.detach().chunk(4)[1])  # the forget gate

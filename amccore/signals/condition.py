@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from amccore.signals.draws import Quantity, bounds
 from amccore.signals.modulation import MODULATIONS, canonical_name
@@ -14,6 +14,19 @@ MAX_FRAME_SAMPLES = 2**20
 MIN_DB = -100.0
 MIN_BETA = 1e-3
 """Far below any shape in use; a smaller one has no sample that float32 can tell from zero."""
+
+# The least and the greatest value of each impairment.
+IMPAIRMENTS = {
+    "phase_deg": (-360.0, 360.0),
+    "cfo": (-0.5, 0.5),
+    "timing": (-1.0, 1.0),
+    "phase_noise_deg": (0.0, 180.0),
+    "iq_gain_db": (-20.0, 20.0),
+    "iq_phase_deg": (-60.0, 60.0),
+    "delay_spread": (0.0, 2.0),
+}
+DRAWN_KEYS = ("snr_db", "ebn0_db", "beta", "rolloff", *IMPAIRMENTS)
+"""Those that may be drawn for each frame."""
 
 
 class ConditionError(ValueError):
@@ -27,7 +40,7 @@ class ConditionError(ValueError):
 class Signal(BaseModel):
     """The condition under which frames are generated.
 
-    `snr_db`, `ebn0_db` and `beta` are each a number, or a draw per frame: `{"values": [...]}` or
+    Each of `DRAWN_KEYS` is a number, or a draw per frame: `{"values": [...]}` or
     `{"min": ..., "max": ...}`. Per sample and receive antenna,
     SNR = Eb/N0 * bits per symbol * `tx` / `samples_per_symbol`.
 
@@ -42,7 +55,7 @@ class Signal(BaseModel):
     """Per frame, over all transmit antennas."""
     samples_per_symbol: Annotated[int, Field(ge=1)] = 1
     pulse: Literal["rect", "rrc"] = "rect"
-    rolloff: Annotated[float, Field(gt=0, le=1)] = 0.35
+    rolloff: Quantity = 0.35
     snr_db: Quantity | None = None
     ebn0_db: Quantity | None = None
     beta: Quantity = 2.0
@@ -52,6 +65,20 @@ class Signal(BaseModel):
     channel: Literal["none", "fixed", "per_frame"] = "none"
     """Left out, it is `none` for one antenna and `per_frame` for more."""
     channel_seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    phase_deg: Quantity = 0.0
+    """The carrier's phase at the frame's first sample."""
+    cfo: Quantity = 0.0
+    """The carrier's frequency offset, in cycles per symbol."""
+    timing: Quantity = 0.0
+    """How late the signal arrives, in symbols."""
+    phase_noise_deg: Quantity = 0.0
+    """The standard deviation of the carrier phase's random walk over one symbol."""
+    iq_gain_db: Quantity = 0.0
+    """The receiver's gain on I over that on Q."""
+    iq_phase_deg: Quantity = 0.0
+    """How far the receiver's Q axis leans towards its I axis."""
+    delay_spread: Quantity = 0.0
+    """The rms width of the multipath profile, in symbols."""
 
     @model_validator(mode="before")
     @classmethod
@@ -78,6 +105,22 @@ class Signal(BaseModel):
                 f"must be above 0 ({MIN_BETA} at least) and finite; 1 is Laplacian, 2 Gaussian"
             )
         return beta
+
+    @field_validator("rolloff")
+    @classmethod
+    def _check_rolloff(cls, rolloff: Quantity) -> Quantity:
+        low, high = bounds(rolloff)
+        if not (low > 0 and high <= 1):
+            raise ValueError("must be above 0, and 1 at most")
+        return rolloff
+
+    @field_validator(*IMPAIRMENTS)
+    @classmethod
+    def _check_impairment(cls, size: Quantity, info: ValidationInfo) -> Quantity:
+        (least, most), (low, high) = IMPAIRMENTS[str(info.field_name)], bounds(size)
+        if not (least <= low and high <= most):
+            raise ValueError(f"must be from {least:g} to {most:g}")
+        return size
 
     @field_validator("snr_db", "ebn0_db")
     @classmethod
@@ -119,6 +162,11 @@ class Signal(BaseModel):
     def frame_shape(self) -> tuple[int, int]:
         """(receive antennas, samples)."""
         return self.rx, self.symbols // self.tx * self.samples_per_symbol
+
+    @property
+    def impairments(self) -> list[str]:
+        """The keys of those that are not zero."""
+        return [key for key in IMPAIRMENTS if bounds(getattr(self, key)) != (0, 0)]
 
     @property
     def level_key(self) -> str:

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from amccore.streams import random_bits, stream
+
 
 class OneOf(BaseModel):
     """Each frame takes one of `values`, all equally likely."""
@@ -66,3 +68,16 @@ def at_quantiles(quantity: Quantity, shares: np.ndarray) -> np.ndarray:
     if quantity.log:
         return np.asarray(quantity.min * np.exp(shares * math.log(quantity.max / quantity.min)))
     return np.asarray(quantity.min + shares * (quantity.max - quantity.min))
+
+
+def median(quantity: Quantity) -> float:
+    if isinstance(quantity, OneOf):
+        return sorted(quantity.values)[len(quantity.values) // 2]
+    return float(at_quantiles(quantity, np.array([0.5]))[0])
+
+
+def per_frame(quantity: Quantity, frames: int, *purpose: str | int) -> np.ndarray:
+    """Each frame's value, from the stream for `purpose`."""
+    if isinstance(quantity, float):
+        return np.full(frames, quantity)
+    return at_quantiles(quantity, random_bits(stream(*purpose), frames, np.uint32) / 2**32)

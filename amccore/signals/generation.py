@@ -6,10 +6,11 @@ import numpy as np
 
 from amccore.signals.channel import draw_channels
 from amccore.signals.condition import Signal
-from amccore.signals.draws import Between, Quantity, at_quantiles
+from amccore.signals.draws import Between, per_frame
+from amccore.signals.impairments import impaired
 from amccore.signals.modulation import MODULATIONS
 from amccore.signals.noise import gamma_noise, tabulated_noise
-from amccore.signals.pulse import GUARD, rectangular, root_raised_cosine
+from amccore.signals.pulse import GUARD, waveform
 from amccore.streams import random_bits, stream
 
 GENERATOR_VERSION = 1
@@ -32,6 +33,7 @@ class Frames:
     """Indices into the condition's modulations."""
     channels: np.ndarray
     """complex64 (frames, rx, tx): the matrix that each frame went through."""
+    samples_per_symbol: int | None = None
 
 
 def generate(
@@ -57,9 +59,7 @@ def generate(
             count, skipped = min(block, stop - first), max(start - first, 0)
             purpose = (split, seed, name, first // block)
             matrices = draw_channels(signal, count, *purpose)
-            clean = _transmit(signal, name, count, *purpose)
-            if signal.channel != "none":
-                clean = matrices @ clean
+            clean = _receive(signal, name, matrices, *purpose)
             noise = _noise(signal, name, count, *purpose)
             rows = slice(first + skipped - start, first + count - start)
             np.add(clean[skipped:], noise[skipped:], out=iq[label, rows])
@@ -68,33 +68,33 @@ def generate(
         iq=iq.reshape(-1, *signal.frame_shape),
         labels=np.repeat(np.arange(classes), frames_per_class),
         channels=channels.reshape(-1, signal.rx, signal.tx),
+        samples_per_symbol=signal.samples_per_symbol,
     )
 
 
-def _transmit(signal: Signal, name: str, frames: int, *purpose: str | int) -> np.ndarray:
-    modulation = MODULATIONS[name]
+def _receive(signal: Signal, name: str, matrices: np.ndarray, *purpose: str | int) -> np.ndarray:
+    """Transmitter, channel and receiver, without the noise."""
+    modulation, frames = MODULATIONS[name], len(matrices)
     length = signal.symbols // signal.tx + 2 * GUARD
     codes = random_bits(stream(*purpose, "symbols"), frames * signal.tx * length, np.uint8)
     symbols = np.resize(modulation.points, 256).take(codes, mode="wrap")
     symbols = symbols.reshape(frames, signal.tx, length)
-    if signal.pulse == "rrc":
-        return root_raised_cosine(
-            symbols, signal.samples_per_symbol, signal.rolloff, offset=modulation.offset
+    rolloff = per_frame(signal.rolloff, frames, *purpose, "rolloff")
+
+    def arriving(delay: np.ndarray | None = None) -> np.ndarray:
+        sent = waveform(
+            symbols, modulation, signal.pulse, signal.samples_per_symbol, rolloff, delay
         )
-    return rectangular(symbols, signal.samples_per_symbol, offset=modulation.offset)
+        return sent if signal.channel == "none" else matrices @ sent
+
+    return impaired(arriving, signal, *purpose) if signal.impairments else arriving()
 
 
 def _noise(signal: Signal, name: str, frames: int, *purpose: str | int) -> np.ndarray:
     rx, samples = signal.frame_shape
     sampler = gamma_noise if isinstance(signal.beta, Between) else tabulated_noise
-    betas = _per_frame(signal.beta, frames, *purpose, "beta")
+    betas = per_frame(signal.beta, frames, *purpose, "beta")
     rails = sampler(stream(*purpose, "noise"), betas, 2 * rx * samples)
-    power = signal.noise_power(name, _per_frame(signal.level_db, frames, *purpose, "level"))
+    power = signal.noise_power(name, per_frame(signal.level_db, frames, *purpose, "level"))
     rails *= np.sqrt(power / 2).astype(np.float32)[:, None]
     return rails.view(np.complex64).reshape(frames, rx, samples)
-
-
-def _per_frame(quantity: Quantity, frames: int, *purpose: str | int) -> np.ndarray:
-    if isinstance(quantity, float):
-        return np.full(frames, quantity)
-    return at_quantiles(quantity, random_bits(stream(*purpose), frames, np.uint32) / 2**32)

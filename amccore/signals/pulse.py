@@ -1,13 +1,55 @@
 """Pulse shaping: from symbols to samples."""
 
+import math
+
 import numpy as np
+from scipy import special
+
+from amccore.signals.modulation import Modulation
 
 GUARD = 16
 """Symbols sent before and after a frame, so that its ends look like its middle."""
+_TURN_PER_SYMBOL = math.pi / 2
+"""Of frequency keying: a modulation index of 1/2."""
+_GAUSSIAN_REACH = 2
+"""Symbols on either side, beyond which a filter of BT 0.35 moves the phase by under 1e-7."""
 
 
-def rectangular(symbols: np.ndarray, samples_per_symbol: int, *, offset: bool) -> np.ndarray:
-    """Hold each symbol; (..., GUARD + n + GUARD) symbols give (..., n * samples_per_symbol).
+def waveform(
+    symbols: np.ndarray,
+    modulation: Modulation,
+    pulse: str,
+    samples_per_symbol: int,
+    rolloff: np.ndarray,
+    delay: np.ndarray | None = None,
+) -> np.ndarray:
+    """(frames, tx, GUARD + n + GUARD) symbols give (frames, tx, n * samples_per_symbol) samples.
+
+    `rolloff` and `delay`, in symbols, have one value a frame. Frequency keying has no `pulse`.
+    """
+    if modulation.bandwidth_time is not None:
+        times = _sample_times(symbols, samples_per_symbol, delay)
+        return _frequency_keyed(symbols.real, times, modulation.bandwidth_time)
+    if pulse == "rrc":
+        return _root_raised_cosine(symbols, samples_per_symbol, rolloff, delay, modulation.offset)
+    if delay is None:
+        return _rectangular(symbols, samples_per_symbol, modulation.offset)
+    times = _sample_times(symbols, samples_per_symbol, delay)
+    i, q = (
+        _mean_over_sample(rail, times - lag, 1 / samples_per_symbol)
+        for rail, lag in ((symbols.real, 0), (symbols.imag, modulation.offset / 2))
+    )
+    return np.asarray(i + 1j * q, np.complex64)
+
+
+def phasor(radians: np.ndarray) -> np.ndarray:
+    """exp(j * radians) as complex64."""
+    wrapped = (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
+    return np.stack([np.cos(wrapped), np.sin(wrapped)], -1).view(np.complex64)[..., 0]
+
+
+def _rectangular(symbols: np.ndarray, samples_per_symbol: int, offset: bool) -> np.ndarray:
+    """Hold each symbol.
 
     With `offset`, Q lags by half a symbol. A sample that falls on its transition, as every one
     does at one sample a symbol, is the mean of the two sides.
@@ -23,14 +65,21 @@ def rectangular(symbols: np.ndarray, samples_per_symbol: int, *, offset: bool) -
     return samples
 
 
-def root_raised_cosine(
-    symbols: np.ndarray, samples_per_symbol: int, rolloff: float, *, offset: bool
+def _root_raised_cosine(
+    symbols: np.ndarray,
+    samples_per_symbol: int,
+    rolloff: np.ndarray,
+    delay: np.ndarray | None,
+    offset: bool,
 ) -> np.ndarray:
-    """As `rectangular`, with unit mean power; symbol k peaks at sample k * samples_per_symbol."""
+    """With unit mean power; without a delay, symbol k peaks at sample k * samples_per_symbol."""
     length = symbols.shape[-1] * samples_per_symbol
     cycles = np.fft.fftfreq(length, 1 / samples_per_symbol)
-    slope = np.clip((np.abs(cycles) - (1 - rolloff) / 2) / rolloff, 0, 1)
+    widths = (rolloff if np.ptp(rolloff) else rolloff[:1])[:, None, None]
+    slope = np.clip((np.abs(cycles) - (1 - widths) / 2) / widths, 0, 1)
     response = (samples_per_symbol * np.cos(np.pi / 2 * slope)).astype(np.float32)
+    if delay is not None:
+        response = response * phasor(-2 * np.pi * cycles * delay[:, None, None])
     if offset:
         lag = np.exp(-1j * np.pi * cycles).astype(np.complex64)
         i, q = (np.tile(np.fft.fft(x), samples_per_symbol) for x in (symbols.real, symbols.imag))
@@ -39,3 +88,37 @@ def root_raised_cosine(
         spectrum = np.tile(np.fft.fft(symbols), samples_per_symbol)
     edge = GUARD * samples_per_symbol
     return np.fft.ifft(spectrum * response)[..., edge:-edge]
+
+
+def _sample_times(
+    symbols: np.ndarray, samples_per_symbol: int, delay: np.ndarray | None
+) -> np.ndarray:
+    """(frames or 1, 1, samples), in symbols from the first of the guard."""
+    samples = (symbols.shape[-1] - 2 * GUARD) * samples_per_symbol
+    times = GUARD + np.arange(samples)[None, None] / samples_per_symbol
+    return times if delay is None else times - delay[:, None, None]
+
+
+def _integral(rail: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Of the held symbols, up to each time."""
+    whole = times.astype(np.intp)
+    sums = np.take_along_axis(rail.cumsum(-1, dtype=float), whole, -1)
+    return np.asarray(sums - (whole + 1 - times) * np.take_along_axis(rail, whole, -1))
+
+
+def _mean_over_sample(rail: np.ndarray, times: np.ndarray, duration: float) -> np.ndarray:
+    return np.asarray((_integral(rail, times + duration) - _integral(rail, times)) / duration)
+
+
+def _frequency_keyed(rail: np.ndarray, times: np.ndarray, bandwidth_time: float) -> np.ndarray:
+    """The phase is the integral of the held symbols, whose corners a Gaussian filter may round."""
+    phase = _integral(rail, times)
+    if bandwidth_time < math.inf:
+        sigma = math.sqrt(math.log(2)) / (2 * math.pi * bandwidth_time)
+        jumps = np.diff(rail, prepend=0)
+        for step in range(1 - _GAUSSIAN_REACH, _GAUSSIAN_REACH + 1):
+            corner = times.astype(np.intp) + step
+            z = np.abs(times - corner) / sigma
+            rounding = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi) - z * special.ndtr(-z)
+            phase += sigma * rounding * np.take_along_axis(jumps, corner, -1)
+    return phasor(_TURN_PER_SYMBOL * phase)

@@ -7,10 +7,12 @@ from dashboards.figures import (
     comparisons,
     confusion,
     cost,
+    impairments,
     learning,
     mismatch,
     samples,
     search,
+    stress,
 )
 from dashboards.figures.spec import Figure
 from dashboards.sources import Study
@@ -18,6 +20,8 @@ from dashboards.sources import Study
 # By the name of its files: the heading, and what draws it.
 SECTIONS: dict[str, tuple[str, Callable[[Study], Iterator[Figure]]]] = {
     "accuracy": ("Accuracy against SNR", accuracy.accuracy_curves),
+    "impairments": ("Accuracy against each impairment", impairments.sweeps),
+    "stress": ("How far each axis can go", stress.limits),
     "train-test": ("Training against test conditions", mismatch.heat_map),
     "mismatch": ("Accuracy under mismatch", mismatch.box_plots),
     "comparisons": ("Paired comparisons with the baseline", comparisons.paired_differences),

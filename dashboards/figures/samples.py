@@ -15,11 +15,12 @@ from study.plan import Arm
 _MOST_FIGURES = 4
 _SAMPLES_SHOWN = 128
 _SIDE = 112
+_DRAWN = ("iq", "kd", "constellation", "density")
 
 
 def sample_inputs(study: Study) -> Iterator[s.Figure]:
     """One figure for each kind of input first, and then for further training conditions."""
-    finals = study.finals[~study.finals["features"].isin(["iq_and_channel", "cumulants"])]
+    finals = study.finals[study.finals["features"].isin(_DRAWN)]
     kinds = finals.drop_duplicates(["features", "train"])
     kinds = kinds.iloc[np.argsort(kinds.groupby("features").cumcount(), kind="stable")]
     for arm_id, features in kinds[["arm", "features"]].head(_MOST_FIGURES).to_numpy():

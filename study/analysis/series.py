@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from amccore.signals.condition import Signal
+from amccore.sources.conditions import Source
 from study.plan import Arm, Cell, Plan, apart_from_level, digest
 from study.records import Run, Snapshot
 from study.selection import selected
@@ -23,6 +24,10 @@ class Point:
     frames: int
     correct: dict[int, int]
     """By seed."""
+
+    def own_frames(self, seeds: int) -> float:
+        """The frames that each seed adds: all are scored on the same ones if those are from a file."""
+        return self.frames if isinstance(self.cell.signal, Signal) else self.frames / seeds
 
     @property
     def level(self) -> float | None:
@@ -74,9 +79,14 @@ class Series:
         """The same for all series of one training condition."""
         return self.training_under(self.arm.signal)
 
-    def training_under(self, signal: Signal) -> str:
+    def training_under(self, signal: Source) -> str:
         """As `training`, had this series been trained under `signal` but at its own SNRs."""
-        return f"{apart_from_level(signal)} {self.trained_levels} {self.arm.train_frames}"
+        return f"{apart_from_level(signal)} {self.trained_levels} {_size(self.arm)}"
+
+
+def _size(arm: Arm) -> int | None:
+    """Of the training set, where that is chosen and does not follow from the condition."""
+    return arm.train_frames if isinstance(arm.signal, Signal) else None
 
 
 def final_runs(snapshot: Snapshot) -> dict[str, list[Run]]:
@@ -95,7 +105,7 @@ def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
         stays = isinstance(level[1], float) and all(
             (cell.signal.level_key, cell.signal.level_db) == level for cell in plan.cells_of(arm)
         )
-        rest = [arm.variant, arm.train_frames, apart_from_level(arm.signal), level[0]]
+        rest = [arm.variant, _size(arm), apart_from_level(arm.signal), level[0]]
         rest.append(arm.condition)
         groups[digest(rest) if stays else arm.id].append(arm)
     return [_series(plan, arms, finals) for arms in groups.values()]
@@ -113,8 +123,7 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
         for cell in plan.cells_of(arm):
             scored = (run for run in finals[arm.id] if cell.id in run.scores)
             correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
-            frames = plan.test_frames * len(cell.signal.modulations)
-            by_condition[cell.condition].append(Point(arm, cell, frames, correct))
+            by_condition[cell.condition].append(Point(arm, cell, plan.frames_in(cell), correct))
     for condition, points in by_condition.items():
         points.sort(key=lambda point: point.level or 0)
         series.curves.append(Curve(condition, {point.cell.id: point for point in points}))

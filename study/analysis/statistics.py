@@ -33,7 +33,7 @@ def _mean_and_error(values: Sequence[float]) -> tuple[float, float]:
     return mean, math.sqrt(squares / max(1, len(values) - 1) / len(values))
 
 
-def wilson(share: float, frames: int) -> tuple[float, float]:
+def wilson(share: float, frames: float) -> tuple[float, float]:
     """The score interval of a binomial share.
 
     >>> [round(bound, 4) for bound in wilson(1.0, 100)]
@@ -45,7 +45,7 @@ def wilson(share: float, frames: int) -> tuple[float, float]:
     return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
 
 
-def mean_accuracy(accuracies: Sequence[float], frames: int) -> Estimate:
+def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
     """From one accuracy a seed, each of `frames` independent frames.
 
     Student's t, clipped to [0, 1]. Seeds that all agree still leave the error of the frames.
@@ -59,7 +59,7 @@ def mean_accuracy(accuracies: Sequence[float], frames: int) -> Estimate:
     return Estimate(mean, max(0.0, mean - half), min(1.0, mean + half))
 
 
-def paired_difference(first: Sequence[float], second: Sequence[float], frames: int) -> Estimate:
+def paired_difference(first: Sequence[float], second: Sequence[float], frames: float) -> Estimate:
     """`first` minus `second`, seed by seed, by the paired t test.
 
     Counts of frames can agree by chance. Where all differences do, the binomial error of the frames

@@ -34,6 +34,10 @@ Overrides = Annotated[
 Size = Annotated[
     str | None, typer.Option(help="Apply the file's sizes.SIZE; adds -SIZE to the name.")
 ]
+Run = Annotated[
+    str | None,
+    typer.Option(help="A final run's id; or a method or arm, for its best seed on validation."),
+]
 
 
 class Format(StrEnum):
@@ -64,6 +68,15 @@ def _plain_endings() -> Iterator[None]:
         raise typer.Exit(2) from None
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted. The same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
 @app.command()
 def run(
     studies: Annotated[list[str], typer.Argument(help="Study files, or names of presets.")],
@@ -76,14 +89,10 @@ def run(
     ] = False,
 ) -> None:
     """Run, resume or extend studies."""
-    try:
-        with _plain_endings():
-            from study.cli.running import run_studies
+    with _resumable(), _plain_endings():
+        from study.cli.running import run_studies
 
-            whole = run_studies(studies, out, address, overrides or [], size, retry_failed)
-    except KeyboardInterrupt:
-        print("Interrupted. The same command resumes.", file=sys.stderr)
-        raise typer.Exit(130) from None
+        whole = run_studies(studies, out, address, overrides or [], size, retry_failed)
     raise typer.Exit(0 if whole else 1)
 
 
@@ -164,3 +173,86 @@ def ui(
         from study.cli.ui import serve
 
         serve(folders, port)
+
+
+@app.command()
+def stress(
+    folder: Folder,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--range",
+            metavar="KEY=LOW:HIGH",
+            help="Of beta or an impairment. Default: all of them.",
+        ),
+    ] = None,
+    db: Annotated[
+        float | None,
+        typer.Option(help="The SNR or Eb/N0, whichever was trained on. Default: as trained."),
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, max=10_000, help="For each worst condition.")] = 30,
+    frames: Annotated[int, typer.Option(min=1, max=100_000, help="A class, for each try.")] = 200,
+    address: Address = None,
+) -> None:
+    """Find where each winner does worst, and how far each axis can go."""
+    with _resumable(), _plain_endings():
+        from study.cli.stressing import stress_study
+
+        stress_study(folder, ranges or [], db, trials, frames, address)
+
+
+@app.command()
+def classify(
+    folder: Folder,
+    files: Annotated[list[Path], typer.Argument(help="SigMF, audio, or raw samples.")],
+    run: Run = None,
+    symbol_rate: Annotated[float | None, typer.Option(help="Symbols a second.")] = None,
+    carrier: Annotated[
+        float | None, typer.Option(help="Hz; in a complex recording, from its middle.")
+    ] = None,
+    sample_rate: Annotated[float | None, typer.Option(help="Hz, for raw files.")] = None,
+    sample_type: Annotated[
+        str | None, typer.Option(help="cf32, ci16, ci8 or cu8. Default: a raw file's suffix.")
+    ] = None,
+    channels: Annotated[
+        str | None, typer.Option(help="The one to use, from 0; or iq for a stereo pair.")
+    ] = None,
+    samples_per_symbol: Annotated[
+        int | None, typer.Option(help="Of the data set that the model was trained on.")
+    ] = None,
+    keep_all: Annotated[
+        bool, typer.Option("--keep-all", help="Also classify stretches that look like noise.")
+    ] = False,
+    output: Annotated[Format, typer.Option("--format")] = Format.table,
+) -> None:
+    """Name the modulation in recordings, with a trained run."""
+    with _plain_endings():
+        from study.cli.using import classify_files
+
+        whole = classify_files(
+            folder,
+            run,
+            files,
+            output.value,
+            symbol_rate=symbol_rate,
+            carrier=carrier,
+            sample_rate=sample_rate,
+            sample_type=sample_type,
+            channels=channels and channels.lower(),
+            samples_per_symbol=samples_per_symbol,
+            keep_all=keep_all,
+        )
+    raise typer.Exit(0 if whole else 2)
+
+
+@app.command()
+def export(
+    folder: Folder,
+    to: Annotated[Path, typer.Option(help="The file to write, such as model.onnx.")],
+    run: Run = None,
+) -> None:
+    """Write a trained network as ONNX, with its class names and input recipe."""
+    with _plain_endings():
+        from study.cli.using import export_run
+
+        export_run(folder, run, to)

@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from study.cli.planning import headline
@@ -37,8 +38,7 @@ def run_studies(
 
 def _run(prepared: Prepared, retry_failed: bool) -> bool:
     say(headline(prepared), "bold")
-    with warnings.catch_warnings(record=True) as caught, watching(prepared) as watcher:
-        warnings.simplefilter("always", StaleView)
+    with stale_views_told(), watching(prepared) as watcher:
         execute(prepared, retry_failed=retry_failed, tick=watcher.tick, finish=_finish)
     overview = Overview(Folder(prepared.folder))
     overview.show()
@@ -49,10 +49,18 @@ def _run(prepared: Prepared, retry_failed: bool) -> bool:
     say(f"  amcstudy ui {where}")
     say(f"  amcstudy query {where} --sql 'SELECT label, test, accuracy FROM summary'")
     say()
+    return overview.whole
+
+
+@contextmanager
+def stale_views_told() -> Iterator[None]:
+    """At the end, when Ray's chatter no longer goes to the log; other warnings are dropped."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", StaleView)
+        yield
     for warning in caught:
         if warning.category is StaleView:
             print(f"warning: {warning.message}", file=sys.stderr)
-    return overview.whole
 
 
 def _finish(folder: Folder) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from unittest.mock import patch
 
 from ray import tune
@@ -16,12 +16,13 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from study.campaign import Campaign
 from study.errors import BadInput, Stopped
 from study.executor.launcher import connected
 from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel, Worker
+from study.plan import Plan
 from study.version import FINGERPRINT
+from study.worker.messages import Job, Probe, Report
 
 _FAILED_STARTS_PER_SLOT = 4
 _TUNE_ENVIRONMENT = {
@@ -36,6 +37,23 @@ Tick = Callable[[int], None]
 """Called at every turn of Tune's loop, with the number of slots that exist."""
 
 
+class Work(Protocol):
+    """A campaign: of a study's runs, or of a stress test."""
+
+    plan: Plan
+
+    @property
+    def finished(self) -> bool: ...
+
+    def next_job(self) -> Job | Probe | None: ...
+
+    def commit(self, run_id: str, report: Report) -> bool: ...
+
+    def lost(self, run_id: str) -> None: ...
+
+    def crashed(self, run_id: str, reason: str) -> None: ...
+
+
 @dataclass
 class _Assignment:
     run_id: str
@@ -46,7 +64,7 @@ class _Assignment:
 class _Dispatcher:
     """Knows which of Tune's trials does which run."""
 
-    def __init__(self, campaign: Campaign, slots: Slots, tick: Tick) -> None:
+    def __init__(self, campaign: Work, slots: Slots, tick: Tick) -> None:
         self._campaign, self._slots, self._tick = campaign, slots, tick
         self._assigned: dict[str, _Assignment] = {}
         self._failed_starts = 0
@@ -154,7 +172,7 @@ class _Scheduler(FIFOScheduler):
 
 
 def run_campaign(
-    campaign: Campaign,
+    campaign: Work,
     address: str | None,
     most: int | None,
     gpu_shares: Mapping[str, float],

@@ -5,12 +5,20 @@ from dataclasses import asdict
 from typing import Any
 
 from amccore.parameters import Parameter
+from amccore.sources.conditions import Trainable, frame_count
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
 from study.plan import Arm, Cell, Plan, apart_from_level, digest, in_effect, signal_values
-from study.planning.conditions import Condition, read_domain, test_conditions, training_conditions
+from study.planning.conditions import (
+    Condition,
+    read_domain,
+    test_conditions,
+    training_conditions,
+    validation_conditions,
+)
 from study.planning.methods import Variant, variants
 from study.planning.spaces import MAX_ARMS
+from study.planning.stored import Files
 from study.spec.document import Document, suggestion
 from study.spec.schema import MAX_FRAMES, StudyFile
 
@@ -19,25 +27,29 @@ MAX_SCORES = 5_000_000
 MAX_CELLS = 100_000
 
 
-def make_plan(document: Document, spec: StudyFile) -> tuple[Plan, dict[str, Variant]]:
+def make_plan(document: Document, spec: StudyFile, files: Files) -> tuple[Plan, dict[str, Variant]]:
     """The plan, and the variant that each arm came from."""
     methods = variants(document, spec)
-    conditions = training_conditions(document, ("train",), spec.train)
+    conditions = training_conditions(document, files, ("train",), spec.train)
     sizes = _training_sizes(document, spec)
     if (count := len(methods) * len(conditions) * len(sizes)) > MAX_ARMS:
         raise document.error((), f"{count:,} arms; the limit is {MAX_ARMS:,}, so use smaller grids")
-    tuning = _tuning_condition(document, spec)
-    cells = _cells(document, spec, conditions)
+    tuning = _tuning_condition(document, spec, files)
+    cells = _cells(document, spec, files, conditions)
     arms: dict[str, Arm] = {}
     origins: dict[str, Variant] = {}
     for variant in methods:
         made: list[Arm] = []
+        taken = {each.text for each in _taken(document, variant, conditions)}
         if tuning is not None and variant.point.space.searched:
-            made.append(_arm(document, spec, variant, tuning, sizes[0], ["tuning"], scored=False))
+            made.append(
+                _arm(document, spec, files, variant, tuning, sizes[0], ["tuning"], scored=False)
+            )
         tuner = made[0] if made else None
         made += [
-            _arm(document, spec, variant, condition, size, [*size_name, *name], tuner)
+            _arm(document, spec, files, variant, condition, size, [*size_name, *name], tuner)
             for condition, name in zip(conditions, _names(conditions), strict=True)
+            if condition.text in taken
             for size in sizes
             for size_name in [[f"frames={size}"] * (len(sizes) > 1)]
         ]
@@ -66,7 +78,20 @@ def make_plan(document: Document, spec: StudyFile) -> tuple[Plan, dict[str, Vari
     return plan, origins
 
 
-def _names(conditions: list[Condition]) -> list[list[str]]:
+def _taken(
+    document: Document, variant: Variant, conditions: list[Condition[Trainable]]
+) -> list[Condition[Trainable]]:
+    """The training conditions that meet the method's `when`."""
+    for name, wanted in variant.when.items():
+        values = wanted if isinstance(wanted, list) else [wanted]
+        conditions = [each for each in conditions if dict(each.signal).get(name, ...) in values]
+        if not conditions:
+            key = ("methods", variant.method, "when", name)
+            raise document.error(key, "no training condition has this; mend it, or remove it")
+    return conditions
+
+
+def _names(conditions: list[Condition[Trainable]]) -> list[list[str]]:
     """What an arm's label says of each condition: no more than tells them apart."""
     levels = {(each.signal.level_key, each.signal.level_db) for each in conditions}
     if len(conditions) == 1:
@@ -87,18 +112,20 @@ def _training_sizes(document: Document, spec: StudyFile) -> list[int]:
         raise document.error(key, str(error)) from None
 
 
-def _tuning_condition(document: Document, spec: StudyFile) -> Condition | None:
+def _tuning_condition(
+    document: Document, spec: StudyFile, files: Files
+) -> Condition[Trainable] | None:
     if spec.search.condition is None:
         return None
     key = ("search", "condition")
-    found = training_conditions(document, key, spec.search.condition)
+    found = training_conditions(document, files, key, spec.search.condition)
     if len(found) > 1:
         raise document.error(key, "must be one condition; give each gridded key one value here")
     return found[0]
 
 
 def _cells(
-    document: Document, spec: StudyFile, conditions: list[Condition]
+    document: Document, spec: StudyFile, files: Files, conditions: list[Condition[Trainable]]
 ) -> dict[str, tuple[Cell, ...]]:
     cells: dict[str, tuple[Cell, ...]] = {}
     for trained in conditions:
@@ -111,7 +138,7 @@ def _cells(
                 matched=apart_from_level(in_effect(test.signal))
                 == apart_from_level(in_effect(trained.signal)),
             )
-            for test in test_conditions(document, "test", trained.signal)
+            for test in test_conditions(document, files, trained.signal)
         )
         if sum(map(len, cells.values())) > MAX_CELLS:
             raise document.error(("test",), f"over {MAX_CELLS:,} train and test pairs; use fewer")
@@ -121,8 +148,9 @@ def _cells(
 def _arm(
     document: Document,
     spec: StudyFile,
+    files: Files,
     variant: Variant,
-    condition: Condition,
+    condition: Condition[Trainable],
     frames: int,
     told_apart_by: list[str],
     tuner: Arm | None = None,
@@ -130,8 +158,8 @@ def _arm(
     scored: bool = True,
 ) -> Arm:
     space, signal = variant.point.space, condition.signal
-    checks = test_conditions(document, "validate", signal) if spec.validation is not None else []
-    validation = tuple(check.signal for check in checks)
+    checked = spec.validation is not None
+    validation = tuple(validation_conditions(document, files, signal) if checked else ())
     identity: dict[str, Any] = {
         "methods": variant.method,
         "parameters.model": [variant.source.name, digest(variant.source.code)],
@@ -162,7 +190,7 @@ def _arm(
         signal=signal,
         train=condition.text,
         condition=condition.without_level,
-        train_frames=frames,
+        train_frames=frame_count(signal, "train", frames) // len(signal.modulations),
         space=space,
         grid=variant.grid,
         validation=validation,

@@ -3,25 +3,29 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from pathlib import PurePath
+from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from amccore.signals.condition import ConditionError, Signal
+from amccore.signals.condition import DRAWN_KEYS, ConditionError, Signal
+from amccore.sources.conditions import Source, Subset, Trainable
 from search_spaces import domains
 from search_spaces.domains import DomainError, Fixed, Grid, Range, Values
 from study.plan import digest, signal_values
+from study.planning.stored import SELECTING_KEYS, Files
 from study.spec.document import LEVEL_KEYS, Document, Key, suggestion
 from study.spec.schema import explain
 
 MAX_CONDITIONS = 10_000
-_DRAWN_KEYS = (*LEVEL_KEYS, "beta")
 _SHAPE_KEYS = ("symbols", "samples_per_symbol", "tx", "rx")
+
+S = TypeVar("S", bound=Source, covariant=True)
 
 
 @dataclass(frozen=True)
-class Condition:
-    signal: Signal
+class Condition(Generic[S]):
+    signal: S
     text: str
     without_level: str
     """As `text`, without the SNR if that is fixed."""
@@ -38,17 +42,49 @@ class _Entry:
     places: dict[str, Key]
 
 
-def training_conditions(document: Document, section: Key, written: Any) -> list[Condition]:
+def training_conditions(
+    document: Document, files: Files, section: Key, written: Any
+) -> list[Condition[Trainable]]:
     """Each entry of the section laid over `signal`, at each point of their grids."""
-    base = _entry(document, ("signal",), document.data["signal"])
-    return _conditions(document, base, _entries(document, section, written), "")
+    base = _entry(document, files, ("signal",), document.data.get("signal") or {})
+    entries = [_entry(document, files, *each) for each in _listed(section, written)]
+    return _conditions(document, files, base, entries, ("train", "val"))
 
 
-def test_conditions(document: Document, section: str, trained: Signal) -> list[Condition]:
-    """Each entry of the section laid over a training condition."""
-    entries = _entries(document, (section,), document.data.get(section))
-    base = _Entry((section,), {key: value for key, value in trained if value is not None}, {})
-    return _conditions(document, base, entries, "as trained", trained)
+def validation_conditions(document: Document, files: Files, trained: Trainable) -> list[Trainable]:
+    """Each entry of `validate` laid over a training condition."""
+    listed = _listed(("validate",), document.data.get("validate"))
+    entries = [_entry(document, files, *each) for each in listed]
+    found = _conditions(document, files, _as_base(trained), entries, ("val",), trained)
+    return [each.signal for each in found]
+
+
+def test_conditions(
+    document: Document, files: Files, trained: Trainable
+) -> list[Condition[Source]]:
+    """The same for `test`, with its recordings last. Each SNR of a data set is a cell by default."""
+    base, entries, recordings = _as_base(trained), [], []
+    if isinstance(trained, Subset) and trained.snr_db is not None:
+        base.values["snr_db"] = {"grid": files.levels_in(trained.snr_db)}
+    for key, written in _listed(("test",), document.data.get("test")):
+        if isinstance(written, dict) and "recording" in written:
+            recordings.append((key, written))
+        else:
+            entries.append(_entry(document, files, key, written))
+    found: list[Condition[Source]] = [
+        *_conditions(document, files, base, entries, ("test",), trained)
+    ]
+    for key, written in recordings:
+        name = str(written.get("name") or PurePath(str(written["recording"])).name)
+        if any(name in (each.text, each.without_level) for each in found):
+            raise document.error((*key, "name"), f"two conditions are called {name}; rename one")
+        found.append(Condition(files.recorded(key, written, trained), name, name, name))
+    return found
+
+
+def _as_base(trained: Trainable) -> _Entry:
+    keys = Signal.model_fields if isinstance(trained, Signal) else SELECTING_KEYS
+    return _Entry((), {k: v for k, v in trained if k in keys and v is not None}, {})
 
 
 def read_domain(document: Document, key: Key, written: Any) -> domains.Domain:
@@ -58,19 +94,25 @@ def read_domain(document: Document, key: Key, written: Any) -> domains.Domain:
         raise document.error((*key, error.key) if error.key else key, str(error)) from None
 
 
-def _entries(document: Document, section: Key, written: Any) -> list[_Entry]:
+def _listed(section: Key, written: Any) -> list[tuple[Key, Any]]:
     if isinstance(written, list) and written:
-        return [_entry(document, (*section, n), each) for n, each in enumerate(written)]
-    return [_entry(document, section, written or {})]
+        return [((*section, n), each) for n, each in enumerate(written)]
+    return [(section, written or {})]
 
 
-def _entry(document: Document, key: Key, written: Any) -> _Entry:
+def _entry(document: Document, files: Files, key: Key, written: Any) -> _Entry:
     if not isinstance(written, dict):
         raise document.error(key, "must be keys with values, as in beta: {grid: [1, 2]}")
     for name, value in written.items():
+        if name == "recording":
+            raise document.error((*key, name), "a recording can only be an entry of test")
         if name not in Signal.model_fields and (name != "name" or key == ("signal",)):
             raise document.error(
                 (*key, name), f"unknown key; {suggestion(name, Signal.model_fields)}"
+            )
+        if files.has_dataset and name not in (*SELECTING_KEYS, "name"):
+            raise document.error(
+                (*key, name), "of a data set, only modulations and snr_db can be selected"
             )
         if value is None:
             raise document.error((*key, name), "has no value; give one, or remove the key")
@@ -82,13 +124,15 @@ def _entry(document: Document, key: Key, written: Any) -> _Entry:
 
 def _conditions(
     document: Document,
+    files: Files,
     base: _Entry,
     entries: list[_Entry],
-    plain: str,
-    trained: Signal | None = None,
-) -> list[Condition]:
+    splits: tuple[str, ...],
+    trained: Trainable | None = None,
+) -> list[Condition[Trainable]]:
+    plain = "" if trained is None else "as trained"
     overridden = {name for e in entries if "name" not in e.values for name in e.values}
-    found: dict[tuple[str, str], Condition] = {}
+    found: dict[tuple[str, str], Condition[Trainable]] = {}
     texts: dict[str, str] = {}
     for entry in entries:
         relevelled = set(LEVEL_KEYS) & set(entry.values)
@@ -102,13 +146,15 @@ def _conditions(
             )
         gridded = {key for key, axis in axes.items() if len(axis) > 1}
         for point in itertools.product(*axes.values()):
-            signal = _signal(document, merged, dict(zip(axes, point, strict=True)))
+            signal = _signal(document, files, merged, dict(zip(axes, point, strict=True)))
+            if isinstance(signal, Subset):
+                files.check_filled(entry.key, signal, *splits)
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
                 order = tuple(each for each in trained.modulations if each in signal.modulations)
                 signal = signal.model_copy(update={"modulations": order})
             shown = gridded if name else {*gridded, *overridden, signal.level_key}
-            if not name and not isinstance(signal.beta, float):
+            if not name and isinstance(signal, Signal) and not isinstance(signal.beta, float):
                 shown.add("beta")
             both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
             condition = _described(signal, name, shown, plain, both_levels and len(entries) > 1)
@@ -136,12 +182,12 @@ def _quantity(document: Document, key: Key, name: str, domain: domains.Domain) -
     if isinstance(domain, Fixed):
         if isinstance(domain.value, bool):
             raise document.error(key, f"cannot be {str(domain.value).lower()}; give a value")
-        if name in _DRAWN_KEYS and isinstance(domain.value, list):
+        if name in DRAWN_KEYS and isinstance(domain.value, list):
             raise document.error(
                 key, "a list is ambiguous; write {grid: [...]} to compare, {values: [...]} to mix"
             )
         return domain.value.lower() if isinstance(domain.value, str) else domain.value
-    if isinstance(domain, Grid) or name not in _DRAWN_KEYS:
+    if isinstance(domain, Grid) or name not in DRAWN_KEYS:
         raise document.error(key, "cannot be drawn per frame; give one value, or {grid: [...]}")
     if isinstance(domain, Values):
         return {"values": domain.values}
@@ -151,9 +197,11 @@ def _quantity(document: Document, key: Key, name: str, domain: domains.Domain) -
     return {"min": domain.min, "max": domain.max, "log": domain.log}
 
 
-def _signal(document: Document, entry: _Entry, values: dict[str, Any]) -> Signal:
+def _signal(document: Document, files: Files, entry: _Entry, values: dict[str, Any]) -> Trainable:
     try:
-        return Signal(**values)
+        return files.subset(values) if files.has_dataset else Signal(**values)
+    except ConditionError as error:
+        raise document.error(entry.places.get(error.keys[0], entry.key), str(error)) from None
     except ValidationError as error:
         # Of the forms that a quantity may take, the one that was read furthest is the one meant.
         problem = max(error.errors(), key=lambda each: len(each["loc"]))
@@ -167,7 +215,7 @@ def _signal(document: Document, entry: _Entry, values: dict[str, Any]) -> Signal
         raise document.error(places[0] if places else ("signal", *names[:1]), message) from None
 
 
-def _check_fits(document: Document, entry: _Entry, signal: Signal, trained: Signal) -> None:
+def _check_fits(document: Document, entry: _Entry, signal: Trainable, trained: Trainable) -> None:
     if signal.frame_shape != trained.frame_shape:
         name = next(key for key in _SHAPE_KEYS if getattr(signal, key) != getattr(trained, key))
         raise document.error(
@@ -183,8 +231,8 @@ def _check_fits(document: Document, entry: _Entry, signal: Signal, trained: Sign
 
 
 def _described(
-    signal: Signal, name: Any, shown: set[str], plain: str, name_level: bool
-) -> Condition:
+    signal: Trainable, name: Any, shown: set[str], plain: str, name_level: bool
+) -> Condition[Trainable]:
     def part(key: str) -> str:
         value = getattr(signal, key)
         if isinstance(value, tuple):
@@ -193,6 +241,9 @@ def _described(
 
     keys = [key for key in Signal.model_fields if key in shown and key not in LEVEL_KEYS]
     others = [str(name)] * bool(name) + [part(key) for key in keys]
+    if signal.level_db is None:
+        text = ", ".join(others) or plain or "all frames"
+        return Condition(signal, text, text, ", ".join(others))
     text = ", ".join(others + [part(signal.level_key)] * (signal.level_key in shown))
     if not isinstance(signal.level_db, float):
         return Condition(signal, text, text, ", ".join(others))

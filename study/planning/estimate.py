@@ -10,7 +10,7 @@ from amccore.features import FEATURES, extract
 from amccore.models import build
 from amccore.parameters import Settings
 from amccore.signals.condition import Signal
-from amccore.signals.generation import generate
+from amccore.sources.conditions import Source, frame_count, stand_ins
 from study.plan import Arm, Plan, digest
 from study.planning.methods import Variant
 from study.spec.document import Document
@@ -68,7 +68,8 @@ def _for_arm(
     model, signal = variant.model, arm.signal
     found, failure = [], ""
     for settings in (arm.space.at_end(0), arm.space.at_end(1)):
-        task = [signal.frame_shape, signal.modulations] if model.learns else repr(signal)
+        rate = getattr(signal, "samples_per_symbol", None)
+        task = [signal.frame_shape, signal.modulations, rate] if model.learns else repr(signal)
         shaping = {name: value for name, value in settings.items() if name not in _LOOP_ONLY}
         key = digest([arm.model.name, task, shaping])
         try:
@@ -88,18 +89,19 @@ def _for_arm(
     return Estimate(*(sum(figure) / len(found) for figure in figures))
 
 
-def _try(variant: Variant, arm: Arm, settings: Settings, others: list[Signal]) -> _Trial:
+def _try(variant: Variant, arm: Arm, settings: Settings, others: list[Source]) -> _Trial:
     classifier = build(variant.model, arm.signal, settings)
-    one_class = arm.signal.model_copy(update={"modulations": arm.signal.modulations[:1]})
-    inputs = extract(generate(one_class, 2), settings)
-    for other in (*arm.validation, *others):
-        if other.tx != arm.signal.tx and FEATURES[settings["features"]].sees_channel:
-            raise ValueError("it is given the channel matrix, so it cannot be tested at another tx")
+    inputs = extract(stand_ins(arm.signal, 2), settings)
+    senders = {getattr(each, "tx", None) for each in (arm.signal, *arm.validation, *others)}
+    if len(senders) > 1 and FEATURES[settings["features"]].sees_channel:
+        raise ValueError(
+            "it is given the channel matrix, so it cannot be tested at another tx or on a recording"
+        )
     if not variant.model.learns:
         return _Trial(0, _REFERENCE_SECONDS, inputs[0].size, inputs[0].nbytes, 0)
     count = min(max(_VALUES_PER_TRIAL_BATCH // inputs[0].size, 2), 64)
     started = time.perf_counter()
-    inputs = extract(generate(one_class, count), settings)
+    inputs = extract(stand_ins(arm.signal, count), settings)
     making = time.perf_counter() - started
     # The first batch of a size pays for preparing its kernels.
     predicting = min(timeit.repeat(lambda: classifier.predict(inputs), number=1, repeat=2))
@@ -113,16 +115,18 @@ def _try(variant: Variant, arm: Arm, settings: Settings, others: list[Signal]) -
 
 
 def _scaled(plan: Plan, arm: Arm, settings: Settings, trial: _Trial, *, learns: bool) -> Estimate:
-    classes = len(arm.signal.modulations)
-    train = classes * arm.train_frames * learns
-    val = plan.val_frames * (classes + sum(len(each.modulations) for each in arm.validation))
-    test = plan.test_frames * sum(len(cell.signal.modulations) for cell in plan.cells_of(arm))
+    train = frame_count(arm.signal, "train", arm.train_frames) * learns
+    val = sum(frame_count(each, "val", plan.val_frames) for each in (arm.signal, *arm.validation))
+    test = sum(map(plan.frames_in, plan.cells_of(arm)))
+    epochs = settings.get("epochs", 1)
+    made = val + train * (epochs if settings.get("fresh_frames") else 1)
+    held = isinstance(arm.signal, Signal) or FEATURES[settings["features"]].costly
     epoch = (train * _TRAINING_OVER_PREDICTING + val) * trial.predicting_seconds
     batch = min(settings.get("batch_size", 0), train)
     return Estimate(
-        seconds=settings.get("epochs", 1) * epoch + (train + val) * trial.making_seconds,
+        seconds=epochs * epoch + made * trial.making_seconds,
         scoring_seconds=test * (trial.making_seconds + trial.predicting_seconds),
-        data_bytes=(train + val) * trial.input_bytes,
+        data_bytes=(train + val) * trial.input_bytes * held,
         activation_bytes=batch * trial.input_values * _ACTIVATION_BYTES_PER_INPUT_VALUE,
         weight_bytes=trial.weight_bytes,
     )

@@ -9,6 +9,8 @@ from study.records import Snapshot
 from study.spec.document import Document, Key
 
 _WAY_ON = "undo the edit, or give the study a new name (or another --out) to start afresh"
+_FOLLOWING = ("search.condition", "signal.sizes")
+"""These follow from other keys, which say more."""
 
 
 def check_growth(document: Document, plan: Plan, old: Snapshot) -> None:
@@ -69,8 +71,7 @@ def _differences(old: Arm, new: Arm) -> list[str]:
 
 def _refusal(document: Document, old: Arm, new: Arm) -> BadInput:
     names = _differences(old, new)
-    # The tuning arm's id follows from the other keys, which say more.
-    name = min(names, key=lambda each: each == "search.condition")
+    name = min(names, key=lambda each: (each != "signal.sha256", each in _FOLLOWING))
     section, _, leaf = name.partition(".")
     key: Key = tuple(name.split("."))
     first = {"signal": ("train",), "parameters": ("methods", old.method)}.get(section)
@@ -79,7 +80,11 @@ def _refusal(document: Document, old: Arm, new: Arm) -> BadInput:
         written = [k for k in document.origins if k[-1] in leaves]
         places = [k for start in (first, (section,)) for k in written if k[: len(start)] == start]
         key = places[0] if places else key
-    if name == "parameters.model" and old.model.name == new.model.name:
+    if name == "signal.sha256":
+        key, change = ("dataset",), f"is not the file that {old.label} was run with"
+    elif leaf in ("split", "split_seed"):
+        key, change = (leaf,), f"differs from what {old.label} was run with"
+    elif name == "parameters.model" and old.model.name == new.model.name:
         change = f"the source of {old.model.name} has changed since {old.label} was run"
     else:
         was = old.identity.get(name, old.space.fixed.get(leaf))

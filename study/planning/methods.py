@@ -1,6 +1,7 @@
 """The methods of a study file: each a model with a search space, at each point of its grids."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from amccore.contract import Model
 from amccore.models import MODELS
@@ -27,6 +28,8 @@ class Variant:
     grid: dict[str, Value]
     key: Key
     """Where its model is named."""
+    when: dict[str, Any]
+    """Keys of the training condition, with the value or values under which alone it is run."""
 
 
 def variants(document: Document, spec: StudyFile) -> list[Variant]:
@@ -34,12 +37,15 @@ def variants(document: Document, spec: StudyFile) -> list[Variant]:
     places: dict[Key, str] = {key: name for name, (key, _) in shared.items()}
     overridden: set[Key] = set()
     found = []
-    for method, own in (spec.methods or {"": None}).items():
+    for method, entry in (spec.methods or {"": None}).items():
         if spec.methods and not 0 < len(method.strip()) <= 100:
             raise document.error(("methods", method), "a method needs a name of 1 to 100 letters")
-        written = {**shared, **{n: (("methods", method, n), v) for n, v in (own or {}).items()}}
-        places.update({("methods", method, name): name for name in own or {}})
-        overridden.update(shared[name][0] for name in own or {} if name in shared)
+        own = dict(entry or {})
+        if not isinstance(when := own.pop("when", {}), dict):
+            raise document.error(("methods", method, "when"), "must be as in {tx: 2}")
+        written = {**shared, **{n: (("methods", method, n), v) for n, v in own.items()}}
+        places.update({("methods", method, name): name for name in own})
+        overridden.update(shared[name][0] for name in own if name in shared)
         if "model" not in written:
             key: Key = ("methods", method) if method else ("parameters",)
             raise document.error(key, f"names no model; add model: with one of {', '.join(MODELS)}")
@@ -52,7 +58,7 @@ def variants(document: Document, spec: StudyFile) -> list[Variant]:
             context = {"model": source.name, "method": method or source.name}
             axis = {"model": source.name} if method and isinstance(domain, Grid) else {}
             found += [
-                Variant(context["method"], source, model, point, {**axis, **point.grid}, key)
+                Variant(context["method"], source, model, point, {**axis, **point.grid}, key, when)
                 for point in spaces.points(
                     document, model.parameters, _reaching(model, written), context
                 )

@@ -29,6 +29,7 @@ def _not_boolean(value: Any) -> Any:
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class _Section(BaseModel):
@@ -61,7 +62,10 @@ class SearchOptions(_Section):
 
 class StudyFile(_Section):
     name: str
-    signal: dict[str, Any]
+    signal: dict[str, Any] = {}
+    dataset: str | None = None
+    split: tuple[Share, Share, Share] = (0.6, 0.2, 0.2)
+    split_seed: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)] = 0
     frames: FrameCounts = FrameCounts()
     train: Any = None
     test: Any = None
@@ -77,6 +81,19 @@ class StudyFile(_Section):
     seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 3
     baseline: Any = None
     resources: Resources = Resources()
+
+    @property
+    def idle_keys(self) -> set[str]:
+        """Those that belong to the other kind of study."""
+        return {"split", "split_seed"} if self.dataset is None else {"frames"}
+
+    @field_validator("split", mode="before")
+    @classmethod
+    def _is_three_shares(cls, split: Any) -> Any:
+        numbers = isinstance(split, list) and all(isinstance(x, int | float) for x in split)
+        if not numbers or len(split) != 3 or not abs(sum(split) - 1) < 1e-6:
+            raise ValueError("must be the shares of train, val and test, as in [0.6, 0.2, 0.2]")
+        return split
 
     @field_validator("name")
     @classmethod
@@ -115,6 +132,11 @@ def check(document: Document) -> StudyFile:
             }.get(str(key[0]), [*StudyFile.names(), "sizes"])
             message = f"unknown key; {suggestion(str(key[-1]), known)}"
         raise document.error(key, message) from None
+    if spec.dataset is None and not spec.signal:
+        raise document.error(("signal",), "is missing; add it, or a dataset")
+    for name in spec.idle_keys & spec.model_fields_set:
+        why = "needs a dataset" if spec.dataset is None else "is for signals; a dataset takes split"
+        raise document.error((name,), f"{why}, so remove it")
     if len(set(spec.objective)) < len(spec.objective):
         raise document.error(("objective",), "lists an objective twice; list it once")
     if "worst_val_accuracy" in spec.objective and spec.validation is None:

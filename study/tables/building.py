@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from amccore.sources.conditions import frame_count
 from study.analysis.comparisons import compare
 from study.analysis.robustness import Matched, robustness
 from study.analysis.series import Curve, Series, all_series, correct_of, final_runs
 from study.analysis.statistics import Estimate, at_chance, mean_accuracy
+from study.analysis.stress import standing
 from study.plan import Arm, Cell
 from study.records import Run, Snapshot
 from study.selection import merit, pareto_front, selected
 from study.tables import columns as c
 from study.tables.columns import Row, Types
+from study.tables.stress import stress_row
 
 _ARROW = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -69,7 +72,7 @@ class Builder:
             "model": arm.model.name,
             "series": series,
             "variant": arm.variant,
-            "given_channel": sees_channel and arm.signal.channel != "none",
+            "given_channel": sees_channel and getattr(arm.signal, "channel", None) != "none",
             "train": arm.train,
             "train_frames": arm.train_frames,
             **_prefixed("train", c.condition_values(arm.signal)),
@@ -132,16 +135,18 @@ class Builder:
         epochs = typed([vars(epoch) for run in runs for epoch in run.epochs], c.EPOCH)
         return beside(beside(arms, ids).take(each), epochs)
 
-    def scores(self, arms: Sequence[Arm]) -> pa.Table:
-        scored = [
+    def _scored(self, arms: Sequence[Arm]) -> list[tuple[Arm, Run, Cell]]:
+        return [
             (arm, run, cell)
             for arm in arms
             for run in self.finals[arm.id]
             for cell in self.plan.cells_of(arm)
             if cell.id in run.scores
         ]
-        classes = np.array([len(cell.signal.modulations) for _, _, cell in scored], int)
-        frames = self.plan.test_frames * classes
+
+    def scores(self, arms: Sequence[Arm]) -> pa.Table:
+        scored = self._scored(arms)
+        frames = np.array([self.plan.frames_in(cell) for _, _, cell in scored], int)
         correct = np.array([correct_of(arm, run.scores[cell.id]) for arm, run, cell in scored], int)
         ids = {
             "run_id": pa.array([run.id for _, run, _ in scored], pa.string()),
@@ -156,12 +161,7 @@ class Builder:
 
     def confusion(self, arm: Arm) -> pa.Table:
         names = pa.array(arm.signal.modulations, pa.string())
-        scored = [
-            run.scores[cell.id]
-            for run in self.finals[arm.id]
-            for cell in self.plan.cells_of(arm)
-            if cell.id in run.scores
-        ]
+        scored = [run.scores[cell.id] for _, run, cell in self._scored([arm])]
         counts = np.array(scored, int).reshape(len(scored), len(names), len(names))
         score, true, predicted = np.nonzero(counts)
         pairs = (names.take(true), names.take(predicted), counts[score, true, predicted])
@@ -179,15 +179,15 @@ class Builder:
         rows = []
         for point in points:
             accuracies = [correct / point.frames for correct in point.correct.values()]
+            seeds = len(accuracies)
+            estimate = mean_accuracy(accuracies, point.own_frames(seeds)) if seeds else None
             rows.append(
                 {
                     **troubles[point.arm.id],
-                    "seeds": len(accuracies),
-                    "frames": point.frames * len(accuracies),
+                    "seeds": seeds,
+                    "frames": point.frames * seeds,
                     "correct": sum(point.correct.values()),
-                    **_interval(
-                        mean_accuracy(accuracies, point.frames) if accuracies else None, "accuracy"
-                    ),
+                    **_interval(estimate, "accuracy"),
                 }
             )
         return beside(
@@ -201,7 +201,7 @@ class Builder:
         failed, guessing = set(), set()
         for arm in arms:
             classes = len(arm.signal.modulations)
-            frames = self.plan.val_frames * classes
+            frames = frame_count(arm.signal, "val", self.plan.val_frames)
             for run in self.finals[arm.id]:
                 if run.status in ("failed", "diverged"):
                     failed.add(run.seed)
@@ -255,6 +255,14 @@ class Builder:
             for each in compare(self.plan, self._series)
         ]
         return typed(rows, self._curve_types | c.COMPARISON)
+
+    def stress(self) -> pa.Table:
+        rows = [
+            {**self._arm_rows[each.arm], **stress_row(each, finding)}
+            for each in standing(self.snapshot)
+            for finding in each.findings
+        ]
+        return typed(rows, c.ARM | self._grid_types | c.TRAIN | c.STRESS)
 
 
 def _cell_row(cell: Cell) -> Row:

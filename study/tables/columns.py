@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from amccore.signals.condition import Signal
+from amccore.signals.condition import IMPAIRMENTS, Signal
 from amccore.signals.modulation import MODULATIONS
+from amccore.sources.conditions import Source
 
 Types = dict[str, type]
 Row = Mapping[str, Any]
@@ -24,6 +25,8 @@ CONDITION: Types = {
     "rx": int,
     "channel": str,
     "channel_seed": int,
+    **dict.fromkeys(IMPAIRMENTS, float),
+    "sha256": str,
 }
 TRAIN: Types = {"train": str, "train_frames": int} | {f"train_{k}": v for k, v in CONDITION.items()}
 TEST: Types = {"cell": str, "test": str, "test_condition": str, "matched": bool} | {
@@ -90,6 +93,29 @@ COMPARISON: Types = {
     "verdict": str,
 }
 
+STRESS: Types = {
+    "stress_id": str,
+    "ranges": str,
+    "finding": str,
+    "axis": str,
+    "axis_start": float,
+    "axis_end": float,
+    "axis_limit": float,
+    "breaks_at": float,
+    "seeds": int,
+    "search_accuracy": float,
+    "start_accuracy": float,
+    "accuracy": float,
+    **INTERVAL,
+    "accuracy_drop": float,
+    "drop_ci_low": float,
+    "drop_ci_high": float,
+    "drop_at_break": float,
+    "confirmed": bool,
+    "test": str,
+    **{f"test_{key}": kind for key, kind in CONDITION.items()},
+}
+
 _FIXED = {
     *ARM,
     *SERIES,
@@ -110,13 +136,15 @@ def is_reserved(parameter: str) -> bool:
     return parameter.lower() in _FIXED
 
 
-def condition_values(signal: Signal) -> dict[str, Any]:
+def condition_values(signal: Source) -> dict[str, Any]:
     """A drawn quantity has no value. The SNR is given both ways if all classes agree on it."""
     values = {
-        key: value if isinstance(value := getattr(signal, key), kind) else None
+        key: value if isinstance(value := getattr(signal, key, None), kind) else None
         for key, kind in CONDITION.items()
     }
     values["modulations"] = ",".join(signal.modulations)
+    if not isinstance(signal, Signal):
+        return values
     bits = {MODULATIONS[name].bits for name in signal.modulations}
     if len(bits) == 1 and isinstance(signal.level_db, float):
         gain = 10 * math.log10(bits.pop() * signal.tx / signal.samples_per_symbol)

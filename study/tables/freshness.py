@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 from study.errors import BadInput
 from study.folder import Folder
 
-TABLES = ("runs", "summary", "robustness", "comparisons", "epochs", "scores", "confusion")
+TABLES = ("runs", "summary", "robustness", "comparisons", "stress", "epochs", "scores", "confusion")
 STAMP = b"amcstudy.records"
-_LAYOUT = 1
+_LAYOUT = 2
 """Rises whenever the same records would give other tables, which has old ones written anew."""
 
 

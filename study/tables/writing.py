@@ -27,6 +27,7 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
         "summary": lambda: [builder.summary()],
         "robustness": lambda: [builder.robustness()],
         "comparisons": lambda: [builder.comparisons()],
+        "stress": lambda: [builder.stress()],
         "epochs": lambda: [builder.epochs()],
         "scores": lambda: map(builder.scores, groups),
         "confusion": lambda: map(builder.confusion, arms),

@@ -6,9 +6,11 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from study.analysis.series import correct_of
 from study.plan import Arm, Cell, Plan, digest
-from study.records import Run
+from study.records import Run, Stress
 from study.tables.columns import condition_values
+from study.tables.stress import stress_row
 
 _CURVES = ("train_loss", "train_accuracy", "val_loss", "val_accuracy", "worst_val_accuracy")
 _STATUSES = {
@@ -54,11 +56,7 @@ def entry(plan: Plan, run: Run, status: str, *, selected: bool) -> Entry:
     arm = plan.arms[run.arm]
     which = f"seed {run.seed}" if run.trial is None else f"trial {run.trial}"
     tags = {
-        "study": plan.name,
-        "arm": arm.id,
-        "label": arm.label,
-        "method": arm.method,
-        "train": arm.train,
+        **_arm_tags(plan, arm),
         "stage": run.stage,
         "status": status,
         "reason": run.reason or "",
@@ -90,9 +88,34 @@ def entry(plan: Plan, run: Run, status: str, *, selected: bool) -> Entry:
     )
 
 
+def stress_entry(plan: Plan, stress: Stress) -> Entry:
+    arm = plan.arms[stress.arm]
+    metrics = []
+    for finding in stress.findings:
+        row = stress_row(stress, finding)
+        if finding.axis is None:
+            metrics += [(f"worst/{key}", row[f"test_{key}"]) for key in stress.request.ranges]
+            metrics += [(f"worst/{key}", row[key]) for key in ("accuracy", "accuracy_drop")]
+        else:
+            way = f"{finding.axis}_{'up' if row['axis_end'] > row['axis_start'] else 'down'}"
+            metrics += [(f"limit/{way}", row["axis_limit"]), (f"drop/{way}", row["accuracy_drop"])]
+    tags = {**_arm_tags(plan, arm), "stage": "stress", "status": "complete", "stress_id": stress.id}
+    return Entry(
+        f"{arm.label[:200]} | stress",
+        _STATUSES["complete"],
+        tags,
+        {"model": arm.model.name[:1000], "ranges": stress.request.text},
+        [(name, value, 0) for name, value in metrics],
+    )
+
+
+def _arm_tags(plan: Plan, arm: Arm) -> dict[str, str]:
+    names = {"study": plan.name, "arm": arm.id, "label": arm.label, "method": arm.method}
+    return {key: value[:1000] for key, value in {**names, "train": arm.train}.items()}
+
+
 def _test_metrics(plan: Plan, arm: Arm, run: Run) -> list[tuple[str, float, int]]:
-    diagonal = slice(None, None, len(arm.signal.modulations) + 1)
-    accuracy = {cell: sum(counts[diagonal]) / sum(counts) for cell, counts in run.scores.items()}
+    accuracy = {cell: correct_of(arm, counts) / sum(counts) for cell, counts in run.scores.items()}
     if not accuracy:
         return []
     # MLflow shows the highest step, so an extended study shows the figures over all its cells.

@@ -17,11 +17,12 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.tracking import MlflowClient
 
 from study import files
+from study.analysis.stress import standing
 from study.plan import digest
-from study.records import Run, Snapshot
+from study.records import Run, Snapshot, Stress
 from study.selection import selected
 from study.store import Store
-from study.views.entries import EXPERIMENT_TAGS, entry
+from study.views.entries import EXPERIMENT_TAGS, Entry, entry, stress_entry
 
 _KEY, _REVISION = "amcstudy.key", "amcstudy.revision"
 
@@ -81,6 +82,8 @@ class Tracker:
                     shows = report_version if stands and run.seed == 0 else None
                     status = "interrupted" if run.status == "running" and not driven else run.status
                     self._sync_run(client, snapshot, run, status, stands, shows)
+            for stress in standing(snapshot):
+                self._sync_stress(client, snapshot, stress)
         except Exception:
             # A request may have arrived although its answer did not, so the next sync looks first.
             self._client = None
@@ -109,7 +112,8 @@ class Tracker:
             if not (token := page.token):
                 break
         if own:
-            for key in self._tracked.keys() - set(map(_key, snapshot.runs.values())):
+            records: list[Run | Stress] = [*snapshot.runs.values(), *standing(snapshot)]
+            for key in self._tracked.keys() - set(map(_key, records)):
                 client.delete_run(self._tracked.pop(key).mlflow_id)
         self._client = client
         return client
@@ -145,10 +149,7 @@ class Tracker:
             return
         told = entry(plan, run, status, selected=stands)
         started, updated = int(run.started * 1000), int(run.updated * 1000)
-        if key not in self._tracked:
-            created = client.create_run(self.experiment, started, {_KEY: key}, told.name)
-            self._tracked[key] = _Tracked(created.info.run_id)
-        tracked = self._tracked[key]
+        tracked = self._created(client, run, told)
         # MLflow drops a repeated metric only if its timestamp is the same too.
         metrics = [
             Metric(name, value, started, step)
@@ -168,6 +169,28 @@ class Tracker:
         client.set_tag(tracked.mlflow_id, _REVISION, revision)
         tracked.revision, tracked.epochs = revision, len(run.epochs)
 
+    def _sync_stress(self, client: MlflowClient, snapshot: Snapshot, stress: Stress) -> None:
+        told = stress_entry(snapshot.plan, stress)
+        tracked, revision = self._created(client, stress, told), digest(told.tags)
+        if tracked.revision not in (revision, "deleted"):
+            started = int(stress.started * 1000)
+            client.log_batch(
+                tracked.mlflow_id,
+                [Metric(name, value, started, step) for name, value, step in told.metrics],
+                [Param(*item) for item in told.params.items()],
+                [RunTag(*item) for item in told.tags.items()],
+            )
+            client.set_terminated(tracked.mlflow_id, told.status, int(stress.updated * 1000))
+            client.set_tag(tracked.mlflow_id, _REVISION, revision)
+            tracked.revision = revision
+
+    def _created(self, client: MlflowClient, record: Run | Stress, told: Entry) -> _Tracked:
+        if (key := _key(record)) not in self._tracked:
+            started = int(record.started * 1000)
+            created = client.create_run(self.experiment, started, {_KEY: key}, told.name)
+            self._tracked[key] = _Tracked(created.info.run_id)
+        return self._tracked[key]
+
     def _attach(self, client: MlflowClient, tracked: _Tracked, path: Path, *, wanted: bool) -> None:
         wanted = wanted and path.exists()
         if self._server is not None:
@@ -183,6 +206,6 @@ class Tracker:
             target.unlink(missing_ok=True)
 
 
-def _key(run: Run) -> str:
+def _key(run: Run | Stress) -> str:
     """Run ids recur in other folders of the same study; with the start time they do not."""
     return f"{run.id}@{run.started!r}"

@@ -1,6 +1,7 @@
-"""A run's examples, generated on the worker from its seed."""
+"""A run's examples: generated on the worker from its seed, or read there from a user's files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,10 +11,12 @@ from amccore.features import FEATURES, extract, recipe
 from amccore.signals.condition import Signal
 from amccore.signals.draws import bounds
 from amccore.signals.generation import block_size, generate
+from amccore.sources.conditions import Source, Trainable
 from study.plan import digest, signal_values
 from study.version import FINGERPRINT
 from study.worker.cache import Cache, joined
 from study.worker.messages import Job
+from study.worker.stored import clearest_inputs, stored_examples
 
 _PIECE_BYTES = 8e6
 _BATCH_BYTES = 64e6
@@ -29,14 +32,26 @@ class Data:
     def samples(self) -> np.ndarray:
         """One input of each class, at the highest SNR of the training condition."""
         signal = self._job.signal
+        if not isinstance(signal, Signal):
+            return clearest_inputs(self._job, signal)
         clearest = signal.model_copy(update={signal.level_key: bounds(signal.level_db)[1]})
         return extract(generate(clearest, 1, split="samples"), self._job.settings)
 
-    def whole(self, signal: Signal, split: str, frames: int) -> Examples:
-        return self._examples(signal, split, 0, frames, cached=frames > 0)
+    def whole(self, signal: Trainable, split: str, frames: int) -> Examples:
+        if not isinstance(signal, Signal):
+            return stored_examples(self._job, signal, split)
 
-    def batches(self, signal: Signal, frames: int) -> Iterator[Examples]:
+        def of_epoch(done: int) -> Examples:
+            return self._examples(signal, split, done * frames, frames, cached=False)
+
+        first = self._examples(signal, split, 0, frames, cached=frames > 0)
+        return replace(first, of_epoch=of_epoch)
+
+    def batches(self, signal: Source, frames: int) -> Iterator[Examples]:
         """The test frames of a cell, in batches of bounded size."""
+        if not isinstance(signal, Signal):
+            yield stored_examples(self._job, signal, "test")
+            return
         size = _whole_blocks(signal, _BATCH_BYTES / self._row_bytes / len(signal.modulations))
         costly = FEATURES[str(self._job.settings["features"])].costly
         # Cheap inputs are kept only where there are too few to crowd out the training sets.

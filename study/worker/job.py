@@ -14,14 +14,14 @@ from amccore.models import build
 from study.records import Counts
 from study.user_models import resolve
 from study.worker.data import Data
-from study.worker.messages import Ended, Event, Fitted, Job, Report, Scored, Trained
+from study.worker.messages import Ended, Event, Fitted, Job, Probe, Report, Scored, Trained
 
 _SECONDS_BETWEEN_SCORES = 10.0
 _FRAMES_TIMED = 256
 _REASON_LENGTH = 1000
 
 
-def work(job: Job, device: str = "cpu") -> Generator[Report]:
+def work(job: Job | Probe, device: str = "cpu") -> Generator[Report]:
     """Reports up to and including an `Ended`. Nothing is done while the caller holds one."""
     started = time.perf_counter()
     for event in _guarded(job, device):
@@ -29,9 +29,10 @@ def work(job: Job, device: str = "cpu") -> Generator[Report]:
         started = time.perf_counter()
 
 
-def _guarded(job: Job, device: str) -> Iterator[Event]:
+def _guarded(job: Job | Probe, device: str) -> Iterator[Event]:
     try:
-        yield from _events(job, device)
+        for part in job.parts if isinstance(job, Probe) else (job,):
+            yield from _events(part, device)
     except Diverged as error:
         yield Ended("diverged", str(error))
     except (Exception, SystemExit) as error:

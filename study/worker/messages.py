@@ -1,10 +1,11 @@
 """What the driver and a worker say to each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from amccore.contract import Cost, Epoch
-from amccore.signals.condition import Signal
+from amccore.sources.conditions import Trainable
 from search_spaces.space import Value
 from study.plan import Cell, ModelSource
 from study.records import Counts
@@ -19,16 +20,27 @@ class Job:
     model: ModelSource
     settings: dict[str, Value]
     seed: int
-    signal: Signal
-    train_frames: int
-    val_frames: int
-    validation: tuple[Signal, ...]
-    select_worst: bool
-    final: bool
+    signal: Trainable
     cells: tuple[Cell, ...]
     test_frames: int
-    checkpoint: bytes | None
     weights: bytes | None
+    """With these there is nothing left to train."""
+    train_frames: int = 0
+    val_frames: int = 0
+    validation: tuple[Trainable, ...] = ()
+    select_worst: bool = False
+    final: bool = True
+    checkpoint: bytes | None = None
+    files: dict[str, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Several trained runs to score, as one job."""
+
+    run_id: str
+    arm: str
+    parts: tuple[Job, ...]
 
 
 @dataclass(frozen=True)

@@ -201,7 +201,7 @@ GOLDEN = [
     ),
     ({"snr_db": 5, "beta": {"min": 1, "max": 3}, **LINKS[2]}, 0.69687 - 0.16239j),
     ({"snr_db": 5, **LINKS[3]}, 0.77964 - 0.34171j),
-    ({"snr_db": 5, "modulations": NAMES, **LINKS[4]}, -0.88091 + 0.06263j),
+    ({"snr_db": 5, "modulations": NAMES[:8], **LINKS[4]}, -0.88091 + 0.06263j),
 ]
 
 

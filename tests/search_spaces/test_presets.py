@@ -1,28 +1,36 @@
+import json
+
 import pytest
 
 from search_spaces import PRESETS
-from study.runner import prepare
+from study.planning.arms import make_plan
+from study.planning.stored import Files
 from study.spec.document import read
+from study.spec.schema import check
 from tests.support import drive
 
-SHRUNKEN = ["frames={train: 2, val: 2, test: 2}", "search.trials=1", "seeds=1"]
-SHRUNKEN += ["parameters.epochs=1", "parameters.width=0.05", "signal.symbols=16"]
+SMALL = {"epochs": 1, "width": 0.05, "pixels": 16, "symbols": 16, "channel_seed": 0}
+SMALL |= {"trials": 1, "seeds": 1, "frames": {"train": 2, "val": 2, "test": 2}}
+
+
+def shrunken(value):
+    if isinstance(value, dict):
+        return {key: SMALL.get(key, shrunken(each)) for key, each in value.items()}
+    return list(map(shrunken, value)) if isinstance(value, list) else value
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_plans_at_each_size(tmp_path, preset):
-    assert prepare(preset, out=tmp_path).plan.name == preset
-    if "\nsizes:" in PRESETS[preset].read_text():
-        assert (
-            prepare(preset, out=tmp_path, size="paper", address="auto").plan.name
-            == f"{preset}-paper"
-        )
+def test_every_preset_plans_at_each_size(preset):
+    from_a_paper = not preset.startswith(("quickstart", "robust", "over-the-air"))
+    for size, name in [(None, preset), *[("paper", f"{preset}-paper")] * from_a_paper]:
+        spec = check(document := read(preset, size=size))
+        assert make_plan(document, spec, Files(document, spec))[0].name == name
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_runs_shrunken(tmp_path, preset):
-    pixels = ["parameters.pixels=16"] * ("pixels" in read(preset).data["parameters"])
-    results = drive(PRESETS[preset], *SHRUNKEN, *pixels, out=tmp_path)
+    (tmp_path / "study.yaml").write_text(json.dumps(study := shrunken(read(preset).data)))
+    results = drive(tmp_path / "study.yaml")
     assert set(results.runs["status"]) == {"complete"}
     assert results.summary["accuracy"].notna().all()
-    assert results.comparisons.empty == ("baseline" not in read(preset).data)
+    assert results.comparisons.empty == ("baseline" not in study)

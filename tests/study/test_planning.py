@@ -142,3 +142,12 @@ def test_a_machine_runs_no_more_than_its_memory_holds(tmp_path, monkeypatch, cpu
     monkeypatch.setattr(Machine, "here", lambda: Machine(cpus, 0, gb * 10**9))
     path = write_study(tmp_path, parameters={"model": "gsenet"}, frames={"train": 600})
     assert prepare(path, out=tmp_path).local_slots == slots
+
+
+def test_a_method_can_be_kept_to_some_training_conditions(tmp_path):
+    methods = {"net": {}, "bayes": {"model": "bayes", "when": {"beta": [1, 5]}}}
+    path = write_study(tmp_path, methods=methods, train={"beta": {"grid": [1, 2, 5]}})
+    arms = prepare(path, out=tmp_path).plan.scored
+    assert [(a.method, a.signal.beta) for a in arms][2:] == [("net", 5), ("bayes", 1), ("bayes", 5)]
+    with pytest.raises(BadInput, match=r"methods\.bayes\.when\.tx: no training condition"):
+        prepare(path, out=tmp_path, overrides=["methods.bayes.when={tx: 2}"])

@@ -1,0 +1,72 @@
+"""What a blind receiver can measure without knowing the carrier's phase, frequency or the timing."""
+
+import numpy as np
+from scipy import fft
+
+PHASES = 4
+"""Samples a symbol after the matched filter."""
+_ROLLOFF = 0.5
+_NEAR = 0.4
+"""A line of the squared signal is sought within this many cycles a symbol of its place."""
+_FRAMES_AT_ONCE = 128
+
+
+def _spectrum(iq: np.ndarray, samples_per_symbol: int) -> tuple[np.ndarray, np.ndarray]:
+    """Through a root-raised-cosine filter, on the bins of `PHASES`; and those in cycles a symbol."""
+    symbols = iq.shape[-1] // samples_per_symbol
+    spectrum = fft.fft(iq[..., : symbols * samples_per_symbol])
+    cycles = fft.fftfreq(PHASES * symbols, 1 / PHASES).astype(np.float32)
+    response = np.cos(np.pi / 2 * np.clip((np.abs(cycles) - (1 - _ROLLOFF) / 2) / _ROLLOFF, 0, 1))
+    # At one sample a symbol the spectrum repeats, and two such filters leave the samples as they are.
+    response **= 2 if samples_per_symbol == 1 else 1
+    return spectrum.take(np.rint(cycles * symbols).astype(int), -1, mode="wrap") * response, cycles
+
+
+def matched(iq: np.ndarray, samples_per_symbol: int) -> np.ndarray:
+    """Filtered along the last axis, and resampled to `PHASES` samples a symbol."""
+    return np.asarray(fft.ifft(_spectrum(iq, samples_per_symbol)[0]))
+
+
+def cyclic_statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
+    """float32 (frames, rx, 40), for `oversampling` samples a symbol.
+
+    The symbol clock is found from the line that it leaves in the power (Oerder and Meyr, IEEE Trans.
+    Commun. 36(5), 1988). Then come the amplitudes at the symbols and between them, in order of
+    size, and the lines that appear in the signal's second, fourth and eighth powers.
+    """
+    parts = range(0, len(iq), _FRAMES_AT_ONCE)
+    return np.concatenate([_statistics(iq[n : n + _FRAMES_AT_ONCE], oversampling) for n in parts])
+
+
+def _statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
+    spectrum, cycles = _spectrum(iq, oversampling)
+    power = np.sum(np.abs(spectrum) ** 2, -1, keepdims=True) / len(cycles) ** 2
+    spectrum /= np.sqrt(power) + 1e-30
+    beat = np.resize(np.array([1, -1j, -1, 1j], np.complex64), len(cycles))
+    clock = np.mean(np.abs(fft.ifft(spectrum)) ** 2 * beat, -1, keepdims=True)
+    shift = -np.angle(clock) * cycles
+    timed = fft.ifft(spectrum * (np.cos(shift) + 1j * np.sin(shift)))
+    symbols, between = timed[..., ::PHASES], timed[..., PHASES // 2 :: PHASES]
+    turns = symbols / (np.abs(symbols) + 1e-30)
+    square = np.abs(fft.fft(timed**2)) / len(cycles)
+    columns = [
+        np.abs(clock),
+        _by_size(symbols, 24),
+        _by_size(between, 8),
+        *(
+            square[..., np.abs(cycles - place) < _NEAR].max(-1, keepdims=True)
+            for place in (-1, 0, 1)
+        ),
+        *(_line(x) for x in (turns**2, turns**4, turns**8, symbols**4)),
+    ]
+    return np.concatenate(columns, -1, dtype=np.float32)
+
+
+def _by_size(samples: np.ndarray, count: int) -> np.ndarray:
+    ranks = (np.arange(count) + 0.5) / count * samples.shape[-1]
+    return np.asarray(np.sort(np.abs(samples))[..., ranks.astype(int)])
+
+
+def _line(samples: np.ndarray) -> np.ndarray:
+    count = samples.shape[-1]
+    return np.asarray(np.abs(fft.fft(samples, 2 * count)).max(-1, keepdims=True) / count)

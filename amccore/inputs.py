@@ -1,0 +1,31 @@
+"""A model's inputs, which may be made only when they are needed."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+_VALUES_AT_ONCE = 2**22
+
+
+class LazyInputs:
+    """Stands in for an array too large to hold: `make` gives the inputs of some of its rows."""
+
+    def __init__(self, rows: int, make: Callable[[np.ndarray], np.ndarray]) -> None:
+        self._make, first = make, make(np.arange(1))
+        self.shape, self.nbytes = (rows, *first.shape[1:]), rows * first.nbytes
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        return self._make(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows)
+
+
+Inputs = np.ndarray | LazyInputs
+
+
+def in_pieces(inputs: Inputs) -> Iterator[np.ndarray]:
+    """Successive rows, a bounded number at a time."""
+    size = min(max(1, _VALUES_AT_ONCE // math.prod(inputs.shape[1:])), 4096)
+    return (inputs[n : n + size] for n in range(0, len(inputs), size))

@@ -1,0 +1,43 @@
+"""Small dense networks, each on statistics of the frame that leave out what does not matter to it."""
+
+import math
+from itertools import pairwise
+
+from torch import nn
+
+from amccore.contract import Model, Task
+from amccore.features import feature_parameters
+from amccore.models.layers import WIDTH, scaled
+from amccore.parameters import Settings
+from amccore.training import Network, training_parameters
+
+
+def _dense(*sizes: int) -> nn.Module:
+    layers: list[nn.Module] = [nn.Flatten(), nn.BatchNorm1d(sizes[0])]
+    for inputs, outputs in pairwise(sizes[:-1]):
+        layers += [nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.SiLU()]
+    return nn.Sequential(*layers, nn.Linear(sizes[-2], sizes[-1]))
+
+
+def _model(about: str, feature: str, hidden: tuple[int, ...], batch_size: int) -> Model:
+    def build(task: Task, settings: Settings) -> Network:
+        units = [scaled(n, settings["width"]) for n in hidden]
+        size = math.prod(task.input_shape)
+        return Network(lambda: _dense(size, *units, task.n_classes), task, settings)
+
+    loop = training_parameters(lr=1e-2, batch_size=batch_size)
+    return Model(about, (*feature_parameters(feature), WIDTH, *loop), build)
+
+
+POINTSET = _model(
+    "learned functions of each point, averaged over the frame", "points", (128, 128, 128), 256
+)
+GRAMNET = _model(
+    "a network on products of symbol vectors, which no channel changes", "gram", (128, 128), 128
+)
+CYCLONET = _model(
+    "a network on amplitudes and spectral lines, which need no carrier or timing",
+    "cyclic",
+    (128, 128),
+    128,
+)

@@ -1,0 +1,5 @@
+"""Users' data sets and recordings."""
+
+
+class SourceError(ValueError):
+    """A file that is broken or ambiguous. The message names the cause, and leaves out the path."""

@@ -1,0 +1,96 @@
+"""Conditions whose frames come from a file. A file is known by its hash, never by its path."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from amccore.signals.condition import Signal
+from amccore.signals.draws import OneOf
+from amccore.signals.generation import Frames, generate
+from amccore.streams import stream
+
+SPLITS = ("train", "val", "test")
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Value(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+
+
+class Tuning(_Value):
+    """What a user says of a recording. Rates and the carrier are in Hz."""
+
+    symbol_rate: Rate | None = None
+    carrier: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    sample_rate: Rate | None = None
+    sample_type: str | None = None
+    """Of a raw file whose suffix does not say."""
+    channels: str | None = None
+    """The number of the one channel to use; or `iq`, where two real ones are I and Q."""
+    samples_per_symbol: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """Of the data set that a model was trained on."""
+    keep_all: bool = False
+    """Do not leave out the stretches without signal."""
+
+
+class Stored(_Value):
+    sha256: str
+    modulations: tuple[str, ...]
+    frame_shape: tuple[int, int]
+    sizes: tuple[int, int, int]
+    """Frames of all classes in each of `SPLITS`."""
+    snr_db: float | OneOf | None = None
+
+    level_key: ClassVar[str] = "snr_db"
+
+    @property
+    def level_db(self) -> float | OneOf | None:
+        return self.snr_db
+
+
+class Subset(Stored):
+    """Some classes and SNRs of a data set."""
+
+    split: tuple[float, float, float]
+    split_seed: int
+
+
+class Recorded(Stored):
+    """The frames of a recording, all for testing."""
+
+    tuning: Tuning
+    label: str | None
+    """Of all of it; None where its annotations give the labels."""
+
+
+Trainable = Annotated[Signal | Subset, Field(union_mode="left_to_right")]
+Source = Annotated[Signal | Subset | Recorded, Field(union_mode="left_to_right")]
+
+
+def frame_count(source: Source, split: str, per_class: int) -> int:
+    """Over all classes. `per_class` is what is asked for where frames are generated."""
+    if isinstance(source, Stored):
+        return source.sizes[SPLITS.index(split)]
+    return per_class * len(source.modulations)
+
+
+def received(iq: np.ndarray, trained: Trainable) -> Frames:
+    """Frames for a model of the condition `trained`, whose class and channel are not known."""
+    unknown = np.zeros(len(iq), int), np.zeros((*iq.shape[:2], 0), np.complex64)
+    return Frames(iq, *unknown, getattr(trained, "samples_per_symbol", None))
+
+
+def stand_ins(source: Trainable, count: int) -> Frames:
+    """Frames of the right shape to try a model on, made without any file."""
+    if isinstance(source, Signal):
+        return generate(source.model_copy(update={"modulations": source.modulations[:1]}), count)
+    rails = stream("stand-ins").standard_normal((count, *source.frame_shape, 2), np.float32)
+    return received(unit_power(rails.view(np.complex64)[..., 0]), source)
+
+
+def unit_power(iq: np.ndarray) -> np.ndarray:
+    """complex64 (frames, rx, samples), each frame scaled to a mean power of 1."""
+    wide = np.ascontiguousarray(iq, np.complex128)
+    power = np.mean(wide.real**2 + wide.imag**2, axis=(1, 2), keepdims=True)
+    return np.asarray(wide / np.sqrt(np.maximum(power, 1e-300)), np.complex64)

@@ -1,0 +1,186 @@
+"""A data set: which of a file's arrays are the frames, labels and SNRs, and how they are laid out."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from amccore.signals.condition import MAX_FRAME_SAMPLES
+from amccore.signals.modulation import MODULATIONS, spelling_key
+from amccore.sources import SourceError
+from amccore.sources.containers import Container, open_container
+
+MAX_CLASSES = 256
+MAX_LEVELS = 200
+_MAX_ANTENNAS = 64
+_ROWS_AT_ONCE = 2**16
+_NAMES = {
+    "frames": ("x", "iq", "data", "samples", "signals", "frames"),
+    "labels": ("y", "labels", "label", "modulation", "mod"),
+    "SNRs": ("z", "snr", "snrs", "snr_db"),
+    "class names": ("classes", "class_names", "modulations", "mods"),
+}
+# The classes.txt that comes with RadioML 2018.01A has another order, which is wrong.
+RADIOML_2018 = (
+    *("ook", "4ask", "8ask", "bpsk", "qpsk", "8psk", "16psk", "32psk", "16apsk", "32apsk"),
+    *("64apsk", "128apsk", "16qam", "32qam", "64qam", "128qam", "256qam", "am-ssb-wc"),
+    *("am-ssb-sc", "am-dsb-wc", "am-dsb-sc", "fm", "gmsk", "oqpsk"),
+)
+
+
+class Dataset:
+    """`labels` index `classes`; `levels` are the SNRs in dB, or None if the file has none."""
+
+    def __init__(self, path: Path) -> None:
+        container = open_container(path)
+        self._frames, labels = (_named(container, role) for role in ("frames", "labels"))
+        if self._frames is None or labels is None:
+            role = "frames" if self._frames is None else "labels"
+            raise SourceError(
+                f"has no array of {role}; call it one of {', '.join(_NAMES[role])} "
+                f"(it has {', '.join(container.arrays) or 'no arrays'})"
+            )
+        self.classes, self.labels = _classes(container, labels, self._frames.shape)
+        self.levels = _levels(_named(container, "SNRs"), len(self.labels))
+        self._lay_out(container.from_matlab)
+
+    @property
+    def on_disk(self) -> bool:
+        return not isinstance(self._frames, np.ndarray)
+
+    def _lay_out(self, from_matlab: bool) -> None:
+        """The labels tell the axis of the frames. Of the others, the longest is time."""
+        shape, kind = self._frames.shape, self._frames.dtype
+        self._parts = kind.names == ("real", "imag")
+        if kind.kind not in "iufc" and not self._parts:
+            raise SourceError(f"has frames of type {kind}; they must be numbers, in one array")
+        ends = [axis for axis in {0, len(shape) - 1} if shape[axis:][:1] == (len(self.labels),)]
+        if not ends or len(shape) < 2:
+            raise SourceError(f"has {len(self.labels)} labels for frames of shape {shape}")
+        if len(ends) > 1 and from_matlab:
+            raise SourceError(
+                f"has frames of shape {shape[::-1]}, which may be rows or columns; leave one out"
+            )
+        self._axis = min(ends)
+        others = [axis for axis in range(len(shape)) if axis != self._axis]
+        others = others[::-1] if from_matlab else others
+        time = max(others, key=lambda axis: (shape[axis], axis))
+        others.remove(time)
+        self._real = kind.kind != "c" and not self._parts
+        rails = [axis for axis in others if shape[axis] == 2][-1:] if self._real else []
+        if self._real and not rails:
+            raise SourceError(f"has real frames of shape {shape}, with no axis of 2 for I and Q")
+        antennas = [axis for axis in others if axis not in rails]
+        self._order = (self._axis, *antennas, time, *rails)
+        self.frame_shape = (math.prod(shape[axis] for axis in antennas), shape[time])
+        if self.frame_shape[0] > _MAX_ANTENNAS or math.prod(self.frame_shape) > MAX_FRAME_SAMPLES:
+            raise SourceError(
+                f"has frames of {self.frame_shape} (antennas, samples); the limits are "
+                f"{_MAX_ANTENNAS} antennas and {MAX_FRAME_SAMPLES:,} samples in all"
+            )
+
+    def read(self, rows: np.ndarray | slice) -> np.ndarray:
+        """complex64 (frames, rx, samples), at the file's own scale."""
+        before = (slice(None),) * self._axis
+        if self.on_disk and not isinstance(rows, slice):
+            # One at a time is far quicker in HDF5 than a list of rows, and needs no order.
+            values = np.stack([self._frames[*before, row] for row in rows.tolist()], self._axis)
+        else:
+            values = self._frames[*before, rows]
+        values = values.transpose(self._order)
+        if self._parts:
+            values = values["real"] + 1j * values["imag"]
+        elif self._real:
+            middle = 2 ** (8 * values.itemsize - 1) * (values.dtype.kind == "u")
+            values = (np.ascontiguousarray(values, np.float32) - middle).view(np.complex64)
+        return np.ascontiguousarray(values, np.complex64).reshape(-1, *self.frame_shape)
+
+
+def _named(container: Container, role: str) -> Any:
+    found = [name for name in container.arrays if name.lower() in _NAMES[role]]
+    if len(found) > 1:
+        raise SourceError(f"has {' and '.join(found)}, and either may be the {role}; keep one")
+    return container.arrays[found[0]] if found else None
+
+
+def _texts(values: Any) -> list[str]:
+    each = np.asarray(values).ravel().tolist()
+    return [(x.decode() if isinstance(x, bytes) else str(x)).strip() for x in each]
+
+
+def class_name(written: str) -> str:
+    """As the generator calls it, where it has that class."""
+    return key if (key := spelling_key(written)) in MODULATIONS else written.lower()
+
+
+def _classes(
+    container: Container, labels: Any, frames: tuple[int, ...]
+) -> tuple[tuple[str, ...], np.ndarray]:
+    if labels.dtype.kind in "USO":
+        written, numbers = np.unique(_texts(labels), return_inverse=True)
+        names = list(written)
+    else:
+        given = _named(container, "class names")
+        one_hot = sum(size > 1 for size in labels.shape) == 2
+        numbers = _hot(labels, frames, container.from_matlab) if one_hot else np.ravel(labels)
+        if labels.dtype.kind not in "biuf" or not np.array_equal(numbers, np.abs(numbers) // 1):
+            raise SourceError(
+                "has labels that are neither names, whole numbers from 0, nor one-hot"
+            )
+        if given is not None:
+            names = _texts(given)
+            numbers = _from_zero(numbers, len(names), container.from_matlab and not one_hot)
+        elif one_hot and labels.shape[1] == 24 and set(container.arrays) == {"X", "Y", "Z"}:
+            names = list(RADIOML_2018)
+        else:
+            used, numbers = np.unique(numbers, return_inverse=True)
+            names = [str(int(number)) for number in used]
+    # Two spellings of one name are one class.
+    spelled = {spelling_key(name): class_name(name) for name in sorted(names, reverse=True)}
+    names = [spelled[spelling_key(name)] for name in names]
+    classes = tuple(dict.fromkeys(names[number] for number in np.unique(numbers).astype(int)))
+    if labels.dtype.kind in "USO":
+        classes = tuple(sorted(classes))
+    if not 2 <= len(classes) <= MAX_CLASSES or "" in classes:
+        raise SourceError(
+            f"has {len(classes)} classes; it needs 2 to {MAX_CLASSES}, all with names"
+        )
+    renumbered = np.array([classes.index(name) if name in classes else -1 for name in names])
+    return classes, renumbered[numbers.astype(int)]
+
+
+def _hot(labels: Any, frames: tuple[int, ...], from_matlab: bool) -> np.ndarray:
+    if labels.shape[0] != frames[0] and (from_matlab or labels.shape[1] == frames[-1]):
+        labels = np.asarray(labels).T if labels.shape[1] in (frames[0], frames[-1]) else labels
+    numbers = []
+    for first in range(0, len(labels), _ROWS_AT_ONCE):
+        part = labels[first : first + _ROWS_AT_ONCE]
+        if not (np.isin(part, (0, 1)).all() and (part.sum(1) == 1).all()):
+            raise SourceError(f"has labels of shape {labels.shape} that are not one-hot")
+        numbers.append(part.argmax(1))
+    return np.concatenate(numbers)
+
+
+def _from_zero(numbers: np.ndarray, classes: int, from_matlab: bool) -> np.ndarray:
+    low, high = int(numbers.min()), int(numbers.max())
+    if high - (low > 0) >= classes:
+        raise SourceError(f"has labels from {low} to {high}, and only {classes} class names")
+    if low > 0 and high < classes and from_matlab:
+        raise SourceError("has labels that may count from 0 or from 1; save the names as labels")
+    return numbers - 1 if high == classes else numbers
+
+
+def _levels(values: Any, frames: int) -> np.ndarray | None:
+    if values is None:
+        return None
+    levels = np.ravel(values)
+    if levels.dtype.kind not in "iuf" or len(levels) not in (1, frames):
+        raise SourceError(f"must have one number for the SNR of each of its {frames} frames")
+    if not np.isfinite(levels).all():
+        raise SourceError(f"has an SNR that is not finite, at frame {np.isfinite(levels).argmin()}")
+    # Rounded, so that a float32 0.1 is the 0.1 of a study file.
+    levels = np.broadcast_to(levels.astype(float).round(4) + 0.0, frames)
+    if (count := len(np.unique(levels))) > MAX_LEVELS:
+        raise SourceError(f"has {count:,} different SNRs; round them to {MAX_LEVELS} at most")
+    return levels

@@ -1,0 +1,71 @@
+"""Accuracy against each impairment that the test conditions sweep."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from amccore.signals.condition import IMPAIRMENTS
+from dashboards.figures import spec as s
+from dashboards.sources import Study
+from study.plan import digest, in_effect, signal_values
+
+_MOST_PANELS = 12
+
+
+def sweeps(study: Study) -> Iterator[s.Figure]:
+    for key in IMPAIRMENTS:
+        data = study.summary.merge(_swept_cells(study, key), on=["arm", "cell"])
+        data = data.drop_duplicates(["arm", "cell"])
+        if not data.empty:
+            yield _figure(data, key)
+
+
+def _swept_cells(study: Study, key: str) -> pd.DataFrame:
+    """Those of an arm's cells that differ from another in `key` alone; each such group is a line."""
+    rows = []
+    for arm in study.plan.scored:
+        cells = study.plan.cells_of(arm)
+        for cell in cells if len({getattr(c.signal, key, None) for c in cells}) > 1 else ():
+            if isinstance(size := getattr(cell.signal, key, None), float):
+                rest = {k: v for k, v in signal_values(in_effect(cell.signal)).items() if k != key}
+                parts = [part for part in cell.text.split(", ") if not part.startswith(f"{key}=")]
+                own = f"{key}=" in cell.text
+                rows.append([arm.id, cell.id, size, digest(rest), ", ".join(parts), own])
+    found = pd.DataFrame(rows, columns=["arm", "cell", "size", "rest", "panel", "own"])
+    found = found[found.groupby(["arm", "rest"])["size"].transform("nunique") > 1]
+    # A cell of another entry may lie on the line too; the sweep's own cells give its name.
+    by_name = found.sort_values("own", ascending=False, kind="stable")
+    return found.assign(panel=by_name.groupby("rest")["panel"].transform("first"))
+
+
+def _figure(data: pd.DataFrame, key: str) -> s.Figure:
+    data = data.assign(panel="test: " + data["panel"].replace("", "as trained"))
+    data, lines = s.first(data, "series", len(s.COLOURS), "series")
+    data, note = s.first(data, "panel", _MOST_PANELS, "panels")
+    data["line"] = data["arm"] + data["rest"]
+    data = data[["panel", "series", "line", "size", "accuracy", "ci_low", "ci_high"]]
+    tips = s.tips("series", "size", accuracy="mean", ci_low="from", ci_high="to")
+    inner = {
+        "width": 270,
+        "height": 200,
+        "encoding": {
+            "x": s.number("size", key, scale={"zero": False, "nice": False, "padding": 8}),
+            "color": s.label(
+                "series", scale={"range": list(s.COLOURS)}, legend={"symbolOpacity": 1}
+            ),
+            "detail": {"field": "line"},
+        },
+        "layer": [
+            {
+                "transform": [{"filter": "isValid(datum.ci_low)"}],
+                "mark": {"type": "area", "opacity": 0.13},
+                "encoding": {"y": s.share("ci_low"), "y2": {"field": "ci_high"}},
+            },
+            {
+                "mark": {"type": "line", "point": True},
+                "encoding": {"y": s.share("accuracy"), "tooltip": tips},
+            },
+        ],
+    }
+    caption = f"Against {key}. Lines are means, and bands 95 % intervals over seeds."
+    return s.figure(caption + lines + note, data, s.panels(data, inner))

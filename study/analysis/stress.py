@@ -1,0 +1,49 @@
+"""What fresh frames say of a stress test's findings."""
+
+from dataclasses import dataclass
+
+from study.analysis.statistics import Estimate, mean_accuracy, paired_difference
+from study.records import DROP, Finding, Snapshot, Stress
+from study.selection import selected
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    start_accuracy: float
+    accuracy: Estimate
+    drop: Estimate
+    beyond_drop: float | None
+    confirmed: bool | None
+    """None with one seed, which gives no interval."""
+
+
+def standing(snapshot: Snapshot) -> list[Stress]:
+    """Those of the present winners, by arm. Of two for one request, the later has more seeds."""
+    chosen = selected(snapshot) if snapshot.stresses else set()
+    ordered = sorted(snapshot.stresses.values(), key=lambda each: each.updated)
+    latest = {
+        (each.arm, each.request.model_dump_json()): each
+        for each in ordered
+        if chosen.issuperset(each.runs)
+    }
+    arms = list(snapshot.plan.arms)
+    return sorted(latest.values(), key=lambda each: arms.index(each.arm))
+
+
+def confirmation(finding: Finding, frames: int) -> Confirmation:
+    """A worst condition must cost accuracy. A limit must agree with `DROP` on both of its sides."""
+    total = frames * len(finding.start.modulations)
+    start, found, *beyond = ([n / total for n in counts] for counts in finding.correct)
+    drop, *further = (paired_difference(start, each, total) for each in (found, *beyond))
+    confirmed = None
+    if drop.low is not None and finding.axis is None:
+        confirmed = drop.low > 0
+    elif drop.low is not None:
+        confirmed = drop.low <= DROP and all((each.high or 0) >= DROP for each in further)
+    return Confirmation(
+        sum(start) / len(start),
+        mean_accuracy(found, total),
+        drop,
+        further[0].mean if further else None,
+        confirmed,
+    )

@@ -1,0 +1,58 @@
+"""`amcstudy stress`."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from dashboards.findings import percent
+from study.cli.reporting import refresh_report
+from study.cli.running import stale_views_told
+from study.cli.terminal import console, quoted, say, show_table
+from study.folder import Folder
+from study.results import Results
+from study.stress.campaign import StressCampaign
+from study.stress.running import read_request, stress
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def stress_study(
+    path: Path,
+    ranges: Sequence[str],
+    db: float | None,
+    trials: int,
+    frames: int,
+    address: str | None,
+) -> None:
+    folder, request = Folder.existing(path), read_request(ranges, db, trials, frames)
+    screen, due = console(), 0.0
+
+    def tick(campaign: StressCampaign) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            screen.print(f"{campaign.searches - campaign.left}/{campaign.searches} searches")
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    with stale_views_told():
+        ids = stress(folder, request, address, tick, refresh_report)
+    table = Results(path).stress
+    table = table[table["stress_id"].isin(ids)]
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    show_table(
+        ["arm", "finding", "condition", "accuracy", "from", "confirmed"],
+        (
+            [
+                row["label"],
+                "worst"
+                if row["axis"] is None
+                else "holds to" + " the end," * (row["breaks_at"] is None),
+                row["test"],
+                percent(row["accuracy"], row["ci_low"], row["ci_high"]),
+                percent(row["start_accuracy"]),
+                {True: "yes", False: "no", None: "one seed"}[row["confirmed"]],
+            ]
+            for row in rows
+        ),
+        "On fresh frames. An axis holds while accuracy drops by ten points at most.",
+    )
+    say(f"These are in the table stress, in MLflow and in {quoted(folder.report)}.")

@@ -1,0 +1,76 @@
+"""`amcstudy classify` and `amcstudy export`."""
+
+import csv
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from amccore.sources import SourceError
+from amccore.sources.conditions import Tuning
+from amccore.sources.receiver import frames_of
+from amccore.sources.recordings import open_recording
+from study.cli.query import spreadsheet_text
+from study.cli.terminal import say, show_table
+from study.errors import BadInput
+from study.spec.schema import explain
+from study.trained import Trained
+
+
+def classify_files(
+    folder: Path, run: str | None, paths: Sequence[Path], output: str, **said: Any
+) -> bool:
+    """Returns whether all could be read. One that cannot is named, and the others go on."""
+    try:
+        tuning = Tuning(**said)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        option = str(problem["loc"][0]).replace("_", "-")
+        raise BadInput(f"--{option}: {explain(problem)}") from None
+    trained, found = Trained(folder, run), []
+    for path in paths:
+        try:
+            frames = frames_of(open_recording(path, tuning.sample_type), tuning, trained.signal)
+        except SourceError as error:
+            print(f"error: {path} {error}", file=sys.stderr)
+            continue
+        names = trained.predict(frames)
+        shares = {name: float(np.mean(names == name)) for name in trained.classes}
+        label = max(shares, key=shares.__getitem__)
+        found.append({"file": str(path), "frames": len(names), "label": label, "shares": shares})
+    if found:
+        _show(found, trained, output)
+    return len(found) == len(paths)
+
+
+def _show(found: list[dict[str, Any]], trained: Trained, output: str) -> None:
+    if output == "json":
+        print(json.dumps(found, indent=1, ensure_ascii=False))
+        return
+    head = ["file", "frames", "label", *trained.classes]
+    rows = [
+        [each["file"], each["frames"], each["label"], *each["shares"].values()] for each in found
+    ]
+    if output == "csv":
+        csv.writer(sys.stdout).writerows(
+            [spreadsheet_text(x) for x in row] for row in (head, *rows)
+        )
+    else:
+        shown = ([*row[:3], *(f"{share:.0%}" for share in row[3:])] for row in rows)
+        show_table(head, shown, f"Shares of frames, by {trained.run_id}")
+
+
+def export_run(folder: Path, run: str | None, to: Path) -> None:
+    from study.export import export
+
+    if to.suffix.lower() != ".onnx":
+        raise BadInput(f"--to {to}: name a file that ends in .onnx")
+    trained = Trained(folder, run)
+    gap = export(trained, to)
+    say(
+        f"Wrote {trained.run_id} to {to}. In onnxruntime its logits are within {gap:.1g} of torch's."
+    )

@@ -1,0 +1,107 @@
+"""A trained network as one ONNX file, which says what it must be fed."""
+
+import io
+import json
+import logging
+import warnings
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from amccore.batches import as_batch
+from amccore.features import recipe
+from amccore.signals.condition import Signal
+from amccore.sources.conditions import stand_ins
+from amccore.training import Network
+from study import files
+from study.errors import BadInput, Stopped
+from study.trained import Trained
+
+_TOLERANCE = 1e-3
+"""Of the largest logit."""
+
+
+class _Exported(nn.Module):
+    """With the scaling of its input, so that a caller cannot forget it."""
+
+    def __init__(self, module: nn.Module, takes_iq: bool) -> None:
+        super().__init__()
+        self.module, self.takes_iq = module, takes_iq
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.takes_iq:
+            x = x / (2 * x.square().mean((1, 2, 3), keepdim=True)).clamp(min=1e-30).sqrt()
+        logits: Tensor = self.module(as_batch(x))
+        return logits
+
+
+def export(trained: Trained, path: Path) -> float:
+    """Returns how far onnxruntime's logits are from torch's. If that is too far, writes nothing."""
+    if not isinstance(trained.classifier, Network):
+        raise BadInput(f"{trained.run_id} is no network; use it through study.load_classifier")
+    network = trained.classifier
+    module = _Exported(network.module, trained.settings["features"] == "iq").eval()
+    inputs = trained.inputs(stand_ins(trained.signal, 7).iq)
+    model = _converted(module, torch.tensor(inputs[:2]), trained.run_id)
+    onnx.helper.set_model_props(
+        model, {k: json.dumps(v) for k, v in _about(trained, inputs).items()}
+    )
+    content = model.SerializeToString()
+    with torch.no_grad():
+        expected = network.module(as_batch(torch.tensor(inputs))).numpy()
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    gap = max(
+        float(np.abs(session.run(None, {"input": inputs[:n]})[0] - expected[:n]).max())
+        for n in (1, len(inputs))
+    )
+    if not gap <= _TOLERANCE * max(1, np.abs(expected).max()):
+        raise Stopped(f"onnxruntime's logits differ from torch's by {gap:.3g}; nothing was written")
+    files.write(path, content)
+    return gap
+
+
+def _converted(module: nn.Module, example: Tensor, run_id: str) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+            program = torch.onnx.export(
+                module,
+                (example,),
+                input_names=["input"],
+                output_names=["logits"],
+                dynamic_shapes=({0: "frames"},),
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise BadInput(f"torch cannot turn {run_id} into ONNX: {cause}") from None
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    # Each node would carry a traceback with the paths of this machine.
+    for node in model.graph.node:
+        node.ClearField("metadata_props")
+    return model
+
+
+def _about(trained: Trained, inputs: np.ndarray) -> dict[str, Any]:
+    signal = trained.signal
+    generated = isinstance(signal, Signal)
+    return {
+        "classes": trained.classes,
+        "recipe": {
+            **recipe(trained.settings),
+            "antennas": signal.frame_shape[0],
+            "samples": signal.frame_shape[1],
+            "samples_per_symbol": getattr(signal, "samples_per_symbol", None),
+            "unit_power": "signal" if generated else "frame",
+            "input_shape": inputs.shape[1:],
+            "input_type": str(inputs.dtype),
+        },
+        "study": trained.study,
+        "run": trained.run_id,
+    }

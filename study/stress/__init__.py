@@ -1,0 +1,1 @@
+"""Finding where a study's winners break."""

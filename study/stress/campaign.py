@@ -1,0 +1,182 @@
+"""The driver's side of a stress test: it turns the searches' questions into probes for workers."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+
+from amccore.signals.condition import Signal
+from amccore.signals.draws import median
+from study.analysis.series import correct_of, final_runs
+from study.campaign import MAX_CRASHES
+from study.errors import Stopped
+from study.plan import Arm, Cell, digest
+from study.records import Finding, Request, Run, Stress
+from study.store import Store
+from study.stress.searches import Search, limit_of, worst_condition
+from study.worker.messages import Ended, Job, Probe, Report, Scored
+
+FIRST_PROBING_SEED = 20_000
+FIRST_CONFIRMING_SEED = 30_000
+"""Neither has frames in common with the other, or with any run of the study."""
+
+_Counts = list[list[int]]
+"""Correct frames, by condition and then by final run."""
+_Steps = Generator[tuple[Sequence[Signal], int, int], _Counts, Finding]
+"""Yields conditions, with the first seed and the frames a class to score them on."""
+
+
+@dataclass
+class _Subject:
+    """An arm under test."""
+
+    arm: Arm
+    runs: list[Run]
+    id: str
+    started: float = field(default_factory=time.time)
+    findings: dict[str, Finding | None] = field(default_factory=dict)
+
+
+@dataclass
+class _Task:
+    id: str
+    subject: _Subject
+    steps: _Steps
+    question: tuple[Sequence[Signal], int, int]
+    correct: dict[str, int] = field(default_factory=dict)
+    crashes: int = 0
+
+
+class StressCampaign:
+    """Each search waits for its own answers alone, so no result depends on how many run at once.
+
+    An arm's findings are committed together. An arm that has them for this request is passed over.
+    """
+
+    def __init__(self, store: Store, request: Request) -> None:
+        self._store, self._request = store, request
+        snapshot = store.snapshot()
+        self.plan = snapshot.plan
+        self.ids: list[str] = []
+        """Of the records that answer the request."""
+        self._tasks: dict[str, _Task] = {}
+        for arm_id, finals in final_runs(snapshot).items():
+            arm, runs = self.plan.arms[arm_id], [run for run in finals if run.weights is not None]
+            if runs and arm.model.name != "bayes":
+                name = digest(
+                    [request.model_dump(mode="json"), [(r.id, r.weights) for r in runs]], 8
+                )
+                self.ids.append(f"{arm_id}-{name}")
+                if self.ids[-1] not in snapshot.stresses:
+                    self._add(_Subject(arm, runs, self.ids[-1]))
+        self._waiting = deque(self._tasks)
+        self.searches = len(self._tasks)
+
+    @property
+    def left(self) -> int:
+        """How many searches have not ended."""
+        return len(self._tasks)
+
+    @property
+    def finished(self) -> bool:
+        return not self._tasks
+
+    def _add(self, subject: _Subject) -> None:
+        request, trained = self._request, subject.arm.signal
+        assert isinstance(trained, Signal)
+        if request.db is not None:
+            trained = trained.model_copy(update={trained.level_key: request.db})
+        searches = [worst_condition(trained, request.ranges, request.trials)]
+        for axis, (low, high) in request.ranges.items():
+            start = median(getattr(trained, axis))
+            ends = [low] * (low < start) + [high] * (high > start)
+            searches += [limit_of(trained, axis, end) for end in ends]
+        for number, search in enumerate(searches):
+            steps, name = self._confirmed(search, subject), f"{subject.id}-{number}"
+            self._tasks[name] = _Task(name, subject, steps, next(steps))
+            subject.findings[name] = None
+
+    def _confirmed(self, search: Search, subject: _Subject) -> _Steps:
+        """All seeds share the search's frames. Then each is scored on fresh ones of its own."""
+        frames = math.ceil(self._request.frames / len(subject.runs))
+        total = frames * len(subject.runs) * len(subject.arm.signal.modulations)
+        try:
+            signals = next(search)
+            while True:
+                counts = yield signals, FIRST_PROBING_SEED, frames
+                signals = search.send([sum(each) / total for each in counts])
+        except StopIteration as end:
+            finding: Finding = end.value
+        signals = [finding.start, finding.found, *filter(None, [finding.beyond])]
+        counts = yield signals, FIRST_CONFIRMING_SEED, self._request.frames
+        return finding.model_copy(update={"correct": counts})
+
+    def next_job(self) -> Probe | None:
+        if not self._waiting:
+            return None
+        task = self._tasks[self._waiting.popleft()]
+        arm, (signals, first_seed, frames) = task.subject.arm, task.question
+        parts = [
+            Job(
+                run_id=run.id,
+                arm=arm.id,
+                model=arm.model,
+                settings=arm.space.completed(run.settings),
+                seed=first_seed + run.seed,
+                signal=arm.signal,
+                cells=tuple(
+                    Cell(id=f"{n} {run.id}", signal=signal, text="", condition="", matched=False)
+                    for n, signal in enumerate(signals)
+                ),
+                test_frames=frames,
+                weights=self._store.read_weights(run),
+            )
+            for run in task.subject.runs
+        ]
+        return Probe(task.id, arm.id, tuple(parts))
+
+    def commit(self, run_id: str, report: Report) -> bool:
+        task, event = self._tasks[run_id], report.event
+        arm = task.subject.arm
+        if isinstance(event, Scored):
+            task.correct |= {cell: correct_of(arm, counts) for cell, counts in event.scores.items()}
+            return True
+        assert isinstance(event, Ended)
+        if event.status != "complete":
+            raise Stopped(f"{arm.label} cannot be scored within these ranges: {event.reason}")
+        conditions = range(len(task.question[0]))
+        counts = [[task.correct[f"{n} {run.id}"] for run in task.subject.runs] for n in conditions]
+        try:
+            task.question, task.correct, task.crashes = task.steps.send(counts), {}, 0
+            # First in line, so that arms end one after another and a stop loses little.
+            self._waiting.appendleft(task.id)
+        except StopIteration as end:
+            self._conclude(task, end.value)
+        return False
+
+    def _conclude(self, task: _Task, finding: Finding) -> None:
+        subject = self._tasks.pop(task.id).subject
+        subject.findings[task.id] = finding
+        if all(subject.findings.values()):
+            self._store.commit_stress(
+                Stress(
+                    id=subject.id,
+                    arm=subject.arm.id,
+                    runs=tuple(run.id for run in subject.runs),
+                    request=self._request,
+                    findings=tuple(filter(None, subject.findings.values())),
+                    started=subject.started,
+                    updated=time.time(),
+                )
+            )
+
+    def lost(self, run_id: str) -> None:
+        self._waiting.appendleft(run_id)
+
+    def crashed(self, run_id: str, reason: str) -> None:
+        task = self._tasks[run_id]
+        task.crashes += 1
+        if task.crashes >= MAX_CRASHES:
+            raise Stopped(f"scoring {task.subject.arm.label} killed its process: {reason}")
+        self.lost(run_id)

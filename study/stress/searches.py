@@ -1,0 +1,66 @@
+"""The two searches of a stress test. Each asks for accuracies by yielding conditions."""
+
+import math
+from collections.abc import Generator, Sequence
+
+import optuna
+
+from amccore.signals.condition import Signal
+from amccore.signals.draws import median
+from study.records import DROP, Finding, Ranges
+
+_SCANNED = 8
+_PRECISION = 0.05
+"""A limit is found to this share of its distance from the start."""
+_MOST_HALVINGS = 12
+_TRIALS_AT_ONCE = 2
+
+Search = Generator[Sequence[Signal], Sequence[float], Finding]
+
+
+def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> Search:
+    """Optuna's TPE over all axes together, for the lowest accuracy."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    space: dict[str, optuna.distributions.BaseDistribution] = {
+        key: optuna.distributions.FloatDistribution(low, high, log=key == "beta")
+        for key, (low, high) in ranges.items()
+    }
+    sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=max(2, trials // 3))
+    study = optuna.create_study(direction="minimize", sampler=sampler)
+    for done in range(0, trials, _TRIALS_AT_ONCE):
+        asked = [study.ask(space) for _ in range(min(_TRIALS_AT_ONCE, trials - done))]
+        accuracies = yield [trained.model_copy(update=trial.params) for trial in asked]
+        for trial, accuracy in zip(asked, accuracies, strict=True):
+            study.tell(trial, accuracy)
+    worst = trained.model_copy(update=study.best_params)
+    return Finding(start=trained, found=worst, search_accuracy=study.best_value)
+
+
+def limit_of(trained: Signal, axis: str, end: float) -> Search:
+    """The first drop of `DROP` on the way to `end`, with all other axes as trained.
+
+    The way is scanned before it is halved, since accuracy may come back: a quarter turn gives the
+    same QPSK.
+    """
+    start = median(getattr(trained, axis))
+
+    def at(share: float) -> Signal:
+        value = start * (end / start) ** share if axis == "beta" else start + share * (end - start)
+        return trained.model_copy(update={axis: end if share == 1 else value})
+
+    def holds(accuracy: float) -> bool:
+        return accuracy > scan[0] - DROP or math.isclose(accuracy, scan[0] - DROP)
+
+    scan = yield [at(n / _SCANNED) for n in range(_SCANNED + 1)]
+    steps = next((n for n, accuracy in enumerate(scan) if not holds(accuracy)), None)
+    if steps is None:
+        return Finding(axis=axis, end=end, start=at(0), found=at(1), search_accuracy=scan[-1])
+    good, bad, held = (steps - 1) / _SCANNED, steps / _SCANNED, scan[steps - 1]
+    for _ in range(_MOST_HALVINGS):
+        if bad - good <= _PRECISION * bad:
+            break
+        (accuracy,) = yield [at(middle := (good + bad) / 2)]
+        good, bad, held = (middle, bad, accuracy) if holds(accuracy) else (good, middle, held)
+    return Finding(
+        axis=axis, end=end, start=at(0), found=at(good), beyond=at(bad), search_accuracy=held
+    )

@@ -1,0 +1,89 @@
+"""A final run, loaded as a classifier of I/Q frames."""
+
+from os import PathLike
+
+import numpy as np
+
+from amccore.features import FEATURES, extract
+from amccore.models import build
+from amccore.parameters import with_defaults
+from amccore.sources.conditions import Subset, received, unit_power
+from study.errors import BadInput
+from study.folder import Folder
+from study.records import Run, Snapshot
+from study.selection import merit, selected
+from study.spec.document import suggestion
+from study.store import Store
+from study.user_models import resolve
+
+_SAMPLES_AT_ONCE = 2**18
+
+
+class Trained:
+    """`classes` are its class names, and `signal` is the condition that it was trained under."""
+
+    def __init__(self, folder: str | PathLike[str], run: str | None = None) -> None:
+        store = Store(Folder.existing(folder))
+        snapshot = store.snapshot()
+        record = _find(snapshot, run)
+        arm = snapshot.plan.arms[record.arm]
+        self.study, self.run_id, self.signal = snapshot.plan.name, record.id, arm.signal
+        self.classes = tuple(arm.signal.modulations)
+        try:
+            model = resolve(arm.model)
+        except ImportError as error:
+            raise BadInput(f"cannot load {arm.model.name}: {error}") from None
+        # The model may have gained parameters since the run.
+        self.settings = with_defaults(model.parameters, record.settings)
+        if FEATURES[str(self.settings["features"])].sees_channel:
+            raise BadInput(
+                f"{record.id} is a reference for simulated frames; choose a trained model"
+            )
+        self.classifier = build(model, arm.signal, self.settings)
+        self.classifier.load(store.read_weights(record) or b"")
+
+    def inputs(self, iq: np.ndarray) -> np.ndarray:
+        """What the model is fed, for complex (frames, rx, samples); one antenna needs no axis."""
+        iq, shape = np.asarray(iq), self.signal.frame_shape
+        iq = iq[:, None] if iq.ndim == 2 and shape[0] == 1 else iq
+        if not np.iscomplexobj(iq) or iq.shape[1:] != shape:
+            raise ValueError(
+                f"expected complex frames of shape (frames, {shape[0]}, {shape[1]}), "
+                f"not {iq.dtype} of {iq.shape}"
+            )
+        if not np.isfinite(iq).all():
+            raise ValueError("the frames have NaN or infinite samples")
+        iq = unit_power(iq) if isinstance(self.signal, Subset) else iq.astype(np.complex64)
+        return extract(received(iq, self.signal), self.settings)
+
+    def predict(self, iq: np.ndarray) -> np.ndarray:
+        """The class name of each frame."""
+        size = max(1, _SAMPLES_AT_ONCE // int(np.prod(self.signal.frame_shape)))
+        parts = (self.inputs(iq[n : n + size]) for n in range(0, len(iq), size))
+        labels = [np.empty(0, int), *map(self.classifier.predict, parts)]
+        return np.asarray(np.array(self.classes)[np.concatenate(labels)])
+
+
+def _find(snapshot: Snapshot, name: str | None) -> Run:
+    """A final run by its id; or the seed of one arm that did best on validation frames."""
+    plan, chosen = snapshot.plan, selected(snapshot)
+    usable = [r for r in snapshot.runs.values() if r.weights is not None and r.id in chosen]
+    if not usable:
+        raise BadInput(f"{plan.name} has no trained final run yet; `amcstudy run` makes them")
+
+    def names(run: Run) -> set[str | None]:
+        arm = plan.arms[run.arm]
+        winners = {each.id for each in snapshot.by_arm.get(arm.tuned_by or "", ())} & chosen
+        trials = {each for each in winners if snapshot.runs[each].stage == "search"}
+        return {None, run.id, arm.id, arm.label, arm.method, *trials}
+
+    found = [run for run in usable if name in names(run)]
+    if not found and name in snapshot.runs:
+        raise BadInput(f"{name} has no weights; only the selected final runs do, as {usable[0].id}")
+    if not found:
+        known = {run.id for run in usable} | {plan.arms[run.arm].method for run in usable}
+        raise BadInput(f"{plan.name} has no run or method {name}; {suggestion(str(name), known)}")
+    if len(arms := sorted({run.arm for run in found})) > 1:
+        choices = ", ".join(f"{arm} ({plan.arms[arm].label})" for arm in arms[:12])
+        raise BadInput(f"name the run, or one of {len(arms)} arms: {choices}")
+    return max(found, key=lambda run: (merit(plan, run), -run.seed))

@@ -1,0 +1,55 @@
+"""Users' data files on this node: each is read through once, and known by its hash from then on."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from amccore.sources.conditions import Trainable, Tuning
+from amccore.sources.datasets import Dataset
+from amccore.sources.receiver import annotated_frames, frames_of
+from amccore.sources.recordings import open_recording
+from amccore.sources.splits import Splits, fingerprints
+from study.plan import digest
+from study.version import FINGERPRINT
+from study.worker.cache import Cache
+
+
+def sha256_of(*paths: Path) -> str:
+    """Of the files, one after the other."""
+
+    def read() -> Iterator[np.ndarray]:
+        found = hashlib.sha256()
+        for path in paths:
+            with path.open("rb") as file:
+                hashlib.file_digest(file, lambda: found)
+        yield np.frombuffer(found.digest(), np.uint8)
+
+    stats = [(str(path.resolve()), path.stat()) for path in paths]
+    version = [[name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in stats]
+    return Cache().array(digest(version, 32), 32, 1, read).tobytes().hex()
+
+
+@lru_cache(maxsize=1)
+def dataset_at(path: Path, sha256: str) -> Dataset:
+    """The hash keeps a changed file from being taken for the one that is open."""
+    return Dataset(path)
+
+
+@lru_cache(maxsize=1)
+def splits_of(path: Path, sha256: str, shares: tuple[float, ...], seed: int) -> Splits:
+    dataset, key = dataset_at(path, sha256), digest([FINGERPRINT, sha256], 32)
+    prints = Cache().array(key, len(dataset.labels), 8, lambda: fingerprints(dataset))
+    return Splits(dataset, prints, shares, seed)
+
+
+def labelled_frames(
+    path: Path, tuning: Tuning, label: str | None, trained: Trainable
+) -> dict[str, np.ndarray]:
+    """A recording's frames by class: all under `label`, or else as its annotations say."""
+    recording = open_recording(path, tuning.sample_type)
+    if label is None:
+        return annotated_frames(recording, tuning, trained)
+    return {label: frames_of(recording, tuning, trained)}

@@ -1,0 +1,226 @@
+import os
+import pickle
+import tracemalloc
+
+import h5py
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from amccore.signals.draws import OneOf
+from amccore.sources import SourceError
+from amccore.sources.conditions import SPLITS
+from amccore.sources.datasets import Dataset
+from amccore.sources.splits import Splits, fingerprints
+
+NAMES, LEVELS, EACH = ["AM-DSB", "BPSK", "QAM16"], [-2, 4], 10
+CLASSES = ("am-dsb", "bpsk", "16qam")
+RAILS = np.random.default_rng(0).normal(0, 0.008, (60, 2, 16)).astype(np.float32)
+IQ = RAILS[:, 0] + 1j * RAILS[:, 1]
+NUMBERS, SNRS = np.repeat(range(3), 20), np.tile(np.repeat(LEVELS, EACH), 3)
+TEXTS = np.array(NAMES)[NUMBERS]
+GROUPS = {(str(TEXTS[n]), int(SNRS[n])): RAILS[n : n + EACH] for n in range(0, 60, EACH)}
+
+
+def python_2_pickle(groups):
+    """As cPickle wrote RadioML 2016: protocol 0, with the samples in a byte string."""
+    text = "(dp1\n"
+    for (name, snr), frames in groups.items():
+        shape = "".join(f"I{n}\n" for n in frames.shape)
+        text += (
+            f"(S'{name}'\nI{snr}\ntcnumpy.core.multiarray\n_reconstruct\n(cnumpy\nndarray\n(I0\ntS'b'\n"
+            f"tR(I1\n({shape}tcnumpy\ndtype\n(S'f4'\nI0\nI1\ntR(I3\nS'<'\nNNNI-1\nI-1\nI0\ntbI00\n"
+            f"S{repr(frames.tobytes())[1:]}\ntbs"
+        )
+    return (text + ".").encode()
+
+
+def hdf5(path, **arrays):
+    with h5py.File(path, "w") as file:
+        file.update(arrays)
+
+
+def matlab_73(path):
+    """Axes reversed, complex numbers as pairs, and a cell array of strings by reference."""
+    pairs = np.empty(IQ.T.shape, [("real", "f8"), ("imag", "f8")])
+    pairs["real"], pairs["imag"] = IQ.T.real, IQ.T.imag
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file["iq"], file["snr"] = pairs, SNRS[None].astype(float)
+        for name in NAMES:
+            file[f"#refs#/{name}"] = np.array([[ord(letter)] for letter in name], np.uint16)
+            file[f"#refs#/{name}"].attrs["MATLAB_class"] = np.bytes_("char")
+        cells = file.create_dataset("labels", (1, 60), h5py.ref_dtype)
+        cells[0] = [file[f"#refs#/{name}"].ref for name in TEXTS]
+        cells.attrs["MATLAB_class"] = np.bytes_("cell")
+
+
+def dumps(protocol, change=lambda frames: frames):
+    groups = {(np.str_(name), np.int64(snr)): change(x) for (name, snr), x in GROUPS.items()}
+    return lambda path: path.write_bytes(pickle.dumps(groups, protocol))
+
+
+WRITERS = {
+    "2016.pkl": lambda p: p.write_bytes(python_2_pickle(GROUPS)),
+    "2016b.dat": lambda p: p.write_bytes(python_2_pickle(dict(reversed(GROUPS.items())))),
+    **{f"22-{n}.pkl": dumps(n) for n in (0, 2, 4, 5)},
+    "fortran.pkl": dumps(4, np.asfortranarray),
+    "big-endian.pkl": dumps(4, lambda x: x.astype(">f8")),
+    "turned.pkl": dumps(5, lambda x: x.transpose(0, 2, 1).copy().transpose(0, 2, 1)),
+    "first.npz": lambda p: np.savez(p, X=RAILS, y=TEXTS, snr=SNRS),
+    "last.npz": lambda p: np.savez(p, x=RAILS.swapaxes(1, 2), Y=TEXTS.astype("S"), Z=SNRS[:, None]),
+    "keras.npz": lambda p: np.savez(
+        p, data=RAILS[..., None], labels=np.eye(3)[NUMBERS], snrs=SNRS, classes=NAMES
+    ),
+    "complex é.npz": lambda p: np.savez_compressed(
+        p, iq=IQ[::-1].astype(complex), labels=NUMBERS[::-1], snr_db=SNRS[::-1], classes=NAMES
+    ),
+    "own.h5": lambda p: hdf5(
+        p, X=RAILS.swapaxes(1, 2), Y=np.eye(3)[NUMBERS], Z=SNRS, classes=NAMES
+    ),
+    "rows.mat": lambda p: savemat(p, {"X": IQ, "Y": TEXTS, "Z": SNRS}),
+    "columns.mat": lambda p: savemat(p, {"X": IQ.T, "Y": TEXTS.astype(object), "Z": SNRS}),
+    "one-hot.mat": lambda p: savemat(
+        p, {"X": RAILS, "Y": np.eye(3)[NUMBERS], "Z": SNRS, "classes": NAMES}
+    ),
+    "from-one.mat": lambda p: savemat(
+        p, {"X": RAILS.T, "Y": NUMBERS + 1.0, "Z": SNRS, "classes": np.array(NAMES, object)}
+    ),
+    "version-7.3.mat": matlab_73,
+}
+
+
+def split(dataset, shares=(0.6, 0.2, 0.2), seed=0):
+    return Splits(dataset, np.concatenate(list(fingerprints(dataset))), shares, seed)
+
+
+def npz(tmp_path, **changes):
+    arrays = {"X": RAILS, "y": TEXTS, "snr": SNRS, **changes}
+    np.savez(tmp_path / "data.npz", **{k: v for k, v in arrays.items() if v is not None})
+    return Dataset(tmp_path / "data.npz")
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_and_layout_gives_the_same_frames_in_the_same_splits(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    dataset, plain = Dataset(tmp_path / name), npz(tmp_path)
+    assert (sorted(dataset.classes), dataset.frame_shape) == (sorted(CLASSES), (1, 16))
+    for number, label in enumerate(CLASSES):
+        rows = split(plain).rows(label, 4.0, "val")
+        assert (set(NUMBERS[rows]), set(SNRS[rows])) == ({number}, {4})
+        found = dataset.read(split(dataset).rows(label, 4.0, "val"))
+        np.testing.assert_array_equal(found, IQ[rows, None])
+
+
+def test_the_hand_written_pickle_is_one_that_numpy_reads():
+    content = python_2_pickle(GROUPS)
+    np.testing.assert_array_equal(pickle.loads(content, encoding="latin1")["BPSK", 4], RAILS[30:40])
+
+
+@pytest.mark.parametrize("rails_last", [False, True])
+@pytest.mark.parametrize("rx", [2, 4])
+def test_several_antennas(tmp_path, rx, rails_last):
+    rails = np.random.default_rng(1).normal(size=(60, rx, 2, 16)).astype(np.float32)
+    dataset = npz(tmp_path, X=rails.swapaxes(2, 3) if rails_last else rails)
+    np.testing.assert_array_equal(dataset.read(slice(None)), rails[:, :, 0] + 1j * rails[:, :, 1])
+
+
+def test_radioml_2018_has_its_true_class_order_and_is_read_in_flat_memory(tmp_path):
+    peaks = []
+    for each in (25, 250):
+        frames = np.random.default_rng(0).random((24 * each, 1024, 2), np.float32)
+        labels = np.eye(24, dtype=int).repeat(each, 0)
+        hdf5(path := tmp_path / f"{each}.hdf5", X=frames, Y=labels, Z=np.zeros((24 * each, 1), int))
+        tracemalloc.start()
+        dataset = Dataset(path)
+        rows = split(dataset).rows("32psk", 0.0, "test")[:4]
+        found = dataset.read(rows)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert set(rows // each) == {7}
+        np.testing.assert_array_equal(found[:, 0].imag, frames[rows, :, 1])
+    assert [dataset.classes[n] for n in (0, 3, 21, 23)] == ["ook", "bpsk", "fm", "oqpsk"]
+    assert peaks[1] < 2 * peaks[0] < frames.nbytes
+
+
+def test_splits_are_stratified_disjoint_and_seeded(tmp_path):
+    dataset, both = npz(tmp_path), OneOf(values=LEVELS)
+    parts = {(n, s): split(dataset).rows(n, both, s) for n in CLASSES for s in SPLITS}
+    assert sorted(np.concatenate(list(parts.values()))) == list(range(60))
+    for (_, name), rows in parts.items():
+        assert (
+            np.unique(SNRS[rows], return_counts=True)[1].tolist()
+            == [6 if name == "train" else 2] * 2
+        )
+    assert set(split(dataset, seed=1).rows("bpsk", both, "test")) != set(parts["bpsk", "test"])
+
+
+def test_a_repeated_frame_is_in_one_split_only(tmp_path):
+    twice = npz(tmp_path, X=np.tile(RAILS, (2, 1, 1)), y=np.tile(TEXTS, 2), snr=None)
+    splits = split(twice)
+    rows = np.concatenate([splits.rows(n, None, s) for n in CLASSES for s in SPLITS])
+    assert (splits.repeats, sorted(rows % 60)) == (60, list(range(60)))
+
+
+def test_two_spellings_are_one_class(tmp_path):
+    labels = np.where(np.arange(60) % 2, TEXTS, np.array(["am_dsb", " 2PSK", "16-qam"])[NUMBERS])
+    assert npz(tmp_path, y=labels).classes == tuple(sorted(CLASSES))
+
+
+class Attack:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_a_pickle_runs_nothing(tmp_path):
+    attack = Attack(str(tmp_path / "made"))
+    for content in (attack, np.array([attack]), np.array([1], object), np.zeros(1, "f4, O")):
+        (tmp_path / "data.pkl").write_bytes(pickle.dumps({("BPSK", 0): content}))
+        with pytest.raises(SourceError, match=r"only numpy arrays|only numbers"):
+            Dataset(tmp_path / "data.pkl")
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("name", ["2016.pkl", "22-4.pkl", "first.npz", "own.h5", "rows.mat"])
+def test_a_truncated_file_is_named_so(tmp_path, name):
+    WRITERS[name](path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[:-700])
+    with pytest.raises(SourceError, match="truncated"):
+        Dataset(path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"X": np.where(np.arange(60)[:, None, None] == 7, np.nan, RAILS)}, "NaN.* frame 7"),
+        ({"X": RAILS[:, 0]}, "no axis of 2"),
+        ({"X": RAILS[1:]}, "60 labels for frames of shape"),
+        ({"X": None, "stuff": RAILS}, r"no array of frames.*stuff"),
+        ({"iq": IQ}, "either may be the frames"),
+        ({"y": TEXTS.astype(object)}, r"astype\(str\)"),
+        ({"y": NUMBERS / 2}, "neither names"),
+        ({"y": NUMBERS * 2, "classes": NAMES}, "only 3 class names"),
+        ({"y": np.ones((60, 3))}, "not one-hot"),
+        ({"y": NUMBERS * 0}, "1 classes"),
+        ({"snr": SNRS[1:]}, "SNR of each"),
+        ({"snr": SNRS * np.nan}, "not finite"),
+    ],
+)
+def test_what_is_broken_is_named(tmp_path, changes, cause):
+    with pytest.raises(SourceError, match=cause):
+        split(npz(tmp_path, **changes))
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"X": np.tile(IQ[:, :15], 4), "Y": NUMBERS}, "rows or columns"),
+        ({"X": IQ, "Y": NUMBERS + 1, "classes": [*NAMES, "FM", "OOK"]}, "from 0 or from 1"),
+    ],
+)
+def test_what_matlab_leaves_open_is_not_guessed(tmp_path, arrays, cause):
+    savemat(tmp_path / "data.mat", arrays)
+    with pytest.raises(SourceError, match=cause):
+        Dataset(tmp_path / "data.mat")

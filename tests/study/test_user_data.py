@@ -1,0 +1,207 @@
+"""Studies on a user's data set, and recordings as test cells."""
+
+import hashlib
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+from amccore import Signal, generate
+from amccore.sources.conditions import SPLITS
+from dashboards.report import write_report
+from study import BadInput, load
+from study.analysis.statistics import wilson
+from study.folder import Folder
+from study.runner import prepare
+from study.worker.stored import stored_examples
+from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air, write_sigmf
+from tests.support import MODEL, drive, parameters, write_study
+
+NAMES = ["BPSK", "QPSK", "My <b>mode</b>"]
+AIR = {"symbol_rate": SYMBOL_RATE, "carrier": CARRIER}
+LINK = {"modulations": ["bpsk", "qpsk"], "symbols": 64, "samples_per_symbol": 2, "pulse": "rrc"}
+
+
+def write_dataset(path, levels=(0, 20), scale=0.008, **changes):
+    link = {"modulations": ["bpsk", "qpsk", "4ask"], "symbols": 64}
+    made = [generate(Signal(**link, snr_db=db), 50, seed=db) for db in levels]
+    arrays = {
+        "X": scale * np.concatenate([each.iq[:, 0] for each in made]),
+        "y": np.array(NAMES)[np.concatenate([each.labels for each in made])],
+        "snr": np.repeat(levels, 150),
+    }
+    path.parent.mkdir(exist_ok=True, parents=True)
+    np.savez(path, **{k: v for k, v in (arrays | changes).items() if v is not None})
+
+
+def data_study(directory, **changes):
+    if not (directory / "my data" / "é.npz").exists():
+        write_dataset(directory / "my data" / "é.npz")
+    path = write_study(directory, dataset="my data/é.npz", parameters=parameters(lr=0.1))
+    study = json.loads(path.read_text()) | dict.fromkeys(["signal", "frames", "test"]) | changes
+    path.write_text(json.dumps(study, indent=1))
+    return path
+
+
+def test_a_data_set_is_scored_at_each_snr_and_reported(tmp_path):
+    results = drive(data_study(tmp_path, parameters=parameters(lr=0.05, epochs=12)))
+    summary = results.summary
+    assert summary[["test_snr_db", "frames", "train_frames"]].values.tolist() == [
+        [0, 60, 60],
+        [20, 60, 60],
+    ]
+    assert summary["accuracy"][1] > 0.6
+    assert set(results.confusion["true_class"]) == {"bpsk", "qpsk", "my <b>mode</b>"}
+    sha256 = hashlib.sha256((tmp_path / "my data" / "é.npz").read_bytes()).hexdigest()
+    assert set(summary["train_sha256"]) == {sha256}
+    write_report(Folder(results.folder))
+    page = (results.folder / "report.html").read_text()
+    assert (sha256 in page, "same frames of a data set" in page, "<b>mode" in page) == (1, 1, 0)
+    assert str(tmp_path) not in (results.folder / "records" / "plan.json").read_text()
+
+
+def test_no_run_trains_or_selects_on_a_frame_that_any_run_is_tested_on(tmp_path):
+    jobs, seen = [], {"fit": set(), "test": set()}
+    drive(data_study(tmp_path, parameters=parameters(epochs=1)), jobs=jobs)
+    for job in jobs:
+        uses = [("fit", job.signal, "train"), ("fit", job.signal, "val")]
+        for use, source, split in uses + [("test", cell.signal, "test") for cell in job.cells]:
+            seen[use] |= {row.tobytes() for row in stored_examples(job, source, split).inputs[:]}
+    assert (len(seen["fit"]), len(seen["test"]), seen["fit"] & seen["test"]) == (240, 60, set())
+
+
+@pytest.mark.parametrize("model", [{"model": "hoc_svm"}, {"model": "cyclonet", "oversampling": 1}])
+def test_the_scale_of_a_data_set_does_not_matter(tmp_path, model):
+    found = []
+    for scale in (2.0**-7, 2.0**10):
+        write_dataset(tmp_path / str(scale) / "my data" / "é.npz", scale=scale, snr=None)
+        study = data_study(tmp_path / str(scale), parameters=model, seeds=1)
+        results = drive(study, jobs=(jobs := []))
+        parts = [stored_examples(jobs[0], jobs[0].signal, split).inputs[:] for split in SPLITS]
+        found.append({row.tobytes() for row in np.concatenate(parts)})
+        assert results.summary["test_snr_db"].isna().tolist() == [True]
+    assert found[0] == found[1]
+
+
+def test_seeds_that_share_test_frames_do_not_multiply_them(tmp_path):
+    study = data_study(tmp_path, parameters={"model": "hoc_svm"}, seeds=3, test={"snr_db": 0})
+    (row,) = drive(study).summary.itertuples()
+    assert (row.ci_low, row.ci_high) == pytest.approx(wilson(row.accuracy, 30))
+
+
+def test_training_at_each_snr_gives_one_curve(tmp_path):
+    write_dataset(tmp_path / "my data" / "é.npz", snr=np.tile(np.repeat([0, 20], [20, 30]), 6))
+    chosen = {"signal": {"modulations": ["4-PSK", "2psk"]}, "train": {"snr_db": {"grid": [0, 20]}}}
+    results = drive(data_study(tmp_path, **chosen, seeds=1))
+    assert results.robustness[["levels", "train_modulations"]].values.tolist() == [[2, "qpsk,bpsk"]]
+    assert results.summary["frames"].tolist() == [16, 24]
+
+
+def test_a_moved_study_goes_on_and_a_changed_file_is_refused(tmp_path):
+    drive(data_study(tmp_path / "here", seeds=1))
+    moved = shutil.move(tmp_path / "here", tmp_path / "there")
+    jobs, folder = [], moved / "results" / "tiny"
+    drive(folder / "study.yaml", "seeds=2", out=moved / "results", jobs=jobs)
+    assert [job.seed for job in jobs] == [1]
+    for override, cause in (("split_seed=1", "split_seed"), ("split=[0.8, 0.1, 0.1]", "split")):
+        with pytest.raises(BadInput, match=f"{cause}: differs"):
+            prepare(moved / "study.yaml", out=moved / "results", overrides=[override])
+    write_dataset(moved / "my data" / "é.npz", scale=1)
+    with pytest.raises(BadInput, match="dataset: is not the file"):
+        prepare(moved / "study.yaml", out=moved / "results")
+    with pytest.raises(RuntimeError, match="not the file that the study was planned with"):
+        stored_examples(jobs[0], jobs[0].signal, "train")
+    shutil.rmtree(moved / "my data")
+    assert len(load(folder).scores) == 4
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"dataset": "absent.npz"}, r":\d+: dataset: .*absent.npz is no file"),
+        ({"dataset": "net.py"}, "of no known kind"),
+        ({"frames": {"train": 5}}, "frames: is for signals"),
+        ({"split": [60, 20, 20]}, "split: must be the shares"),
+        ({"split": [0.998, 0.001, 0.001]}, "no frame of bpsk.* falls to the val split"),
+        ({"train": {"beta": 1}}, "train.beta: of a data set, only"),
+        ({"train": {"modulations": ["bpsk", "8psk"]}}, "has no class 8psk"),
+        ({"test": {"snr_db": {"grid": [0, 5]}}}, r"test.snr_db: .*no SNR 5.0; it has \{0,20\}"),
+        ({"parameters": {"model": "bayes"}}, "a data set does not say"),
+        ({"parameters": parameters(fresh_frames=True)}, "a data set has no more"),
+        ({"dataset": None}, "signal: is missing"),
+    ],
+)
+def test_a_data_study_that_cannot_work_is_refused(tmp_path, changes, cause):
+    with pytest.raises(BadInput, match=cause):
+        prepare(data_study(tmp_path, **changes), out=tmp_path / "out")
+
+
+def air_study(directory, *entries):
+    soundfile.write(directory / "a b.wav", on_air(500, burst("bpsk", 1100), 500).real, RATE)
+    notes = [
+        {"sample_start": 0, "sample_count": 2000, "label": "qpsk"},
+        {"sample_start": 2000, "sample_count": 1300, "label": "BPSK"},
+    ]
+    write_sigmf(
+        directory / "two", on_air(burst("qpsk", 200), burst("bpsk", 130)), annotations=notes
+    )
+    signal = LINK | {"snr_db": 15, "phase_deg": {"min": 0, "max": 360}}
+    model = {"model": "cyclonet", "epochs": 10, "batch_size": 10}
+    return write_study(directory, signal=signal, parameters=model, test=list(entries))
+
+
+def test_recordings_are_test_cells(tmp_path):
+    swept = {"name": "swept", "cfo": {"grid": [0, 0.01, 0.02]}}
+    entries = [{"recording": "a b.wav", "label": "2PSK", **AIR}, swept]
+    entries.append({"name": "annotated", "recording": "two.sigmf-meta", **AIR})
+    results = drive(air_study(tmp_path, *entries))
+    scores = results.scores.query("seed == 0").set_index("test").loc[["a b.wav", "annotated"]]
+    assert scores["frames"].tolist() in ([15, 5], [16, 5], [17, 5])
+    assert (scores["accuracy"] == 1).all()
+    assert scores["test_snr_db"].isna().all()
+    assert results.scores["test_cfo"].dropna().unique().tolist() == [0, 0.01, 0.02]
+    write_report(Folder(results.folder))
+    assert sorted(p.name for p in results.folder.glob("figures/imp*.png")) == ["impairments.png"]
+    again = prepare(results.folder / "study.yaml", out=tmp_path / "results")
+    assert again.plan.cells == again.recorded.plan.cells
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"label": "8psk"}, "test.0.label: is not among the trained classes"),
+        ({"label": None}, "no annotations with a core:label"),
+        ({"symbol_rate": -1}, "test.0.symbol_rate: must be greater than 0"),
+        ({"symbolrate": 1}, "did you mean symbol_rate"),
+        ({"carrier": 20_000}, "test.0.recording: .*no frame that stands out"),
+    ],
+)
+def test_a_recording_that_cannot_be_scored_is_refused_at_planning(tmp_path, changes, cause):
+    study = air_study(tmp_path, {"recording": "a b.wav", "label": "bpsk", **AIR, **changes})
+    with pytest.raises(BadInput, match=cause):
+        prepare(study, out=tmp_path / "out")
+
+
+def test_a_model_of_an_installed_package(tmp_path, monkeypatch):
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab" / "nets.py").write_text(MODEL)
+    monkeypatch.syspath_prepend(tmp_path)
+    chosen = parameters(lr=0.01, hidden={"grid": [4, 8]}, epochs=1)
+    packaged = drive(write_study(tmp_path / "a", parameters=chosen | {"model": "lab.nets:build"}))
+    del sys.modules["lab"], sys.modules["lab.nets"]
+    shipped = drive(write_study(tmp_path / "b", parameters=chosen))
+    assert packaged.epochs["val_loss"].tolist() == shipped.epochs["val_loss"].tolist()
+
+
+def test_fresh_frames_are_new_in_each_epoch(tmp_path):
+    old, new = (
+        drive(
+            write_study(tmp_path / str(fresh), parameters=parameters(lr=0.01, fresh_frames=fresh))
+        )
+        for fresh in (False, True)
+    )
+    same = old.epochs["train_loss"] == new.epochs["train_loss"]
+    assert same.tolist() == [True, False, False] * 2

@@ -1,0 +1,110 @@
+"""A trained run in use: loaded, exported, and on recordings."""
+
+import json
+import shutil
+
+import numpy as np
+import onnxruntime
+import pytest
+import soundfile
+
+from amccore import generate
+from amccore.models import MODELS
+from study import BadInput, load, load_classifier
+from study.export import export
+from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air
+from tests.support import ROOT, amcstudy, drive, parameters, write_study
+
+
+@pytest.fixture(scope="module")
+def on_the_air(tmp_path_factory):
+    small = ["frames={train: 300, val: 20, test: 20}", "test={snr_db: 15}", "seeds=2"]
+    small += ["parameters.lr=0.02", "parameters.width=1", "parameters.epochs=6"]
+    return drive("over-the-air", *small, out=tmp_path_factory.mktemp("air"))
+
+
+def test_recordings_are_classified(on_the_air, tmp_path):
+    names = ["bpsk", "qpsk", "oqpsk", "8psk"]
+    paths = [tmp_path / f"={name} é.wav" for name in names]
+    for name, path in zip(names, paths, strict=True):
+        soundfile.write(path, on_air(4000, burst(name, 2200), 3000).real, RATE)
+    tuning = ["--symbol-rate", SYMBOL_RATE, "--carrier", CARRIER + 100, "--format", "json"]
+    done = amcstudy("classify", on_the_air.folder, *paths, tmp_path / "no.wav", *tuning, code=2)
+    assert done.stderr == f"error: {tmp_path / 'no.wav'} does not exist\n"
+    for found, name, path in zip(json.loads(done.stdout), names, paths, strict=True):
+        shares = found.pop("shares")
+        assert found == {"file": str(path), "frames": 8, "label": name}
+        assert (len(shares), sum(shares.values()), shares[name] > 0.5) == (8, 1, True)
+
+
+def test_a_loaded_run_scores_as_it_did_in_its_study(on_the_air):
+    for score in on_the_air.scores.itertuples():
+        model = load_classifier(on_the_air.folder, score.run_id)
+        signal = model.signal.model_copy(update={"snr_db": 15.0})
+        frames = generate(signal, 20, score.seed, split="test")
+        truth = np.array(model.classes)[frames.labels]
+        assert np.sum(model.predict(frames.iq[:, 0]) == truth) == score.correct
+    for wrong in (frames.iq[..., 1:], frames.iq.real, frames.iq * np.nan):
+        with pytest.raises(ValueError, match=r"expected complex frames|NaN"):
+            model.predict(wrong)
+
+
+def test_a_run_is_found_by_its_method_or_its_search(tmp_path):
+    methods = {"a": {}, "b": {"hidden": 4, "lr": 0.01}, "bayes": {"model": "bayes"}}
+    results = drive(write_study(tmp_path, methods=methods))
+    runs = results.runs.query("method == 'a'").sort_values("val_accuracy", kind="stable")
+    winner, loser = (runs.query(f"stage == 'search' and {x}selected") for x in ("", "not "))
+    best = runs.query("stage == 'final'")["val_accuracy"].max()
+    for name in ("a", winner["run_id"].item()):
+        found = load_classifier(results.folder, name).run_id
+        assert runs.set_index("run_id").loc[found, ["stage", "val_accuracy"]].tolist() == [
+            "final",
+            best,
+        ]
+    wrong = {None: "one of 3 arms", "c": "no run or method c", "bayes": "is a reference"}
+    for name, cause in (wrong | {loser["run_id"].iloc[0]: "has no weights"}).items():
+        with pytest.raises(BadInput, match=cause):
+            load_classifier(results.folder, name)
+
+
+def test_a_run_of_the_first_format_is_loaded(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "fixtures" / "format-1", tmp_path / "old")
+    for run_id in load(folder).scores.query("model != 'bayes'")["run_id"].unique():
+        model = load_classifier(folder, run_id)
+        assert set(model.predict(generate(model.signal, 2).iq)) <= set(model.classes)
+
+
+def check_export(tmp_path, name):
+    small = {"model": name, "epochs": 1, "width": 0.1, "pixels": 16}
+    taken = {"model", *(each.name for each in MODELS[name].parameters)}
+    chosen = {key: value for key, value in small.items() if key in taken}
+    model = load_classifier(drive(write_study(tmp_path, parameters=chosen, seeds=1)).folder)
+    export(model, tmp_path / "model.onnx")
+    assert str(ROOT).encode() not in (tmp_path / "model.onnx").read_bytes()
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    inputs = model.inputs(generate(model.signal, 3).iq)
+    (logits,) = session.run(None, {"input": inputs})
+    np.testing.assert_allclose(logits, model.classifier.logits(inputs), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["dilnet", "alexnet", "pet_cgdnn"])
+def test_each_kind_of_network_is_exported(tmp_path, name):
+    check_export(tmp_path, name)
+
+
+@pytest.mark.exports
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"bayes", "hoc_svm"}))
+def test_every_network_is_exported(tmp_path, name):
+    check_export(tmp_path, name)
+
+
+def test_an_exported_model_is_used_from_its_metadata_alone(tmp_path):
+    folder = drive(write_study(tmp_path, parameters=parameters(lr=0.1), seeds=1)).folder
+    amcstudy("export", folder, "--to", tmp_path / "m é.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m é.onnx")
+    about = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    assert about["recipe"]["input_shape"] == [1, 2, 64]
+    model = load_classifier(folder)
+    iq = generate(model.signal, 10).iq
+    (logits,) = session.run(None, {"input": 0.008 * np.stack([iq.real, iq.imag], 2)})
+    assert [about["classes"][n] for n in logits.argmax(1)] == model.predict(iq).tolist()
