@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 _VALUES_AT_ONCE = 2**22
+_LAZY_ROWS_AT_ONCE = 512
 
 
 class LazyInputs:
@@ -27,5 +28,8 @@ Inputs = np.ndarray | LazyInputs
 
 def in_pieces(inputs: Inputs) -> Iterator[np.ndarray]:
     """Successive rows, a bounded number at a time."""
-    size = min(max(1, _VALUES_AT_ONCE // math.prod(inputs.shape[1:])), 4096)
+    size = max(1, _VALUES_AT_ONCE // math.prod(inputs.shape[1:]))
+    if isinstance(inputs, LazyInputs):
+        # Small inputs may be made from long frames.
+        size = min(size, _LAZY_ROWS_AT_ONCE)
     return (inputs[n : n + size] for n in range(0, len(inputs), size))

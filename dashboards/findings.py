@@ -155,9 +155,11 @@ def _under_stress(study: Study) -> Iterator[str]:
     worst = study.stress[study.stress["finding"] == "worst"]
     for row in worst.head(2 * _MOST_OF_A_KIND).to_dict("records"):
         yield (
-            f"Under stress, “{row['label']}” did worst at {row['test']}. On fresh frames it scores "
-            f"{percent(row['accuracy'], row['ci_low'], row['ci_high'])} there, against "
-            f"{percent(row['start_accuracy'])} as trained."
+            f"Under stress ({row['ranges']}), “{row['label']}” did worst at {row['test']}. On fresh "
+            f"frames it scores {percent(row['accuracy'], row['ci_low'], row['ci_high'])} there, and "
+            f"{percent(row['start_accuracy'])} with those keys as trained."
+            + " The seeds do not confirm a drop."
+            * (row["confirmed"] is not True)
         )
     if (rest := len(worst) - 2 * _MOST_OF_A_KIND) > 0:
         yield f"{rest} more worst conditions are in the table stress."

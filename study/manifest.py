@@ -81,8 +81,9 @@ def write_study_file(folder: Folder, spec: StudyFile, plan: Plan, written_in: Pa
     tests = data.get("test") if isinstance(data.get("test"), list) else [data.get("test")]
     for holder, key in ((data, "dataset"), *((entry, "recording") for entry in tests or ())):
         if holder and key in holder:
-            path = (written_in / Path(str(holder[key])).expanduser()).resolve()
-            holder[key] = os.path.relpath(path, folder.path.resolve())
+            # A link keeps its name, whose suffix tells the format.
+            path = written_in / Path(str(holder[key])).expanduser()
+            holder[key] = os.path.relpath(path.parent.resolve() / path.name, folder.path.resolve())
     for section in (data["parameters"], *data.get("methods", {}).values()):
         if section and "model" in section:
             section["model"] = local(section["model"])

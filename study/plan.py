@@ -37,7 +37,7 @@ def in_effect(signal: Source) -> Source:
 
 def apart_from_level(signal: Source) -> str:
     """The same for conditions that differ only in their SNR."""
-    varying = (signal.level_key, "sizes")
+    varying = (signal.level_key, "sizes", "commonest")
     return digest({k: v for k, v in signal_values(signal).items() if k not in varying})
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -67,7 +67,10 @@ def prepare(
     recorded = _check_folder(file, plan, Store(folder))
     if address is None:
         _check_processors(file, plan)
-    estimates = estimate(file, plan, origins)
+    estimates = {
+        arm: replace(each, data_bytes=each.data_bytes + files.held_bytes)
+        for arm, each in estimate(file, plan, origins).items()
+    }
     if address is None:
         _check_memory(file, plan, estimates)
     return Prepared(file, spec, files, plan, estimates, folder.path, address, recorded)

@@ -39,7 +39,7 @@ class Trained:
             raise BadInput(
                 f"{record.id} is a reference for simulated frames; choose a trained model"
             )
-        self.classifier = build(model, arm.signal, self.settings)
+        self.classifier = build(model, arm.signal, self.settings, seed=record.seed)
         self.classifier.load(store.read_weights(record) or b"")
 
     def inputs(self, iq: np.ndarray) -> np.ndarray:

@@ -18,19 +18,21 @@ class Feature:
     takes: tuple[str, ...] = ()
     costly: bool = False
     """Slower to make than to read from a disk."""
+    any_scale: bool = False
+    """The same for a frame at any power. The others expect the signal alone to have a power of 1."""
     sees_channel: bool = False
     """Also takes `channels`: knowledge that no receiver has, for the Bayes reference alone."""
 
 
 FEATURES = {
-    "iq": Feature(samples.iq_rails),
+    "iq": Feature(samples.iq_rails, any_scale=True),
     "kd": Feature(images.kd_image, ("pixels", "extent", "colour_scale"), costly=True),
     "constellation": Feature(images.constellation_image, ("pixels", "extent")),
     "density": Feature(images.density_image, ("pixels", "extent"), costly=True),
-    "cumulants": Feature(cumulants.cumulants, ("averaged",)),
+    "cumulants": Feature(cumulants.cumulants, ("averaged",), any_scale=True),
     "points": Feature(points.point_statistics, costly=True),
-    "gram": Feature(gram.gram_statistics, ("oversampling",), costly=True),
-    "cyclic": Feature(cyclic.cyclic_statistics, ("oversampling",), costly=True),
+    "gram": Feature(gram.gram_statistics, ("oversampling",), costly=True, any_scale=True),
+    "cyclic": Feature(cyclic.cyclic_statistics, ("oversampling",), costly=True, any_scale=True),
     "iq_and_channel": Feature(samples.iq_and_channel, sees_channel=True),
 }
 IMAGES = ("kd", "constellation", "density")

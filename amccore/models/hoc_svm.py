@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
 from amccore.evaluation import single_epoch
 from amccore.features import feature_parameters
+from amccore.inputs import in_pieces
 from amccore.parameters import Parameter, Settings
 
 _FRAMES_AT_ONCE = 512
@@ -40,7 +41,8 @@ class Svm:
 
         if len(self._arrays["vectors"]):
             return
-        started, x = time.perf_counter(), train.inputs[:].reshape(len(train.labels), -1)
+        started = time.perf_counter()
+        x = np.concatenate(list(in_pieces(train.inputs))).reshape(len(train.labels), -1)
         spread = x.std(0, dtype=float) + 1e-12
         scale = np.sqrt(self._settings["svm_gamma"] / x.shape[1]) / spread
         svc = SVC(C=self._settings["svm_c"], gamma=1.0).fit(x * scale, train.labels)

@@ -68,14 +68,19 @@ MODULATIONS = {
 _SYNONYMS = {"2psk": "bpsk", "4psk": "qpsk", "4qam": "qpsk", "4pam": "4ask", "offsetqpsk": "oqpsk"}
 
 
+def plain_spelling(name: str) -> str:
+    """Without case or separators, and with the order first."""
+    plain = re.sub(r"[\s_\u2010-\u2015-]", "", name.lower())
+    return re.sub(r"^([a-z]*(?:sk|qam|pam))(\d+)$", r"\2\1", plain)
+
+
 def spelling_key(name: str) -> str:
     """The same for all usual spellings of a name, also of one that is not in the table.
 
     >>> [spelling_key(name) for name in ("2PSK", "QAM16", "16-QAM", "PAM4", "AM-DSB")]
     ['bpsk', '16qam', '16qam', '4ask', 'amdsb']
     """
-    plain = re.sub(r"[\s_\u2010-\u2015-]", "", name.lower())
-    plain = re.sub(r"^([a-z]*(?:sk|qam|pam))(\d+)$", r"\2\1", plain)
+    plain = plain_spelling(name)
     return _SYNONYMS.get(plain, plain)
 
 

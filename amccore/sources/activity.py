@@ -69,7 +69,13 @@ def _is_modulated(iq: np.ndarray, samples_per_symbol: int) -> bool:
     filtered = matched(iq - iq.mean(1, keepdims=True), samples_per_symbol).astype(complex)
     symbols = filtered.reshape(len(iq), count, PHASES).swapaxes(1, 2)
     symbols /= np.sqrt(np.mean(np.abs(symbols) ** 2, axis=2, keepdims=True)) + 1e-30
-    is_tone = np.abs(np.fft.fft(symbols, 4 * count)).max(2) ** 2 > _TONE_SHARE * count**2
+    # A tone in noise would pass both tests, so the strongest is taken out first.
+    peak = np.abs(np.fft.fft(symbols, 8 * count)).argmax(2, keepdims=True)
+    tone = np.exp(2j * np.pi * peak * np.arange(count) / (8 * count))
+    symbols -= tone * np.mean(symbols * tone.conj(), axis=2, keepdims=True)
+    rest = np.mean(np.abs(symbols) ** 2, axis=2)
+    symbols /= np.sqrt(rest[..., None]) + 1e-30
+    is_tone = rest < 1 - _TONE_SHARE
     kurtosis = np.mean(np.abs(symbols) ** 4, axis=2)
     steady = (kurtosis > 0.5) & (kurtosis < 2 - _KURTOSIS_SIGMAS * 2 / math.sqrt(count))
     line = np.abs(np.fft.fft(symbols**2, 2 * count)).max(2) ** 2

@@ -30,6 +30,8 @@ class Tuning(_Value):
     """The number of the one channel to use; or `iq`, where two real ones are I and Q."""
     samples_per_symbol: Annotated[int, Field(ge=1, le=1024)] | None = None
     """Of the data set that a model was trained on."""
+    assumed_snr_db: Annotated[float, Field(ge=-100, le=1000)] | None = None
+    """Per sample after resampling. With it, the signal alone is scaled to a power of 1."""
     keep_all: bool = False
     """Do not leave out the stretches without signal."""
 
@@ -54,6 +56,8 @@ class Subset(Stored):
 
     split: tuple[float, float, float]
     split_seed: int
+    commonest: int
+    """Validation frames of the class that has the most."""
 
 
 class Recorded(Stored):

@@ -23,11 +23,12 @@ class Container:
     from_matlab: bool = False
 
 
-def open_container(path: Path) -> Container:
+def open_container(path: Path, wanted: set[str]) -> Container:
+    """Arrays whose name, in lower case, is not `wanted` may be left unread, and are then None."""
     if (reader := _READERS.get(path.suffix.lower())) is None:
         raise SourceError(f"is of no known kind; a data set ends in {', '.join(_READERS)}")
     try:
-        return reader(path)
+        return reader(path, wanted)
     except SourceError:
         raise
     # Each library has errors of its own for a file that ends early or holds something else.
@@ -45,7 +46,7 @@ def _check_fits(size: int) -> None:
         )
 
 
-def _radioml_pickle(path: Path) -> Container:
+def _radioml_pickle(path: Path, wanted: set[str]) -> Container:
     _check_fits(path.stat().st_size)
     groups = load_arrays(path)
     if all(isinstance(key, str) for key in groups):
@@ -59,13 +60,13 @@ def _radioml_pickle(path: Path) -> Container:
     return Container({"X": np.concatenate(list(groups.values())), "Y": names, "Z": levels})
 
 
-def _npz(path: Path) -> Container:
+def _npz(path: Path, wanted: set[str]) -> Container:
     with np.load(path) as file:
         _check_fits(sum(member.file_size for member in file.zip.infolist()))
         arrays = {}
         for name in file.files:
             try:
-                arrays[name] = file[name]
+                arrays[name] = file[name] if name.lower() in wanted else None
             except ValueError as error:
                 raise SourceError(
                     f"has an array {name} that cannot be read ({error}); if it holds Python "
@@ -74,15 +75,20 @@ def _npz(path: Path) -> Container:
     return Container(arrays)
 
 
-def _hdf5(path: Path) -> Container:
+def _hdf5(path: Path, wanted: set[str]) -> Container:
     # Left open, since frames are read as they are needed. A lock would fail on shared file systems.
     file = h5py.File(path, locking=False)
-    return Container({k: v for k, v in file.items() if isinstance(v, h5py.Dataset)})
+    return Container(
+        {
+            k: v if k.lower() in wanted and isinstance(v, h5py.Dataset) else None
+            for k, v in file.items()
+        }
+    )
 
 
-def _mat(path: Path) -> Container:
+def _mat(path: Path, wanted: set[str]) -> Container:
     if h5py.is_hdf5(path):
-        arrays = {name: _matlab_text(data) for name, data in _hdf5(path).arrays.items()}
+        arrays = {k: v and _matlab_text(v) for k, v in _hdf5(path, wanted).arrays.items()}
     else:
         _check_fits(path.stat().st_size)
         loaded = io.loadmat(path, squeeze_me=True).items()
@@ -101,7 +107,7 @@ def _matlab_text(data: Any) -> Any:
     return data
 
 
-_READERS: dict[str, Callable[[Path], Container]] = {
+_READERS: dict[str, Callable[[Path, set[str]], Container]] = {
     **dict.fromkeys((".pkl", ".pickle", ".dat"), _radioml_pickle),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5),
     ".npz": _npz,

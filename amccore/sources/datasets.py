@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from amccore.signals.condition import MAX_FRAME_SAMPLES
-from amccore.signals.modulation import MODULATIONS, spelling_key
+from amccore.signals.modulation import MODULATIONS, plain_spelling, spelling_key
 from amccore.sources import SourceError
 from amccore.sources.containers import Container, open_container
 
@@ -33,7 +33,7 @@ class Dataset:
     """`labels` index `classes`; `levels` are the SNRs in dB, or None if the file has none."""
 
     def __init__(self, path: Path) -> None:
-        container = open_container(path)
+        container = open_container(path, {name for names in _NAMES.values() for name in names})
         self._frames, labels = (_named(container, role) for role in ("frames", "labels"))
         if self._frames is None or labels is None:
             role = "frames" if self._frames is None else "labels"
@@ -41,6 +41,8 @@ class Dataset:
                 f"has no array of {role}; call it one of {', '.join(_NAMES[role])} "
                 f"(it has {', '.join(container.arrays) or 'no arrays'})"
             )
+        if not labels.size:
+            raise SourceError("has no frames")
         self.classes, self.labels = _classes(container, labels, self._frames.shape)
         self.levels = _levels(_named(container, "SNRs"), len(self.labels))
         self._lay_out(container.from_matlab)
@@ -48,6 +50,10 @@ class Dataset:
     @property
     def on_disk(self) -> bool:
         return not isinstance(self._frames, np.ndarray)
+
+    @property
+    def held_bytes(self) -> int:
+        return 0 if self.on_disk else int(self._frames.nbytes)
 
     def _lay_out(self, from_matlab: bool) -> None:
         """The labels tell the axis of the frames. Of the others, the longest is time."""
@@ -71,6 +77,11 @@ class Dataset:
         rails = [axis for axis in others if shape[axis] == 2][-1:] if self._real else []
         if self._real and not rails:
             raise SourceError(f"has real frames of shape {shape}, with no axis of 2 for I and Q")
+        if self._real and [shape[axis] for axis in others].count(2) > 1:
+            raise SourceError(
+                f"has real frames of shape {shape}, where either axis of 2 may be I and Q; save them "
+                "as complex numbers"
+            )
         antennas = [axis for axis in others if axis not in rails]
         self._order = (self._axis, *antennas, time, *rails)
         self.frame_shape = (math.prod(shape[axis] for axis in antennas), shape[time])
@@ -123,20 +134,30 @@ def _classes(
     else:
         given = _named(container, "class names")
         one_hot = sum(size > 1 for size in labels.shape) == 2
-        numbers = _hot(labels, frames, container.from_matlab) if one_hot else np.ravel(labels)
+        numbers = _hot(labels, frames) if one_hot else np.ravel(labels)
         if labels.dtype.kind not in "biuf" or not np.array_equal(numbers, np.abs(numbers) // 1):
             raise SourceError(
                 "has labels that are neither names, whole numbers from 0, nor one-hot"
             )
         if given is not None:
             names = _texts(given)
+            if len(set(names)) < len(names) or (
+                one_hot and len(names) != labels.size // len(numbers)
+            ):
+                raise SourceError(f"has {len(names)} class names; it needs each class's name once")
             numbers = _from_zero(numbers, len(names), container.from_matlab and not one_hot)
         elif one_hot and labels.shape[1] == 24 and set(container.arrays) == {"X", "Y", "Z"}:
             names = list(RADIOML_2018)
         else:
             used, numbers = np.unique(numbers, return_inverse=True)
             names = [str(int(number)) for number in used]
-    # Two spellings of one name are one class.
+    # Two spellings of one name are one class, but some data sets mean two by 4ASK and 4PAM.
+    first: dict[str, str] = {}
+    for name in names:
+        if plain_spelling(other := first.setdefault(spelling_key(name), name)) != plain_spelling(
+            name
+        ):
+            raise SourceError(f"has {other} and {name}, which may be one class or two; rename one")
     spelled = {spelling_key(name): class_name(name) for name in sorted(names, reverse=True)}
     names = [spelled[spelling_key(name)] for name in names]
     classes = tuple(dict.fromkeys(names[number] for number in np.unique(numbers).astype(int)))
@@ -150,9 +171,10 @@ def _classes(
     return classes, renumbered[numbers.astype(int)]
 
 
-def _hot(labels: Any, frames: tuple[int, ...], from_matlab: bool) -> np.ndarray:
-    if labels.shape[0] != frames[0] and (from_matlab or labels.shape[1] == frames[-1]):
-        labels = np.asarray(labels).T if labels.shape[1] in (frames[0], frames[-1]) else labels
+def _hot(labels: Any, frames: tuple[int, ...]) -> np.ndarray:
+    ends = [size for size in labels.shape if size in (frames[:1] + frames[-1:])]
+    if ends and labels.shape[0] != max(ends):
+        labels = np.asarray(labels).T
     numbers = []
     for first in range(0, len(labels), _ROWS_AT_ONCE):
         part = labels[first : first + _ROWS_AT_ONCE]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import soxr
 
+from amccore.features import FEATURES
 from amccore.signals.condition import Signal
 from amccore.signals.modulation import spelling_key
 from amccore.signals.pulse import phasor
@@ -79,7 +80,19 @@ def _frames(
     frames = np.empty((len(starts), rx, length), np.complex64)
     for frame, first in zip(frames, starts, strict=True):
         frame[:] = unit_power(iq[None, :, first : first + length])[0]
+    if tuning.assumed_snr_db is not None and isinstance(trained, Signal):
+        frames *= np.sqrt(1 + 10 ** (-tuning.assumed_snr_db / 10))
     return frames
+
+
+def check_scale(tuning: Tuning, trained: Trainable, features: str) -> None:
+    """How much of a recording's power is signal cannot be told without knowing its class."""
+    known = tuning.assumed_snr_db is not None or not isinstance(trained, Signal)
+    if not known and not FEATURES[features].any_scale:
+        raise ValueError(
+            f"its {features} features need the signal at a power of 1 without the noise, so a "
+            "recording needs its SNR; give assumed_snr_db (--assumed-snr-db), or use another model"
+        )
 
 
 def _samples_per_symbol(tuning: Tuning, trained: Trainable) -> int | None:

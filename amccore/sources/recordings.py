@@ -95,9 +95,10 @@ def open_recording(path: Path, sample_type: str | None = None) -> Recording:
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    # sigmf only warns of data that ends within a sample or before its annotations.
+    # sigmf only warns of data that ends within a sample. Its check of annotations forgets core:offset.
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Data source")
+        warnings.filterwarnings("error", "Data source does not contain")
+        warnings.filterwarnings("ignore", "Data source ends before")
         try:
             yield
         except SourceError:
@@ -132,20 +133,22 @@ def _sigmf(path: Path) -> Recording:
         raise SourceError("has headers amid its samples, which are not read; save it without them")
     origin, annotations = file.get_global_field("core:offset", 0), []
     for note in file.get_annotations():
-        if not str(note.get("core:label") or "").strip():
-            continue
         start = note["core:sample_start"]
         earlier = [each for each in captures if each["core:sample_start"] <= start]
         later = [each["core:sample_start"] for each in captures[len(earlier) :]]
         # Without a count, an annotation lasts to the end of its capture.
         end = min(later, default=origin + file.sample_count)
         stop = start + note.get("core:sample_count", end - start)
+        if max(start, stop) > origin + file.sample_count:
+            raise SourceError(f"is truncated: it ends before its annotation at sample {start:,}")
+        if not (label := str(note.get("core:label", "")).strip()):
+            continue
         if start < origin:
             raise SourceError(f"has an annotation at {start}, before its first sample, {origin}")
         edges = [note.get(f"core:freq_{side}_edge") for side in ("lower", "upper")]
         middle = earlier[-1].get("core:frequency", 0) if earlier else 0
         carrier = None if None in edges else sum(edges) / 2 - middle
-        annotations.append(Annotation(note["core:label"], start - origin, stop - origin, carrier))
+        annotations.append(Annotation(label, start - origin, stop - origin, carrier))
     rate = file.get_global_field("core:sample_rate")
     if rate is not None and not 0 < float(rate) < np.inf:
         raise SourceError(f"has a sample rate of {rate}")

@@ -41,7 +41,7 @@ def accuracy_curves(study: Study) -> Iterator[s.Figure]:
 
 
 def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
-    several = data["train_frames"].nunique() > 1
+    several = data["train_frames"].nunique() > 1 and data["train_sha256"].isna().all()
     return ", " + data["train_frames"].astype(str) + " frames" if several else ""
 
 

@@ -72,7 +72,7 @@ def _comparisons(
     cells, seeds = shared(curve, theirs)
     if seeds:
         pair = curve.accuracies(cells, seeds), theirs.accuracies(cells, seeds)
-        difference = paired_difference(*pair, curve.first.own_frames(len(seeds)))
+        difference = paired_difference(*pair, curve.own_frames(cells, len(seeds)))
         yield Comparison(series, baseline, curve, "accuracy", len(seeds), len(cells), difference)
     our_match, their_match = matched.of(series, curve), matched.of(baseline, theirs)
     if our_match is None or their_match is None or our_match is curve:
@@ -83,7 +83,7 @@ def _comparisons(
             [a - b for a, b in zip(*(c.accuracies(cells, seeds) for c in pair), strict=True)]
             for pair in ((our_match, curve), (their_match, theirs))
         )
-        difference = paired_difference(ours, others, curve.first.own_frames(len(seeds)))
+        difference = paired_difference(ours, others, curve.own_frames(cells, len(seeds)))
         yield Comparison(
             series, baseline, curve, "mismatch_loss", len(seeds), len(cells), difference
         )

@@ -55,8 +55,7 @@ def robustness(curve: Curve, matched: Curve | None) -> Robustness | None:
     cells, seeds = shared(curve)
     if not seeds:
         return None
-    # The cells of a curve hold the same symbols and noise, scaled; they count as one set of frames.
-    frames = curve.first.own_frames(len(seeds))
+    frames = curve.own_frames(cells, len(seeds))
     means = [sum(curve.accuracies([cell], seeds)) / len(seeds) for cell in cells]
     levels = [curve.points[cell].level for cell in cells]
     known = [level for level in levels if level is not None]
@@ -80,4 +79,4 @@ def _mismatch(curve: Curve, matched: Curve | None) -> Estimate | None:
     if not seeds:
         return None
     pair = matched.accuracies(cells, seeds), curve.accuracies(cells, seeds)
-    return paired_difference(*pair, curve.first.own_frames(len(seeds)))
+    return paired_difference(*pair, curve.own_frames(cells, len(seeds)))

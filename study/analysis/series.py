@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from amccore.signals.condition import Signal
-from amccore.sources.conditions import Source
+from amccore.sources.conditions import Recorded, Source
 from study.plan import Arm, Cell, Plan, apart_from_level, digest
 from study.records import Run, Snapshot
 from study.selection import selected
@@ -49,6 +49,13 @@ class Curve:
     def seeds(self, cells: list[str]) -> set[int]:
         """Those that were scored in all these cells."""
         return set.intersection(*(set(self.points[cell].correct) for cell in cells))
+
+    def own_frames(self, cells: list[str], seeds: int) -> float:
+        """Generated cells hold the same symbols and noise, scaled, and count as one set of frames."""
+        each = [self.points[cell].own_frames(seeds) for cell in cells]
+        if isinstance(self.first.cell.signal, Signal):
+            return each[0]
+        return len(each) ** 2 / sum(1 / frames for frames in each)
 
     def accuracies(self, cells: list[str], seeds: list[int]) -> list[float]:
         """For each seed, the mean over the cells."""
@@ -103,7 +110,9 @@ def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
     for arm in plan.scored:
         level = (arm.signal.level_key, arm.signal.level_db)
         stays = isinstance(level[1], float) and all(
-            (cell.signal.level_key, cell.signal.level_db) == level for cell in plan.cells_of(arm)
+            (cell.signal.level_key, cell.signal.level_db) == level
+            for cell in plan.cells_of(arm)
+            if not isinstance(cell.signal, Recorded)
         )
         rest = [arm.variant, _size(arm), apart_from_level(arm.signal), level[0]]
         rest.append(arm.condition)
@@ -118,13 +127,16 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
         shared = f"each {first.signal.level_key}"
         train = f"{first.condition}, {shared}" if first.condition else shared
         series = Series(first.label.removesuffix(first.train) + train, train, arms)
-    by_condition: dict[str, list[Point]] = defaultdict(list)
+    by_condition: dict[str, dict[str, Point]] = defaultdict(dict)
     for arm in arms:
         for cell in plan.cells_of(arm):
             scored = (run for run in finals[arm.id] if cell.id in run.scores)
             correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
-            by_condition[cell.condition].append(Point(arm, cell, plan.frames_in(cell), correct))
+            # A recording is the same cell for all arms of the series, and no point of their curve.
+            own = f" (trained: {arm.train})" * (len(arms) > 1 and isinstance(cell.signal, Recorded))
+            point = Point(arm, cell, plan.frames_in(cell), correct)
+            by_condition[cell.condition + own][cell.id + own] = point
     for condition, points in by_condition.items():
-        points.sort(key=lambda point: point.level or 0)
-        series.curves.append(Curve(condition, {point.cell.id: point for point in points}))
+        ordered = sorted(points.items(), key=lambda item: item[1].level or 0)
+        series.curves.append(Curve(condition, dict(ordered)))
     return series

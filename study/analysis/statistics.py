@@ -91,9 +91,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(value) for value in adjusted]
 
 
-def at_chance(correct: int, frames: int, classes: int) -> bool:
-    """Whether guessing could have done as well: within three standard errors."""
-    guess = 1 / classes
+def at_chance(correct: int, frames: int, guess: float) -> bool:
+    """Whether a guess that is right so often could have done as well: within three standard errors."""
     return correct / frames <= guess + 3 * math.sqrt(guess * (1 - guess) / frames)
 
 

@@ -14,7 +14,7 @@ class Confirmation:
     drop: Estimate
     beyond_drop: float | None
     confirmed: bool | None
-    """None with one seed, which gives no interval."""
+    """None where the seeds are too few, or differ too much, to say."""
 
 
 def standing(snapshot: Snapshot) -> list[Stress]:
@@ -31,19 +31,25 @@ def standing(snapshot: Snapshot) -> list[Stress]:
 
 
 def confirmation(finding: Finding, frames: int) -> Confirmation:
-    """A worst condition must cost accuracy. A limit must agree with `DROP` on both of its sides."""
     total = frames * len(finding.start.modulations)
     start, found, *beyond = ([n / total for n in counts] for counts in finding.correct)
     drop, *further = (paired_difference(start, each, total) for each in (found, *beyond))
-    confirmed = None
-    if drop.low is not None and finding.axis is None:
-        confirmed = drop.low > 0
-    elif drop.low is not None:
-        confirmed = drop.low <= DROP and all((each.high or 0) >= DROP for each in further)
     return Confirmation(
         sum(start) / len(start),
         mean_accuracy(found, total),
         drop,
         further[0].mean if further else None,
-        confirmed,
+        _confirmed(finding, drop, *further),
     )
+
+
+def _confirmed(finding: Finding, drop: Estimate, further: Estimate | None = None) -> bool | None:
+    """A worst condition must cost accuracy. A limit must agree with `DROP` on both of its sides."""
+    if drop.low is None or drop.high is None:
+        return None
+    if finding.axis is None:
+        return drop.low > 0
+    if drop.low > DROP or (further is not None and (further.high or 0) < DROP):
+        return False
+    sharp = drop.high <= DROP if further is None else drop.high - drop.low <= DROP
+    return sharp or None

@@ -220,6 +220,9 @@ def classify(
     samples_per_symbol: Annotated[
         int | None, typer.Option(help="Of the data set that the model was trained on.")
     ] = None,
+    assumed_snr_db: Annotated[
+        float | None, typer.Option(help="For pointset and the image models, which need the scale.")
+    ] = None,
     keep_all: Annotated[
         bool, typer.Option("--keep-all", help="Also classify stretches that look like noise.")
     ] = False,
@@ -240,6 +243,7 @@ def classify(
             sample_type=sample_type,
             channels=channels and channels.lower(),
             samples_per_symbol=samples_per_symbol,
+            assumed_snr_db=assumed_snr_db,
             keep_all=keep_all,
         )
     raise typer.Exit(0 if whole else 2)

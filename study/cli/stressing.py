@@ -49,7 +49,7 @@ def stress_study(
                 row["test"],
                 percent(row["accuracy"], row["ci_low"], row["ci_high"]),
                 percent(row["start_accuracy"]),
-                {True: "yes", False: "no", None: "one seed"}[row["confirmed"]],
+                {True: "yes", False: "no", None: "unresolved"}[row["confirmed"]],
             ]
             for row in rows
         ),

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from amccore.sources import SourceError
 from amccore.sources.conditions import Tuning
-from amccore.sources.receiver import frames_of
+from amccore.sources.receiver import check_scale, frames_of
 from amccore.sources.recordings import open_recording
 from study.cli.query import spreadsheet_text
 from study.cli.terminal import say, show_table
@@ -32,6 +32,10 @@ def classify_files(
         option = str(problem["loc"][0]).replace("_", "-")
         raise BadInput(f"--{option}: {explain(problem)}") from None
     trained, found = Trained(folder, run), []
+    try:
+        check_scale(tuning, trained.signal, str(trained.settings["features"]))
+    except ValueError as error:
+        raise BadInput(f"{trained.run_id}: {error}") from None
     for path in paths:
         try:
             frames = frames_of(open_recording(path, tuning.sample_type), tuning, trained.signal)

@@ -83,7 +83,7 @@ def _taken(
 ) -> list[Condition[Trainable]]:
     """The training conditions that meet the method's `when`."""
     for name, wanted in variant.when.items():
-        values = wanted if isinstance(wanted, list) else [wanted]
+        values = [*wanted, tuple(wanted)] if isinstance(wanted, list) else [wanted]
         conditions = [each for each in conditions if dict(each.signal).get(name, ...) in values]
         if not conditions:
             key = ("methods", variant.method, "when", name)

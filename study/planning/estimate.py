@@ -10,7 +10,8 @@ from amccore.features import FEATURES, extract
 from amccore.models import build
 from amccore.parameters import Settings
 from amccore.signals.condition import Signal
-from amccore.sources.conditions import Source, frame_count, stand_ins
+from amccore.sources.conditions import Recorded, Source, frame_count, stand_ins
+from amccore.sources.receiver import check_scale
 from study.plan import Arm, Plan, digest
 from study.planning.methods import Variant
 from study.spec.document import Document
@@ -97,6 +98,9 @@ def _try(variant: Variant, arm: Arm, settings: Settings, others: list[Source]) -
         raise ValueError(
             "it is given the channel matrix, so it cannot be tested at another tx or on a recording"
         )
+    for other in others:
+        if isinstance(other, Recorded):
+            check_scale(other.tuning, arm.signal, settings["features"])
     if not variant.model.learns:
         return _Trial(0, _REFERENCE_SECONDS, inputs[0].size, inputs[0].nbytes, 0)
     count = min(max(_VALUES_PER_TRIAL_BATCH // inputs[0].size, 2), 64)

@@ -9,7 +9,7 @@ from study.records import Snapshot
 from study.spec.document import Document, Key
 
 _WAY_ON = "undo the edit, or give the study a new name (or another --out) to start afresh"
-_FOLLOWING = ("search.condition", "signal.sizes")
+_FOLLOWING = ("search.condition", "signal.sizes", "signal.commonest")
 """These follow from other keys, which say more."""
 
 

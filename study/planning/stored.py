@@ -30,6 +30,8 @@ class Files:
         self.has_dataset = spec.dataset is not None
         self.repeats = 0
         """Frames of the data set that are copies of others."""
+        self.held_bytes = 0
+        """What each run keeps of the data set in its memory."""
         self._recorded: dict[str, Recorded] = {}
         if spec.dataset is not None:
             path = self._path(("dataset",), spec.dataset)
@@ -40,7 +42,7 @@ class Files:
             except (SourceError, OSError) as error:
                 raise document.error(("dataset",), f"{path} {error}") from None
             self.paths[self._sha256], self.repeats = path, self._splits.repeats
-            levels = self._dataset.levels
+            self.held_bytes, levels = self._dataset.held_bytes, self._dataset.levels
             self._levels: list[float] = [] if levels is None else np.unique(levels).tolist()
 
     def _path(self, key: Key, written: Any) -> Path:
@@ -63,6 +65,7 @@ class Files:
             snr_db=snr_db,
             split=self._spec.split,
             split_seed=self._spec.split_seed,
+            commonest=int(counts[:, SPLITS.index("val")].max()),
         )
 
     def check_filled(self, key: Key, subset: Subset, *splits: str) -> None:

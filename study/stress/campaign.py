@@ -123,7 +123,8 @@ class StressCampaign:
                 arm=arm.id,
                 model=arm.model,
                 settings=arm.space.completed(run.settings),
-                seed=first_seed + run.seed,
+                seed=run.seed,
+                frames_seed=first_seed + run.seed,
                 signal=arm.signal,
                 cells=tuple(
                     Cell(id=f"{n} {run.id}", signal=signal, text="", condition="", matched=False)

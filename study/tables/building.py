@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from amccore.sources.conditions import frame_count
+from amccore.sources.conditions import Subset, frame_count
 from study.analysis.comparisons import compare
 from study.analysis.robustness import Matched, robustness
 from study.analysis.series import Curve, Series, all_series, correct_of, final_runs
@@ -202,12 +202,13 @@ class Builder:
         for arm in arms:
             classes = len(arm.signal.modulations)
             frames = frame_count(arm.signal, "val", self.plan.val_frames)
+            guess = arm.signal.commonest / frames if isinstance(arm.signal, Subset) else 1 / classes
             for run in self.finals[arm.id]:
                 if run.status in ("failed", "diverged"):
                     failed.add(run.seed)
                 elif run.status == "complete" and classes > 1:
                     correct = round((run.objective("val_accuracy") or 0) * frames)
-                    guessing |= {run.seed} if at_chance(correct, frames, classes) else set()
+                    guessing |= {run.seed} if at_chance(correct, frames, guess) else set()
         return {"seeds_failed": len(failed), "seeds_at_chance": len(guessing)}
 
     def _curve_row(self, series: Series, curve: Curve) -> Row:

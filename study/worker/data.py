@@ -27,6 +27,7 @@ class Data:
 
     def __init__(self, job: Job) -> None:
         self._job, self._cache = job, Cache()
+        self._seed = job.seed if job.frames_seed is None else job.frames_seed
         self._row_bytes = self.samples()[0].nbytes
 
     def samples(self) -> np.ndarray:
@@ -68,7 +69,7 @@ class Data:
         pieces = partial(self._pieces, signal, split, start, frames)
         if not cached:
             return Examples(joined(len(labels), pieces), labels)
-        what = [signal_values(signal), recipe(self._job.settings), self._job.seed, split]
+        what = [signal_values(signal), recipe(self._job.settings), self._seed, split]
         key = digest([FINGERPRINT, *what, start, frames], 32)
         return Examples(self._cache.array(key, len(labels), self._row_bytes, pieces), labels)
 
@@ -79,7 +80,7 @@ class Data:
             one_class = signal.model_copy(update={"modulations": (name,)})
             for first in range(start, start + frames, size):
                 count = min(size, start + frames - first)
-                made = generate(one_class, count, self._job.seed, split=split, start=first)
+                made = generate(one_class, count, self._seed, split=split, start=first)
                 yield extract(made, self._job.settings)
 
 

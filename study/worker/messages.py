@@ -25,6 +25,8 @@ class Job:
     test_frames: int
     weights: bytes | None
     """With these there is nothing left to train."""
+    frames_seed: int | None = None
+    """Given where the frames are not those of the run's own seed."""
     train_frames: int = 0
     val_frames: int = 0
     validation: tuple[Trainable, ...] = ()

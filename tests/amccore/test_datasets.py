@@ -66,7 +66,7 @@ WRITERS = {
     "fortran.pkl": dumps(4, np.asfortranarray),
     "big-endian.pkl": dumps(4, lambda x: x.astype(">f8")),
     "turned.pkl": dumps(5, lambda x: x.transpose(0, 2, 1).copy().transpose(0, 2, 1)),
-    "first.npz": lambda p: np.savez(p, X=RAILS, y=TEXTS, snr=SNRS),
+    "first.npz": lambda p: np.savez(p, X=RAILS, y=TEXTS, snr=SNRS, notes={"by": "me"}),
     "last.npz": lambda p: np.savez(p, x=RAILS.swapaxes(1, 2), Y=TEXTS.astype("S"), Z=SNRS[:, None]),
     "keras.npz": lambda p: np.savez(
         p, data=RAILS[..., None], labels=np.eye(3)[NUMBERS], snrs=SNRS, classes=NAMES
@@ -117,7 +117,7 @@ def test_the_hand_written_pickle_is_one_that_numpy_reads():
 
 
 @pytest.mark.parametrize("rails_last", [False, True])
-@pytest.mark.parametrize("rx", [2, 4])
+@pytest.mark.parametrize("rx", [3, 4])
 def test_several_antennas(tmp_path, rx, rails_last):
     rails = np.random.default_rng(1).normal(size=(60, rx, 2, 16)).astype(np.float32)
     dataset = npz(tmp_path, X=rails.swapaxes(2, 3) if rails_last else rails)
@@ -162,8 +162,13 @@ def test_a_repeated_frame_is_in_one_split_only(tmp_path):
 
 
 def test_two_spellings_are_one_class(tmp_path):
-    labels = np.where(np.arange(60) % 2, TEXTS, np.array(["am_dsb", " 2PSK", "16-qam"])[NUMBERS])
+    labels = np.where(np.arange(60) % 2, TEXTS, np.array(["am_dsb", " bpsk", "16-qam"])[NUMBERS])
     assert npz(tmp_path, y=labels).classes == tuple(sorted(CLASSES))
+
+
+def test_two_one_hot_classes_from_matlab(tmp_path):
+    savemat(tmp_path / "a.mat", {"X": RAILS.swapaxes(1, 2), "Y": np.eye(2)[NUMBERS % 2]})
+    assert Dataset(tmp_path / "a.mat").labels.tolist() == (NUMBERS % 2).tolist()
 
 
 class Attack:
@@ -200,6 +205,11 @@ def test_a_truncated_file_is_named_so(tmp_path, name):
         ({"X": None, "stuff": RAILS}, r"no array of frames.*stuff"),
         ({"iq": IQ}, "either may be the frames"),
         ({"y": TEXTS.astype(object)}, r"astype\(str\)"),
+        ({"X": np.stack([RAILS, RAILS], 1)}, "either axis of 2"),
+        ({"y": np.array(["4ASK", "4PAM", "FM"])[NUMBERS]}, "one class or two"),
+        ({"y": NUMBERS, "mods": TEXTS}, "each class's name once"),
+        ({"y": np.eye(3)[NUMBERS], "classes": ["noise", *NAMES]}, "each class's name once"),
+        ({"y": NUMBERS[:0], "classes": NAMES}, "has no frames"),
         ({"y": NUMBERS / 2}, "neither names"),
         ({"y": NUMBERS * 2, "classes": NAMES}, "only 3 class names"),
         ({"y": np.ones((60, 3))}, "not one-hot"),

@@ -107,13 +107,13 @@ def test_a_burst_that_gain_control_has_levelled_is_found(tmp_path):
     assert 6 <= len(frames(raw(tmp_path, air))) <= 8
 
 
-NOISE = on_air(100_000)
+NOISE, TONE = on_air(100_000), on_air(np.ones(200_000), noise=0)
 
 
 @pytest.mark.parametrize(
     "air",
-    [NOISE, lfilter([1], [1, -0.7j], NOISE), NOISE * 0, NOISE + on_air(np.ones(200_000), noise=0)],
-    ids=["white", "coloured", "silence", "a bare carrier"],
+    [NOISE, lfilter([1], [1, -0.7j], NOISE), NOISE * 0, NOISE + TONE, NOISE + TONE / 20],
+    ids=["white", "coloured", "silence", "a bare carrier", "a weak one"],
 )
 def test_no_modulation_gives_no_frames(tmp_path, air):
     with pytest.raises(SourceError, match="no frame that stands out"):
@@ -124,11 +124,11 @@ def test_no_modulation_gives_no_frames(tmp_path, air):
 def test_annotations_give_labels_places_and_carriers(tmp_path):
     bpsk, edges = burst("bpsk", 600), {"freq_lower_edge": 1e8 + 8e3, "freq_upper_edge": 1e8 + 14e3}
     notes = [
-        {"sample_start": 1000, "sample_count": 11_000, "label": "4PSK", **edges},
-        {"sample_start": 12_000, "sample_count": 3000, "comment": "a pause"},
-        {"sample_start": 15_000, "label": "BPSK", **edges},
+        {"sample_start": 100_000, "sample_count": 11_000, "label": "4PSK", **edges},
+        {"sample_start": 111_000, "sample_count": 3000, "comment": "a pause"},
+        {"sample_start": 114_000, "label": "BPSK", **edges},
     ]
-    path = write_sigmf(tmp_path / "a", on_air(SENT, 300, bpsk), annotations=notes, offset=1000)
+    path = write_sigmf(tmp_path / "a", on_air(SENT, 300, bpsk), annotations=notes, offset=100_000)
     found = annotated_frames(open_recording(path), Tuning(symbol_rate=SYMBOL_RATE), TRAINED)
     assert {name: len(each) for name, each in found.items()} == {"bpsk": 2, "qpsk": 4}
     assert likeness(found["bpsk"][0, 0], bpsk[:512]) > 0.99

@@ -5,7 +5,9 @@ from scipy import optimize, special, stats
 
 from amccore import Signal
 from study import BadInput, load
+from study.analysis.stress import confirmation
 from study.folder import Folder
+from study.records import Finding
 from study.stress.running import planned, read_request
 from study.stress.searches import limit_of, worst_condition
 from study.worker.job import work
@@ -96,8 +98,9 @@ def test_findings_agree_with_theory_and_are_confirmed_on_frames_of_their_own(fol
     assert limits["drop_at_break"].iloc[-1] == 0.5
     (worst,) = table[table["finding"] == "worst"].itertuples()
     assert (worst.accuracy, worst.start_accuracy, worst.test_phase_deg > 33.2) == (0.5, 1, True)
-    assert table["confirmed"].all()
-    seeds = {part.seed for probe in probes for part in probe.parts}
+    assert table["confirmed"].tolist() == [True] * 5
+    seeds = {part.frames_seed for probe in probes for part in probe.parts}
+    assert {part.seed for probe in probes for part in probe.parts} == {0, 1, 2}
     assert seeds == {20_000, 20_001, 20_002, 30_000, 30_001, 30_002}
     assert stressed(folder, "beta=1:4", "phase_deg=-20:80") == []
 
@@ -116,6 +119,23 @@ def test_a_limit_in_noise_is_that_of_a_plain_simulation(folder):
     )
 
 
+@pytest.mark.parametrize(
+    ("correct", "confirmed"),
+    [
+        ([[900, 910, 905], [880, 885, 884]], True),
+        ([[900, 910, 905], [700, 705, 704]], False),
+        ([[900, 910, 905], [900, 700, 884]], None),
+        ([[900, 910, 905], [805, 812, 811], [797, 806, 804]], True),
+        ([[900, 910, 905], [880, 885, 884], [870, 876, 874]], False),
+        ([[900, 910, 905], [900, 700, 884], [890, 690, 880]], None),
+        ([[900], [880]], None),
+    ],
+)
+def test_a_limit_is_confirmed_only_by_seeds_that_agree(correct, confirmed):
+    limit = Finding(axis="cfo", start=PLAIN, found=PLAIN, search_accuracy=0, correct=correct)
+    assert confirmation(limit, 1000).confirmed is confirmed
+
+
 def test_more_seeds_replace_the_findings(folder):
     stressed(folder, "beta=1:2")
     drive(folder / "study.yaml", "seeds=4", out=folder.parent)
@@ -128,7 +148,7 @@ def test_the_command_runs_on_ray_and_fills_every_view(folder):
     assert "phase_deg=32.5" in amcstudy("stress", folder, *options).stdout
     tracked = dict(ask(folder / "mlflow.db", "SELECT key, value FROM metrics WHERE key LIKE '%/%'"))
     assert (tracked["limit/phase_deg_up"], tracked["worst/accuracy"]) == (32.5, 0.5)
-    assert "Under stress, “rule” did worst at phase_deg=" in (folder / "report.html").read_text()
+    assert "10 frames), “rule” did worst at phase_deg=" in (folder / "report.html").read_text()
     assert (folder / "figures" / "stress.pdf").exists()
     sql = "SELECT finding FROM stress"
     assert len(json.loads(amcstudy("query", folder, "--sql", sql, "--format", "json").stdout)) == 2

@@ -16,6 +16,7 @@ from study import BadInput, load
 from study.analysis.statistics import wilson
 from study.folder import Folder
 from study.runner import prepare
+from study.user_data import labelled_frames
 from study.worker.stored import stored_examples
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air, write_sigmf
 from tests.support import MODEL, drive, parameters, write_study
@@ -183,6 +184,39 @@ def test_a_recording_that_cannot_be_scored_is_refused_at_planning(tmp_path, chan
     study = air_study(tmp_path, {"recording": "a b.wav", "label": "bpsk", **AIR, **changes})
     with pytest.raises(BadInput, match=cause):
         prepare(study, out=tmp_path / "out")
+
+
+def test_a_recording_leaves_the_curve_of_training_at_each_snr_whole(tmp_path):
+    study = air_study(tmp_path, {}, {"name": "air", "recording": "a b.wav", "label": "bpsk", **AIR})
+    each = ["train.snr_db={grid: [0, 9]}", "methods={a: {}, b: {lr: 0.1}}", "baseline=a"]
+    results = drive(study, *each, "parameters.epochs=1")
+    curves = results.robustness.query("method == 'b'")
+    assert curves["levels"].tolist() == [2, 1, 1]
+    scores = results.summary.query("test == 'air'").pivot_table("accuracy", "train", "method")
+    assert results.comparisons["difference"][1:].tolist() == pytest.approx(
+        list(scores["b"] - scores["a"])
+    )
+
+
+def test_a_model_that_needs_the_scale_needs_a_recordings_snr(tmp_path):
+    entry = {"recording": "a b.wav", "label": "bpsk", **AIR}
+    with pytest.raises(BadInput, match="give assumed_snr_db"):
+        drive(air_study(tmp_path, entry), "parameters.model=pointset")
+    study = air_study(tmp_path, entry | {"assumed_snr_db": 0})
+    prepared = prepare(study, out=tmp_path, overrides=["parameters.model=pointset"])
+    (arm,) = prepared.plan.scored
+    tuning = prepared.plan.cells_of(arm)[0].signal.tuning
+    frames = labelled_frames(tmp_path / "a b.wav", tuning, "bpsk", arm.signal)["bpsk"]
+    assert np.mean(np.abs(frames) ** 2) == pytest.approx(2)
+
+
+def test_naming_the_commonest_class_is_chance(tmp_path):
+    labels = np.where(np.arange(300) % 10, "usual", "rare")
+    write_dataset(tmp_path / "my data" / "é.npz", y=labels)
+    results = drive(data_study(tmp_path, parameters={"model": "hoc_svm"}))
+    (row,) = results.robustness.itertuples()
+    assert (row.mean_accuracy, row.seeds_at_chance) == (0.9, 2)
+    assert (row.ci_low, row.ci_high) == pytest.approx(wilson(0.9, 60))
 
 
 def test_a_model_of_an_installed_package(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from amccore.models import MODELS
 from study import BadInput, load, load_classifier
 from study.export import export
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air
-from tests.support import ROOT, amcstudy, drive, parameters, write_study
+from tests.support import MODEL, ROOT, amcstudy, drive, parameters, write_study
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +65,18 @@ def test_a_run_is_found_by_its_method_or_its_search(tmp_path):
     for name, cause in (wrong | {loser["run_id"].iloc[0]: "has no weights"}).items():
         with pytest.raises(BadInput, match=cause):
             load_classifier(results.folder, name)
+
+
+def test_random_values_outside_a_models_weights_are_those_of_its_run(tmp_path):
+    drawn = "self.fault, self.turn = fault, torch.randn(2, 2)"
+    code = MODEL.replace("self.fault = fault", drawn).replace("(x[:, 0])", "(self.turn @ x[:, 0])")
+    (tmp_path / "net.py").write_text(code)
+    results = drive(write_study(tmp_path, parameters=parameters(lr=0.1), test=None))
+    for run in results.runs.itertuples():
+        model = load_classifier(results.folder, run.run_id)
+        frames = generate(model.signal, 30, run.seed, split="val")
+        right = model.predict(frames.iq) == np.array(model.classes)[frames.labels]
+        assert right.mean() == pytest.approx(run.val_accuracy)
 
 
 def test_a_run_of_the_first_format_is_loaded(tmp_path):
