@@ -50,7 +50,9 @@ def _holding_up(study: Study) -> Iterator[str]:
         own = curves[curves["series"] == best["series"]]
         figure = percent(best["mean_accuracy"], best["ci_low"], best["ci_high"])
         where = (
-            f"its worst test condition, {best['test']}" if len(own) > 1 else f"test: {best['test']}"
+            f"its worst test condition, {best['test']}"
+            if len(own) > 1
+            else f"the test “{best['test']}”"
         )
         sentence = f"“{best['series']}” averages {figure} under {where}."
         if len(weakest) > 1:
@@ -110,7 +112,7 @@ def _against_baseline(study: Study) -> Iterator[str]:
         return
     counts = rows["verdict"].value_counts()
     tally = ", ".join(f"{counts.get(each, 0)} {each}" for each in ("better", "worse", "unresolved"))
-    sentence = f"Accuracy against the baseline, in {len(rows)} paired comparisons: {tally}."
+    sentence = f"Paired comparisons of accuracy with the baseline: {tally}."
     for verdict, name in (("better", "gain"), ("worse", "loss")):
         if verdict in counts:
             row = _row(rows[rows["verdict"] == verdict], "difference", highest=verdict == "better")

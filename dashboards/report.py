@@ -93,8 +93,10 @@ def _listings(study: Study) -> dict[str, Any]:
         troubled=runs["status"].isin(["failed", "diverged"]),
     )
     budgets = counts.groupby("arm", sort=False)[["trials", "pruned", "troubled", "seconds"]].sum()
+    sizes = [study.plan.frames_in(cell) for cells in study.plan.cells.values() for cell in cells]
     curves = study.robustness.astype(object)
     return {
+        "test_frames": " to ".join(f"{n:,}" for n in sorted({min(sizes), max(sizes)})),
         "curves": curves.where(curves.notna(), None).to_dict("records"),
         "budgets": [
             {

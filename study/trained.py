@@ -84,6 +84,8 @@ def _find(snapshot: Snapshot, name: str | None) -> Run:
         known = {run.id for run in usable} | {plan.arms[run.arm].method for run in usable}
         raise BadInput(f"{plan.name} has no run or method {name}; {suggestion(str(name), known)}")
     if len(arms := sorted({run.arm for run in found})) > 1:
-        choices = ", ".join(f"{arm} ({plan.arms[arm].label})" for arm in arms[:12])
-        raise BadInput(f"name the run, or one of {len(arms)} arms: {choices}")
+        choices = ", ".join(repr(plan.arms[arm].label) for arm in arms[:12])
+        raise BadInput(
+            f"give --run (run= in Python) a run's id, or one of {len(arms)} arms: {choices}"
+        )
     return max(found, key=lambda run: (merit(plan, run), -run.seed))

@@ -54,7 +54,13 @@ def _check(module: object, task: Task) -> None:
     if not isinstance(module, nn.Module):
         raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")
     with torch.no_grad():
-        output = module.eval()(torch.ones(2, *task.input_shape))
+        try:
+            output = module.eval()(torch.ones(2, *task.input_shape))
+        except RuntimeError as error:
+            raise ValueError(
+                f"it fails on a batch of shape {(2, *task.input_shape)}, which for iq features is "
+                f"(frames, antennas, I and Q, samples): {error}"
+            ) from None
     shape = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
     if shape != (2, task.n_classes):
         raise ValueError(

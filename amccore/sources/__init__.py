@@ -2,4 +2,7 @@
 
 
 class SourceError(ValueError):
-    """A file that is broken or ambiguous. The message names the cause, and leaves out the path."""
+    """A file that is broken or ambiguous. The message names the cause, and leaves out the path.
+
+    What the user can give to mend it is a field of `Tuning`, in backticks.
+    """

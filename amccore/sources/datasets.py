@@ -45,6 +45,10 @@ class Dataset:
             raise SourceError("has no frames")
         self.classes, self.labels = _classes(container, labels, self._frames.shape)
         self.levels = _levels(_named(container, "SNRs"), len(self.labels))
+        if self.levels is None and (like := [n for n in container.arrays if "snr" in n.lower()]):
+            raise SourceError(
+                f"has an array {like[0]}; call it snr if it has each frame's SNR in dB"
+            )
         self._lay_out(container.from_matlab)
 
     @property

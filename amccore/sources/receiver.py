@@ -24,8 +24,8 @@ def frames_of(recording: Recording, tuning: Tuning, trained: Trainable) -> np.nd
     frames = _frames(recording, tuning, trained, 0, recording.length)
     if not len(frames):
         raise SourceError(
-            "has no frame that stands out from noise; check the carrier and the symbol rate, or "
-            "keep all frames"
+            "has no frame that stands out from noise; check `carrier` and `symbol_rate`, or give "
+            "`keep_all`"
         )
     return frames
 
@@ -35,7 +35,7 @@ def annotated_frames(
 ) -> dict[str, np.ndarray]:
     """By class, in the order of training: all frames that lie within an annotation with a label."""
     if not recording.annotations:
-        raise SourceError("has no annotations with a core:label; give its label")
+        raise SourceError("has no annotations with a core:label; give its `label`")
     classes = {spelling_key(name): name for name in trained.modulations}
     found: dict[str, list[np.ndarray]] = {name: [] for name in trained.modulations}
     samples = 0
@@ -73,10 +73,10 @@ def _frames(
     iq = _baseband(recording, tuning, per_symbol, rx, start, stop)
     if iq.shape[1] < length and not short_ok:
         raise SourceError(f"gives {iq.shape[1]} samples, and one frame takes {length}")
-    if per_symbol is None or tuning.keep_all:
+    if tuning.keep_all:
         starts = np.arange(iq.shape[1] // length) * length
     else:
-        starts = active_frames(iq, per_symbol, length)
+        starts = active_frames(iq, per_symbol or 1, length)
     frames = np.empty((len(starts), rx, length), np.complex64)
     for frame, first in zip(frames, starts, strict=True):
         frame[:] = unit_power(iq[None, :, first : first + length])[0]
@@ -91,22 +91,22 @@ def check_scale(tuning: Tuning, trained: Trainable, features: str) -> None:
     if not known and not FEATURES[features].any_scale:
         raise ValueError(
             f"its {features} features need the signal at a power of 1 without the noise, so a "
-            "recording needs its SNR; give assumed_snr_db (--assumed-snr-db), or use another model"
+            "recording needs its SNR; give `assumed_snr_db`, or use another model"
         )
 
 
 def _samples_per_symbol(tuning: Tuning, trained: Trainable) -> int | None:
-    """None where a model of a data set gets the samples at the rate that they have."""
+    """Of the model's frames; None for a data set whose user has not said."""
     if isinstance(trained, Signal):
         if tuning.symbol_rate is None:
-            raise SourceError("needs its symbol rate, to be resampled for this model; give it")
+            raise SourceError("is resampled by its symbol rate; give `symbol_rate`")
         if tuning.samples_per_symbol not in (None, trained.samples_per_symbol):
             raise SourceError(f"goes to a model of {trained.samples_per_symbol} samples per symbol")
         return trained.samples_per_symbol
-    if (tuning.symbol_rate is None) != (tuning.samples_per_symbol is None):
+    if tuning.symbol_rate is not None and tuning.samples_per_symbol is None:
         raise SourceError(
-            "can be resampled only given both its symbol rate and the samples per symbol of the "
-            "model's data set; give both, or neither to use the samples as they are"
+            "is resampled to the rate of the model's data set, which that file does not say; give "
+            "its `samples_per_symbol`"
         )
     return tuning.samples_per_symbol
 
@@ -121,17 +121,17 @@ def _baseband(
 ) -> np.ndarray:
     """complex64 (rx, samples)."""
     if recording.sample_rate is None and (tuning.symbol_rate or tuning.carrier):
-        raise SourceError("does not hold its sample rate; give it")
+        raise SourceError("does not hold its sample rate; give `sample_rate`")
     if start == stop:
         return np.empty((rx, 0), np.complex64)
     rate, carrier = recording.sample_rate or 1.0, tuning.carrier or 0.0
-    wanted = (tuning.symbol_rate or rate) * (per_symbol or 1)
+    wanted = tuning.symbol_rate * (per_symbol or 1) if tuning.symbol_rate else rate
     _check_length(rx * (stop - start) * wanted / rate)
     first = _antennas(next(recording.blocks(start, start + 1)), tuning.channels, rx)
     # Real samples hold a mirror image beyond 0 Hz and half their rate, which must not get in.
     band = rate if np.iscomplexobj(first) else 2 * min(carrier, rate / 2 - carrier)
     if not np.iscomplexobj(first) and tuning.carrier is None:
-        raise SourceError("has real samples, so the signal is on a carrier; give its frequency")
+        raise SourceError("has real samples, so the signal is on a carrier; give `carrier`")
     if abs(carrier) > rate / 2 or band <= 0 or band < (tuning.symbol_rate or 0):
         raise SourceError(
             f"cannot hold {tuning.symbol_rate or 0:g} symbols a second at {carrier:g} Hz with "
@@ -164,7 +164,7 @@ def _antennas(block: np.ndarray, channels: str | None, rx: int) -> np.ndarray:
         block = block[:, :1]
     if block.shape[1] != rx:
         pair = ", or iq if they are I and Q" * (real and count == 2)
-        mend = f"; set channels to the number of one, from 0{pair}" * (rx == 1)
+        mend = f"; pick one with `channels` 0 to {count - 1}{pair}" * (rx == 1)
         raise SourceError(f"gives {block.shape[1]} channels, and the model takes {rx}{mend}")
     return block
 

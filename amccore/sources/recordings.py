@@ -1,4 +1,4 @@
-"""Reading recordings: SigMF, audio, and raw samples."""
+"""Reading recordings: SigMF, audio, raw samples, and numpy arrays."""
 
 import json
 import re
@@ -86,6 +86,8 @@ def open_recording(path: Path, sample_type: str | None = None) -> Recording:
             recording = _sigmf(path)
         elif suffix in _AUDIO:
             recording = _audio(path)
+        elif suffix == ".npy":
+            recording = _npy(path)
         else:
             recording = _raw(path, (sample_type or suffix[1:]).lower())
     if not recording.length:
@@ -114,12 +116,23 @@ def _plain_errors() -> Iterator[None]:
 def _raw(path: Path, sample_type: str) -> Recording:
     if sample_type not in SAMPLE_TYPES:
         raise SourceError(
-            "is neither SigMF nor audio, and its sample type is not known; give it as cf32, ci16, "
-            "ci8 or cu8"
+            "is neither SigMF nor audio, and its sample type is not known; give `sample_type` as "
+            "cf32, ci16, ci8 or cu8"
         )
     about = {"core:datatype": SAMPLE_TYPES[sample_type]}
     file = sigmf.SigMFFile(data_file=path, global_info=about, skip_checksum=True)
     return Recording(file.sample_count, None, file.read_samples)
+
+
+def _npy(path: Path) -> Recording:
+    samples = np.load(path, mmap_mode="r")
+    if samples.ndim != 1 or samples.dtype.kind != "c":
+        raise SourceError(
+            f"must hold one row of complex samples, not {samples.dtype} {samples.shape}"
+        )
+    return Recording(
+        len(samples), None, lambda n, count: samples[n : n + count].astype(np.complex64)
+    )
 
 
 def _sigmf(path: Path) -> Recording:

@@ -69,4 +69,4 @@ def confusion_matrices(study: Study) -> Iterator[s.Figure]:
         params=[{"name": "shown", "value": int(opening), "bind": menu}],
         transform=[{"filter": "datum.matrix == shown"}, {"flatten": pairs}],
     )
-    yield s.figure("The share of each true class, over all seeds." + note, data, spec)
+    yield s.figure("The share of each true class in one cell, over all seeds." + note, data, spec)

@@ -12,7 +12,7 @@ test:
   ebn0_db: {grid: [-7, -4, -1, 2]}
 methods:                          # each as tuned by gsenet-accuracy
   kd-gsenet: {model: gsenet, lr: 8e-3, extent: 2}
-  googlenet: {model: googlenet, lr: 8e-3, extent: 2}
+  googlenet: {model: googlenet, lr: 8e-3, extent: 2.5}
   alexnet: {model: alexnet, lr: 2e-3, extent: 2.5}
   bayes: {model: bayes}
 parameters:

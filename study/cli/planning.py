@@ -51,8 +51,8 @@ def show_plan(prepared: Prepared) -> None:
     )
     say(f"Memory: roughly {max(e.memory_bytes for e in estimates.values()) / 1e9:.1f} GB a run")
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
-    if repeats := prepared.files.repeats:
-        say(f"{repeats:,} frames of the data set are exact copies of others, and are left out.")
+    if prepared.files.has_dataset:
+        say(prepared.files.description)
     if prepared.recorded is not None:
         runs = prepared.recorded.runs.values()
         running = sum(run.status == "running" for run in runs)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,12 +36,12 @@ def classify_files(
     try:
         check_scale(tuning, trained.signal, str(trained.settings["features"]))
     except ValueError as error:
-        raise BadInput(f"{trained.run_id}: {error}") from None
+        raise BadInput(f"{trained.run_id}: {_with_options(error)}") from None
     for path in paths:
         try:
             frames = frames_of(open_recording(path, tuning.sample_type), tuning, trained.signal)
         except SourceError as error:
-            print(f"error: {path} {error}", file=sys.stderr)
+            print(f"error: {path} {_with_options(error)}", file=sys.stderr)
             continue
         names = trained.predict(frames)
         shares = {name: float(np.mean(names == name)) for name in trained.classes}
@@ -49,6 +50,10 @@ def classify_files(
     if found:
         _show(found, trained, output)
     return len(found) == len(paths)
+
+
+def _with_options(error: ValueError) -> str:
+    return re.sub(r"`(\w+)`", lambda key: "--" + key[1].replace("_", "-"), str(error))
 
 
 def _show(found: list[dict[str, Any]], trained: Trained, output: str) -> None:

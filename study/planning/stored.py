@@ -45,6 +45,20 @@ class Files:
             self.held_bytes, levels = self._dataset.held_bytes, self._dataset.levels
             self._levels: list[float] = [] if levels is None else np.unique(levels).tolist()
 
+    @property
+    def description(self) -> str:
+        """What was read of the data set."""
+        whole, copies = (
+            self.subset({}),
+            f" {self.repeats:,} exact copies are left out." * bool(self.repeats),
+        )
+        levels = "no SNRs" if whole.snr_db is None else f"snr_db {whole.snr_db}"
+        return (
+            f"The data set has frames of {whole.frame_shape} (antennas, samples), split "
+            f"{' / '.join(f'{n:,}' for n in whole.sizes)}, with {levels} and the classes "
+            f"{', '.join(whole.modulations)}.{copies}"
+        )
+
     def _path(self, key: Key, written: Any) -> Path:
         path = (self._document.path.parent / Path(str(written)).expanduser()).absolute()
         if not path.is_file():

@@ -214,6 +214,7 @@ def test_a_truncated_file_is_named_so(tmp_path, name):
         ({"y": NUMBERS * 2, "classes": NAMES}, "only 3 class names"),
         ({"y": np.ones((60, 3))}, "not one-hot"),
         ({"y": NUMBERS * 0}, "1 classes"),
+        ({"snr": None, "snr_values": SNRS}, "call it snr"),
         ({"snr": SNRS[1:]}, "SNR of each"),
         ({"snr": SNRS * np.nan}, "not finite"),
     ],

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from amccore import Signal
 from amccore.sources import SourceError, recordings
-from amccore.sources.conditions import Tuning
+from amccore.sources.conditions import Subset, Tuning
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air, write_sigmf
@@ -63,6 +63,7 @@ def test_every_sample_type_gives_the_same_values(tmp_path):
         ("right.wav", np.c_[0 * AIR.real, AIR.real], {"channels": "1"}),
         ("pair.wav", np.c_[AIR.real, AIR.imag], {"channels": "iq"}),
         ("air.cf32", AIR, {}),
+        ("air.npy", AIR.astype(complex), {}),
         ("below.cf32", AIR * np.exp(-4j * np.pi * CARRIER / RATE * np.arange(len(AIR))), {}),
     ],
 )
@@ -70,7 +71,9 @@ def test_the_receiver_gives_back_the_frames_that_were_sent(
     tmp_path, monkeypatch, name, samples, changes
 ):
     monkeypatch.setattr(recordings, "_SAMPLES_AT_ONCE", 3001)
-    if np.iscomplexobj(samples):
+    if name.endswith(".npy"):
+        np.save(tmp_path / name, samples)
+    elif np.iscomplexobj(samples):
         samples.astype(np.complex64).tofile(tmp_path / name)
     else:
         soundfile.write(tmp_path / name, samples, RATE)
@@ -119,6 +122,16 @@ def test_no_modulation_gives_no_frames(tmp_path, air):
     with pytest.raises(SourceError, match="no frame that stands out"):
         frames(raw(tmp_path, air), carrier=CARRIER - 30)
     assert len(frames(raw(tmp_path, air), keep_all=True)) == 100_000 // 256
+
+
+@pytest.mark.parametrize("per_symbol", [None, 2])
+def test_a_model_of_a_data_set_gets_the_samples_as_they_are_without_the_noise(tmp_path, per_symbol):
+    shape = {"modulations": ("a", "b"), "frame_shape": (1, 128), "sizes": (1, 1, 1), "commonest": 1}
+    trained = Subset(sha256="", split=(0.6, 0.2, 0.2), split_seed=0, **shape)
+    path = raw(tmp_path, np.concatenate([SENT[:2048], NOISE[:8000]]))
+    found = frames_of(open_recording(path), Tuning(samples_per_symbol=per_symbol), trained)
+    assert len(found) in (15, 16)
+    assert likeness(found[1, 0], SENT[128:256]) > 0.99999
 
 
 def test_annotations_give_labels_places_and_carriers(tmp_path):

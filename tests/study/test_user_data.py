@@ -61,7 +61,15 @@ def test_a_data_set_is_scored_at_each_snr_and_reported(tmp_path):
     write_report(Folder(results.folder))
     page = (results.folder / "report.html").read_text()
     assert (sha256 in page, "same frames of a data set" in page, "<b>mode" in page) == (1, 1, 0)
+    assert "over all classes: 30." in page
     assert str(tmp_path) not in (results.folder / "records" / "plan.json").read_text()
+
+
+def test_the_plan_says_what_it_has_read(tmp_path):
+    assert prepare(data_study(tmp_path), out=tmp_path).files.description == (
+        "The data set has frames of (1, 64) (antennas, samples), split 180 / 60 / 60, with snr_db "
+        "{0,20} and the classes bpsk, my <b>mode</b>, qpsk."
+    )
 
 
 def test_no_run_trains_or_selects_on_a_frame_that_any_run_is_tested_on(tmp_path):
@@ -200,7 +208,7 @@ def test_a_recording_leaves_the_curve_of_training_at_each_snr_whole(tmp_path):
 
 def test_a_model_that_needs_the_scale_needs_a_recordings_snr(tmp_path):
     entry = {"recording": "a b.wav", "label": "bpsk", **AIR}
-    with pytest.raises(BadInput, match="give assumed_snr_db"):
+    with pytest.raises(BadInput, match="give `assumed_snr_db`"):
         drive(air_study(tmp_path, entry), "parameters.model=pointset")
     study = air_study(tmp_path, entry | {"assumed_snr_db": 0})
     prepared = prepare(study, out=tmp_path, overrides=["parameters.model=pointset"])

@@ -29,8 +29,9 @@ def test_recordings_are_classified(on_the_air, tmp_path):
     for name, path in zip(names, paths, strict=True):
         soundfile.write(path, on_air(4000, burst(name, 2200), 3000).real, RATE)
     tuning = ["--symbol-rate", SYMBOL_RATE, "--carrier", CARRIER + 100, "--format", "json"]
-    done = amcstudy("classify", on_the_air.folder, *paths, tmp_path / "no.wav", *tuning, code=2)
-    assert done.stderr == f"error: {tmp_path / 'no.wav'} does not exist\n"
+    np.ones(9999, np.complex64).tofile(raw := tmp_path / "raw.cf32")
+    done = amcstudy("classify", on_the_air.folder, *paths, raw, *tuning, code=2)
+    assert done.stderr == f"error: {raw} does not hold its sample rate; give --sample-rate\n"
     for found, name, path in zip(json.loads(done.stdout), names, paths, strict=True):
         shares = found.pop("shares")
         assert found == {"file": str(path), "frames": 8, "label": name}
