@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet -c constraints.txt
+RESULTS ?= results
+PUBLISHED := gsenet-* dilnet-* robust-* over-the-air
 
-.PHONY: install quickstart test lint test-faults test-exports test-cluster bench constraints
+.PHONY: install quickstart test lint test-faults test-exports test-cluster bench tables constraints
 
 install: .venv/.runs
 
@@ -46,6 +48,13 @@ test-cluster: .venv/.tests .wheels/.gathered
 bench: .venv/.tests
 	$(INSTALL) -e '.[bench]'
 	$(BIN)/python -m benchmarks
+
+# The tables behind the manual's results, from the presets that have been run into RESULTS.
+tables: .venv/.runs
+	for sql in docs/results/*.sql; do \
+	  $(BIN)/amcstudy query $(wildcard $(addprefix $(RESULTS)/,$(PUBLISHED))) --format csv \
+	    --sql "$$(cat $$sql)" > $${sql%.sql}.csv || exit; \
+	done
 
 # Pins what is installed. To upgrade, first install the newer versions into .venv.
 constraints:

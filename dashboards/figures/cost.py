@@ -76,5 +76,8 @@ def _figures(points: pd.DataFrame, title: str, what: str, named: bool) -> Iterat
             "y": s.share("accuracy", title, scale={"zero": False, "padding": 14}),
         }
         inner = {"width": 270, "height": 190, "encoding": encoding, "layer": layers}
-        caption = f"{what}, against {cost_title}. The line is the Pareto front: nothing is both cheaper and more accurate."
+        caption = (
+            f"{what}, against {cost_title}. The line is the Pareto front: nothing is both cheaper "
+            "and more accurate."
+        )
         yield s.figure(caption + note + thin, data, s.panels(data, inner))

@@ -14,14 +14,14 @@ train:
 test:
   - snr_db: {grid: {min: -10, max: 10, step: 2}}
   - {channel: per_frame, snr_db: 10}
-methods:
+methods:                          # the last four are slow or far behind, and get one channel
   dilnet: {model: dilnet}
   resnet10: {model: resnet10}
   cnn: {model: cnn}
-  mobilenet-v2: {model: mobilenet_v2}
-  cooperative-average: {model: cooperative_cnn, decision: average, width: 0.25}
-  cooperative-vote: {model: cooperative_cnn, decision: vote, width: 0.25}
-  hoc-svm: {model: hoc_svm, averaged: 8, svm_c: {values: [1, 10, 100]}}
+  mobilenet-v2: {model: mobilenet_v2, when: {channel_seed: 0}}
+  cooperative-average: {model: cooperative_cnn, decision: average, width: 0.25, when: {channel_seed: 0}}
+  cooperative-vote: {model: cooperative_cnn, decision: vote, width: 0.25, when: {channel_seed: 0}}
+  hoc-svm: {model: hoc_svm, averaged: 8, svm_c: {values: [0.1, 1, 10]}, when: {channel_seed: 0}}
 parameters:
   width: 0.5
   epochs: 2
@@ -34,7 +34,9 @@ sizes:
     frames: {train: 44000, val: 11000, test: 2000}
     parameters: {width: 1, epochs: 30, lr: {min: 3e-4, max: 3e-2, log: true}}
     methods:
-      cooperative-average: {model: cooperative_cnn, decision: average}
-      cooperative-vote: {model: cooperative_cnn, decision: vote}
+      mobilenet-v2: {when: {}}
+      cooperative-average: {width: 1, when: {}}
+      cooperative-vote: {width: 1, when: {}}
+      hoc-svm: {when: {}}
     search: {trials: 12, pruner: median}
     seeds: 5

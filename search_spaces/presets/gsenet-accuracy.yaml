@@ -31,5 +31,5 @@ sizes:
   paper:
     parameters: {pixels: 224, width: 1, epochs: 30, batch_size: 32, lr: {min: 1e-4, max: 3e-3, log: true}}
     methods:
-      alexnet: {model: alexnet, lr: {min: 3e-5, max: 1e-3, log: true}}
+      alexnet: {lr: {min: 3e-5, max: 1e-3, log: true}}
     search: {trials: 20, pruner: median}

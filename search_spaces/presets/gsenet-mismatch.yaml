@@ -4,7 +4,7 @@ signal:
   modulations: [bpsk, 4ask, qpsk, oqpsk, 8psk, 16qam, 32qam, 64qam]
   symbols: 1000
   ebn0_db: {min: -7, max: 5}
-frames: {train: 600, val: 200, test: 200}
+frames: {train: 600, val: 200, test: 100}
 train:
   beta: {grid: [1, 2, 5]}
 test:
@@ -25,6 +25,7 @@ seeds: 3
 baseline: kd-gsenet
 sizes:
   paper:
+    frames: {test: 200}
     test: {ebn0_db: {grid: {min: -7, max: 2, step: 1}}}
     parameters: {pixels: 224, width: 1, epochs: 30, batch_size: 32}
     methods:

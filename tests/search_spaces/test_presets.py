@@ -3,12 +3,15 @@ import json
 import pytest
 
 from search_spaces import PRESETS
+from study.folder import Folder
 from study.planning.arms import make_plan
 from study.planning.stored import Files
 from study.spec.document import read
 from study.spec.schema import check
-from tests.support import drive
+from study.tables.sql import connect
+from tests.support import ROOT, drive
 
+RESULTS = ROOT / "docs" / "results"
 SMALL = {"epochs": 1, "width": 0.05, "pixels": 16, "symbols": 16, "channel_seed": 0}
 SMALL |= {"trials": 1, "seeds": 1, "frames": {"train": 2, "val": 2, "test": 2}}
 
@@ -34,3 +37,9 @@ def test_every_preset_runs_shrunken(tmp_path, preset):
     assert set(results.runs["status"]) == {"complete"}
     assert results.summary["accuracy"].notna().all()
     assert results.comparisons.empty == ("baseline" not in study)
+    if preset in ("dilnet-cost", "dilnet-convergence"):
+        with connect([Folder(results.folder)]) as database:
+            asked = {p.stem: database.execute(p.read_text()).df() for p in RESULTS.glob("*.sql")}
+        assert asked["convergence"].empty == asked["cells"].empty == (preset == "dilnet-cost")
+        for name, table in asked.items():
+            assert (RESULTS / f"{name}.csv").read_text().splitlines()[0] == ",".join(table.columns)

@@ -110,7 +110,7 @@ def test_bayes_refuses_what_it_cannot_model(plan, signal, words):
     [
         ("def build(shape, n): return 3", "must return a torch.nn.Module"),
         ("def build(shape, n): return torch.nn.Flatten()", r"logits of shape \(2, 3\)"),
-        ("def build(shape, n): return torch.nn.Linear(5, n)", "RuntimeError"),
+        ("def build(shape, n): return torch.nn.Linear(5, n)", "fails on a batch of shape"),
         ("def build(shape, n, Seed=1): pass", "a column's name"),
         ("def build(shape, n, size): pass", "give size a default"),
         ("def other(): pass", "defines no build"),
