@@ -7,7 +7,7 @@ signal:
   rx: 4
   channel: fixed
   snr_db: {min: -10, max: 10, step: 2}
-frames: {train: 5000, val: 250, test: 100}
+frames: {train: 3500, val: 250, test: 100}
 train:
   tx: {grid: [2, 4]}
   channel_seed: {grid: [0, 1, 2]}

@@ -7,7 +7,7 @@ signal:
   rx: 4
   channel: fixed
   snr_db: {min: -10, max: 10, step: 2}
-frames: {train: 400, val: 100, test: 100}
+frames: {train: 300, val: 100, test: 100}
 train:
   tx: {grid: [2, 4]}
 test:
@@ -20,7 +20,7 @@ methods:
   cnn: {model: cnn}
 parameters:
   width: 0.5
-  epochs: 16
+  epochs: 14
   lr: 1e-2
   schedule: constant              # a falling rate would hide where each method levels off
 seeds: 3

@@ -20,7 +20,7 @@ methods:
   hoc-svm: {model: hoc_svm, averaged: 8, svm_c: 0.1}
 parameters:
   width: 0.5
-  epochs: 8
+  epochs: 6
   lr: 3e-2                        # as tuned by dilnet-mixed-snr
 seeds: 3
 baseline: dilnet

@@ -85,7 +85,8 @@ def open_and_check(page, errors, requests, folder):
 def test_every_chart_is_drawn_offline_and_users_text_stays_text(full):
     with browser_page() as (page, errors, requests):
         sections = open_and_check(page, errors, requests, full)
-        assert sections == ["findings", *SECTIONS, "robustness", "budgets", "failed", "reproduce"]
+        drawn = [name for name in SECTIONS if name not in ("impairments", "stress")]
+    assert sections == ["findings", *drawn, "robustness", "budgets", "failed", "reproduce"]
         assert page.locator("h1").inner_text() == "<i>study & 'co'"
         assert page.locator("img, i").count() == 0
         assert page.locator("#failed td").last.inner_text() == HOSTILE

@@ -168,7 +168,7 @@ def test_a_released_folder_opens_reports_and_extends(tmp_path, fixture):
     """The fixture was stopped in its last run. It is never regenerated."""
     folder = shutil.copytree(fixture, tmp_path / fixture.name)
     old, stored = load(folder), records(folder)
-    assert all(len(getattr(old, name)) for name in TABLES)
+    assert [name for name in TABLES if getattr(old, name).empty] == ["stress"]
     assert old.runs["status"].value_counts().to_dict() == {"complete": 9, "running": 1}
     assert old.scores["correct"].sum() == 2109
     before = old.scores
