@@ -20,6 +20,7 @@ from study import load
 from study.folder import Folder
 from study.runner import driving, prepare
 from study.store import Store
+from study.stress.running import planned, read_request
 from study.tables.freshness import TABLES
 from study.worker.job import work
 
@@ -100,6 +101,17 @@ def drive(path, *overrides, out=None, retry_failed=False, jobs=None):
                     break
         assert campaign.finished
     return load(prepared.folder)
+
+
+def stressed(folder, *ranges, db=None, frames=30):
+    """A stress test in this process; returns its probes."""
+    campaign, probes = planned(Folder(folder), read_request(ranges, db, 6, frames)), []
+    while probe := campaign.next_job():
+        probes.append(probe)
+        for report in work(probe):
+            campaign.commit(probe.run_id, report)
+    assert campaign.finished
+    return probes
 
 
 def amcstudy(*arguments, code=0, **options):

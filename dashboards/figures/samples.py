@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from amccore.features import IMAGES
 from dashboards.figures import spec as s
 from dashboards.sources import Study
 from study.plan import Arm
@@ -15,12 +16,11 @@ from study.plan import Arm
 _MOST_FIGURES = 4
 _SAMPLES_SHOWN = 128
 _SIDE = 112
-_DRAWN = ("iq", "kd", "constellation", "density")
 
 
 def sample_inputs(study: Study) -> Iterator[s.Figure]:
     """One figure for each kind of input first, and then for further training conditions."""
-    finals = study.finals[study.finals["features"].isin(_DRAWN)]
+    finals = study.finals[study.finals["features"].isin(["iq", *IMAGES])]
     kinds = finals.drop_duplicates(["features", "train"])
     kinds = kinds.iloc[np.argsort(kinds.groupby("features").cumcount(), kind="stable")]
     for arm_id, features in kinds[["arm", "features"]].head(_MOST_FIGURES).to_numpy():

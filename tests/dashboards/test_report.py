@@ -14,8 +14,9 @@ from dashboards.sources import Study
 from study import load
 from study.folder import Folder
 from study.store import Store
+from study.tables.freshness import ensure_tables
 from study.views.tracking import Tracker, sqlite_uri
-from tests.support import MODEL, browser_page, parameters, write_study
+from tests.support import MODEL, browser_page, drive, parameters, stressed, write_study
 from tests.synthetic import fill
 
 HOSTILE = "../../</script><img src=x onerror=alert(1)> \"'; \\input{x} & 5% {{7*7}}"
@@ -86,7 +87,7 @@ def test_every_chart_is_drawn_offline_and_users_text_stays_text(full):
     with browser_page() as (page, errors, requests):
         sections = open_and_check(page, errors, requests, full)
         drawn = [name for name in SECTIONS if name not in ("impairments", "stress")]
-    assert sections == ["findings", *drawn, "robustness", "budgets", "failed", "reproduce"]
+        assert sections == ["findings", *drawn, "robustness", "budgets", "failed", "reproduce"]
         assert page.locator("h1").inner_text() == "<i>study & 'co'"
         assert page.locator("img, i").count() == 0
         assert page.locator("#failed td").last.inner_text() == HOSTILE
@@ -98,6 +99,18 @@ def test_every_chart_is_drawn_offline_and_users_text_stays_text(full):
             "label == 'wide | beta=2' and test == 'beta=5, snr_db=4'"
         )
         expect(page.locator("#confusion svg")).to_contain_text(f"{row['accuracy'].item():.1%}")
+
+
+def test_sweeps_and_limits_are_drawn(tmp_path):
+    swept = {"phase_deg": {"grid": [0, 10, 20, 45]}, "snr_db": {"grid": [4, 8]}}
+    study = write_study(tmp_path, parameters={"model": "pointset", "epochs": 15}, test=swept)
+    folder = Folder(drive(study).folder)
+    stressed(folder.path, "phase_deg=-45:45", "beta=0.5:8")
+    ensure_tables(folder)
+    write_report(folder)
+    with browser_page() as (page, errors, requests):
+        assert {"impairments", "stress"} < set(open_and_check(page, errors, requests, folder))
+        expect(page.locator("#impairments svg")).to_contain_text("test: snr_db=4")
 
 
 def test_the_findings_say_what_was_put_in(full):

@@ -6,12 +6,10 @@ from scipy import optimize, special, stats
 from amccore import Signal
 from study import BadInput, load
 from study.analysis.stress import confirmation
-from study.folder import Folder
 from study.records import Finding
-from study.stress.running import planned, read_request
+from study.stress.running import read_request
 from study.stress.searches import limit_of, worst_condition
-from study.worker.job import work
-from tests.support import amcstudy, ask, drive, write_study
+from tests.support import amcstudy, ask, drive, stressed, write_study
 
 PLAIN = Signal(modulations=["bpsk"], symbols=1, snr_db=0)
 # BPSK has no power on Q until it is turned, and this rule calls a frame with more than 0.3 there
@@ -76,16 +74,6 @@ def folder(tmp_path):
     methods = {"rule": {"model": "./net.py:build", "epochs": 1}, "bayes": {"model": "bayes"}}
     study = write_study(tmp_path, signal=signal, methods=methods, parameters={}, test=None, seeds=3)
     return drive(study).folder
-
-
-def stressed(folder, *ranges, db=None, frames=30):
-    campaign, probes = planned(Folder(folder), read_request(ranges, db, 6, frames)), []
-    while probe := campaign.next_job():
-        probes.append(probe)
-        for report in work(probe):
-            campaign.commit(probe.run_id, report)
-    assert campaign.finished
-    return probes
 
 
 def test_findings_agree_with_theory_and_are_confirmed_on_frames_of_their_own(folder):
