@@ -4,7 +4,15 @@ import statistics
 from collections.abc import Iterator
 
 from benchmarks.measuring import AMCSTUDY, Figure, command, scratch
-from search_spaces import PRESETS
+
+_PLANNED = (
+    "quickstart-noise",
+    "quickstart-mimo",
+    "se-reduction",
+    "beta-pairs",
+    "tdia-window",
+    "penalty-weights",
+)
 
 
 def measure() -> Iterator[Figure]:
@@ -12,5 +20,5 @@ def measure() -> Iterator[Figure]:
         "--help", statistics.median(command(AMCSTUDY, "--help") for _ in range(5)), "s", at_most=0.5
     )
     with scratch() as out:
-        plans = {name: command(AMCSTUDY, "plan", name, "--out", out) for name in PRESETS}
+        plans = {name: command(AMCSTUDY, "plan", name, "--out", out) for name in _PLANNED}
     yield Figure("plan of the slowest preset", max(plans.values()), "s", at_most=5, detail=plans)

@@ -23,7 +23,7 @@ parameters:
   width: 1
   epochs: 2
 seeds: 3
+resources: {concurrent: 1}        # so that runs do not slow each other
 sizes:
   paper:
     frames: {train: 20000, val: 5000, test: 2000}
-    resources: {concurrent: 1}

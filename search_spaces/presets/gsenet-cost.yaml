@@ -11,7 +11,7 @@ parameters:
   width: 1
   epochs: 2
 seeds: 3
+resources: {concurrent: 1}        # so that runs do not slow each other
 sizes:
   paper:
     frames: {train: 600, val: 200, test: 200}
-    resources: {concurrent: 1}
