@@ -58,6 +58,8 @@ class Subset(Stored):
     split_seed: int
     commonest: int
     """Validation frames of the class that has the most."""
+    split_version: int = 1
+    """The `SPLIT_VERSION` that chose its frames."""
 
 
 class Recorded(Stored):
