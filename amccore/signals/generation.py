@@ -37,12 +37,13 @@ class Frames:
 
 
 def generate(
-    signal: Signal, frames_per_class: int, seed: int = 0, *, split: str = "train", start: int = 0
+    signal: Signal, frames_per_class: int, seed: int = 0, *, split: str = "fresh", start: int = 0
 ) -> Frames:
     """Frames `start` to `start + frames_per_class` of each class.
 
     A frame depends on its seed, split, modulation and number, and not on the other classes or on
     how many frames are asked for. A change of SNR or beta changes nothing in it but the noise.
+    Studies use the splits `train`, `val` and `test`, so no model has seen frames of the default one.
 
     >>> signal = Signal(modulations=["qpsk", "16qam"], symbols=1000, snr_db=0, beta=1)
     >>> generate(signal, frames_per_class=200, seed=0).iq.shape

@@ -9,9 +9,11 @@ import pytest
 import soundfile
 
 from amccore import generate
+from amccore.features import extract
 from amccore.models import MODELS
 from study import BadInput, load, load_classifier
 from study.export import export
+from study.worker.data import Data
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air
 from tests.support import MODEL, ROOT, amcstudy, drive, parameters, write_study
 
@@ -121,3 +123,18 @@ def test_an_exported_model_is_used_from_its_metadata_alone(tmp_path):
     iq = generate(model.signal, 10).iq
     (logits,) = session.run(None, {"input": 0.008 * np.stack([iq.real, iq.imag], 2)})
     assert [about["classes"][n] for n in logits.argmax(1)] == model.predict(iq).tolist()
+
+
+def test_frames_made_as_the_manual_shows_are_none_that_the_run_has_seen(tmp_path):
+    drive(
+        write_study(tmp_path, parameters=parameters(lr=0.1, epochs=1), seeds=1), jobs=(jobs := [])
+    )
+    (job,) = jobs
+    ours = {row.tobytes() for row in extract(generate(job.signal, 30, seed=0), job.settings)}
+    seen = {
+        split: {row.tobytes() for row in Data(job).whole(job.signal, split, 30).inputs}
+        for split in ("train", "val", "test")
+    }
+    assert {split: len(ours & rows) for split, rows in seen.items()} == dict.fromkeys(seen, 0)
+    asked = extract(generate(job.signal, 30, seed=0, split="train"), job.settings)
+    assert {row.tobytes() for row in asked} == seen["train"]
