@@ -21,6 +21,7 @@ from study.records import Snapshot
 from study.spec import document, schema
 from study.store import Store
 from study.views.follower import following
+from study.worker.cache import Cache
 
 _SMALL_RUN_BYTES = 1e9
 _SMALL_RUN_GPU_SHARE = 0.25
@@ -59,6 +60,7 @@ def prepare(
     size: str | None = None,
 ) -> Prepared:
     """Plan and check a study. Starts nothing and writes nothing."""
+    Cache()  # Its settings are refused here, and not by each run.
     file = document.read(study, overrides, size)
     spec = schema.check(file)
     files = Files(file, spec)

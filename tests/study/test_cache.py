@@ -1,10 +1,13 @@
+import hashlib
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from study import BadInput
 from study.runner import driving, prepare
+from study.user_data import sha256_of
 from study.worker import data
 from study.worker.cache import Cache
 from tests.support import write_study
@@ -50,6 +53,41 @@ def test_what_does_not_fit_or_cannot_be_written_is_made_in_memory(cache):
     cache.path.write_text("a file is in the way")
     fetch(cache, "b", made)
     assert made == ["a", "b"]
+
+
+DAMAGES = {
+    "zeroed": lambda raw: raw[:128] + bytes(len(raw) - 128),
+    "all zeros": lambda raw: bytes(len(raw)),
+    "cut short": lambda raw: raw[: len(raw) // 2],
+    "empty": lambda raw: b"",
+    "one bit": lambda raw: raw[:140] + bytes([raw[140] ^ 1]) + raw[141:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_array_or_hash_is_made_again(cache, tmp_path, damage):
+    (file := tmp_path / "data").write_bytes(b"frames")
+    fetch(cache, "a", made := [])
+    sha256_of(file)
+    for path in cache.path.glob("*.npy"):
+        path.write_bytes(DAMAGES[damage](path.read_bytes()))
+    for _ in range(2):
+        fetch(cache, "a", made)
+        assert sha256_of(file) == hashlib.sha256(b"frames").hexdigest()
+    assert made == ["a", "a"]
+
+
+@pytest.mark.parametrize("written", ["10GB", "10 gb", " 10 "])
+def test_the_limit_may_have_its_unit(monkeypatch, written):
+    monkeypatch.setenv("AMCSTUDY_CACHE_GB", written)
+    assert Cache().limit == 1e10
+
+
+@pytest.mark.parametrize("written", ["lots", "-1", "nan", "1,5"])
+def test_a_limit_that_is_no_size_is_refused_at_planning(tmp_path, monkeypatch, written):
+    monkeypatch.setenv("AMCSTUDY_CACHE_GB", written)
+    with pytest.raises(BadInput, match="AMCSTUDY_CACHE_GB must be a number"):
+        prepare(write_study(tmp_path), out=tmp_path)
 
 
 @pytest.fixture
