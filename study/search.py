@@ -1,8 +1,8 @@
 """One arm's search: an Optuna study in memory, rebuilt from the records at every start."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy
 from typing import Literal
 
 import optuna
@@ -12,7 +12,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from amccore.streams import seed_for
 from search_spaces.domains import Values
@@ -48,6 +48,8 @@ class Search:
             study_name="search", directions=directions(plan), pruner=self._pruner()
         )
         self._open: dict[int, optuna.Trial] = {}
+        self._broken: set[int] = set()
+        """Optuna's numbers of the trials that diverged or failed."""
         self._tried: Counter[str] = Counter()
         for run in trials:
             self._replay(run)
@@ -105,9 +107,16 @@ class Search:
             seed=seed_for("trial", number) % 2**32,
             n_startup_trials=RANDOM_TRIALS,
         )
-        copy = optuna.create_study(directions=directions(self._plan), sampler=sampler)
-        copy.add_trials(self._study.get_trials(deepcopy=False))
-        return self._draw(copy)
+        study = optuna.create_study(directions=directions(self._plan), sampler=sampler)
+        study.add_trials(map(self._as_ranked, self._study.get_trials(deepcopy=False)))
+        return self._draw(study)
+
+    def _as_ranked(self, trial: FrozenTrial) -> FrozenTrial:
+        """TPE ranks pruned trials by how many epochs they lasted, so a broken one is shown none."""
+        if trial.number in self._broken:
+            trial = copy(trial)
+            trial.intermediate_values, trial.values = {}, None
+        return trial
 
     def _draw(self, study: optuna.Study) -> dict[str, Value]:
         trial = study.ask()
@@ -145,13 +154,11 @@ class Search:
         trial = self._open.pop(run.trial)
         if run.status == "complete":
             self._study.tell(trial, [run.objective(name) or 0 for name in self._plan.objectives])
-        elif run.status == "failed":
-            self._study.tell(trial, state=TrialState.FAIL)
-        else:
-            # Samplers ignore failed trials; one that diverged should steer them away instead.
-            if run.status == "diverged" and len(self._plan.objectives) == 1:
-                trial.report(math.nan, len(run.epochs) + 1)
-            self._study.tell(trial, state=TrialState.PRUNED)
+            return
+        # Samplers ignore trials in the state FAIL, and would propose the same settings again.
+        self._study.tell(trial, state=TrialState.PRUNED)
+        if run.status != "pruned":
+            self._broken.add(trial.number)
 
 
 def _random(*purpose: int) -> optuna.samplers.RandomSampler:
