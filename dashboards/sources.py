@@ -20,7 +20,7 @@ class Study:
         self.folder, self._store = folder, Store(folder)
         self.plan = self._store.plan()
         self._database = connect([folder])
-        self.runs = self.ask("FROM runs")
+        self.runs = self.ask("FROM runs WHERE NOT superseded")
         self.summary = self._named(self.ask("FROM summary WHERE accuracy IS NOT NULL"))
         self.robustness = self._named(self.ask("FROM robustness WHERE mean_accuracy IS NOT NULL"))
         self.comparisons = self._named(self.ask("FROM comparisons"))

@@ -28,8 +28,9 @@ class Campaign:
         self.plan, self.runs = snapshot.plan, dict(snapshot.runs)
         store.sweep(self.runs)
         if retry_failed:
+            left_out = selection.superseded(snapshot)
             for run in snapshot.runs.values():
-                if run.status == "failed":
+                if run.status == "failed" and run.id not in left_out:
                     self._commit(run, status="running", reason=None, crashes=0)
         self._live: set[str] = set()
         self._live_in_arm: Counter[str] = Counter()
@@ -46,7 +47,7 @@ class Campaign:
         )
         self._standing: set[str] = set()
         self._finals: deque[tuple[Arm, dict[str, Value], int]] = deque()
-        self._queue_finals([(arm, arm.space.at_end(0)) for arm in self._tuned_by(None)])
+        self._queue_finals([(arm, arm.space.at_end(0)) for arm in self.plan.tuned_by(None)])
         for arm in self.plan.searches:
             trials = [self.runs[run_id] for run_id in self._trials[arm.id]]
             if selection.search_is_over(self.plan, trials):
@@ -66,8 +67,9 @@ class Campaign:
         return len(self._live)
 
     def current_runs(self) -> list[Run]:
-        """The runs that count towards the plan: not the final runs of earlier winners."""
-        return [r for r in self.runs.values() if r.stage == "search" or r.id in self._standing]
+        """The runs that count towards the plan: not superseded, nor of an earlier winner."""
+        wanted = self._standing.union(*self._trials.values())
+        return [run for run in self.runs.values() if run.id in wanted]
 
     def next_job(self) -> Job | None:
         """Unfinished runs, then searches, which the final runs wait for; None if all must wait."""
@@ -178,8 +180,8 @@ class Campaign:
     def _final(self, arm: Arm, settings: dict[str, Value], seed: int) -> Run:
         run_id = selection.final_id(arm, settings, seed)
         run = self.runs.get(run_id)
-        # The second case is a retired winner that has won again.
-        if run is None or (run.status != "running" and run.weights is None):
+        # In the second case `amcstudy clean` has deleted what the run had trained.
+        if run is None or (run.epochs and run.checkpoint is None and run.weights is None):
             return self._start(run_id, arm.id, None, seed, settings)
         return self._commit(run, status="running")
 
@@ -199,24 +201,10 @@ class Campaign:
             )
         )
 
-    def _tuned_by(self, search: str | None) -> list[Arm]:
-        return [arm for arm in self.plan.scored if arm.tuned_by == search]
-
     def _conclude(self, search: str) -> None:
-        """Queue the winner's final runs, and retire those of an earlier winner."""
         best = selection.winner(self.plan, (self.runs[run_id] for run_id in self._trials[search]))
-        if best is None:
-            return
-        arms = {arm.id: arm for arm in self._tuned_by(search)}
-        for run in [run for run in self.runs.values() if run.stage == "final" and run.arm in arms]:
-            if run.id == selection.final_id(arms[run.arm], best.settings, run.seed):
-                continue
-            if run.status == "running":
-                reason = "the search found a better winner"
-                self._commit(run, status="pruned", reason=reason, checkpoint=None, weights=None)
-            elif run.checkpoint is not None or run.weights is not None:
-                self._commit(run, checkpoint=None, weights=None)
-        self._queue_finals([(arm, best.settings) for arm in arms.values()])
+        if best is not None:
+            self._queue_finals([(arm, best.settings) for arm in self.plan.tuned_by(search)])
 
     def _queue_finals(self, winners: list[tuple[Arm, dict[str, Value]]]) -> None:
         # Seed by seed: arms that share frames follow each other, and every arm has a result early.
@@ -229,7 +217,7 @@ class Campaign:
                     continue
                 if run is not None:
                     scored = all(cell.id in run.scores for cell in self.plan.cells_of(arm))
-                    if run.status == "complete" and scored:
+                    if run.status == "complete" and scored and run.weights is not None:
                         continue
                     # Finds a damaged file before Ray starts.
                     self._store.read_weights(run)

@@ -129,6 +129,12 @@ class Plan(Frozen):
     baseline: dict[str, Value]
     """The method and grid values that mark the baseline's arms; empty if there is none."""
     resources: Resources
+    superseded: dict[str, Arm] = Field(default_factory=dict)
+    """Arms of earlier plans that have runs. They are not in `arms`, and have no cells."""
+
+    @cached_property
+    def all_arms(self) -> dict[str, Arm]:
+        return self.arms | self.superseded
 
     @cached_property
     def searches(self) -> list[Arm]:
@@ -137,6 +143,10 @@ class Plan(Frozen):
     @cached_property
     def scored(self) -> list[Arm]:
         return [arm for arm in self.arms.values() if arm.cells is not None]
+
+    def tuned_by(self, search: str | None) -> list[Arm]:
+        """The scored arms that take their settings from this search; for None, from none."""
+        return [arm for arm in self.scored if arm.tuned_by == search]
 
     def cells_of(self, arm: Arm) -> tuple[Cell, ...]:
         return () if arm.cells is None else self.cells[arm.cells]

@@ -117,11 +117,22 @@ class Snapshot:
     stresses: dict[str, Stress] = field(default_factory=dict)
 
     @cached_property
+    def ordered(self) -> list[Run]:
+        """Arm by arm: the search runs in order, then the final runs by seed."""
+        places = {arm: number for number, arm in enumerate(self.plan.all_arms)}
+        return sorted(
+            self.runs.values(), key=lambda r: (places[r.arm], r.stage == "final", r.trial, r.seed)
+        )
+
+    @cached_property
     def by_arm(self) -> dict[str, list[Run]]:
-        """Each arm's search runs in order, then its final runs by seed."""
-        grouped: dict[str, list[Run]] = {arm: [] for arm in self.plan.arms}
-        for run in sorted(self.runs.values(), key=lambda r: (r.stage == "final", r.trial, r.seed)):
-            grouped[run.arm].append(run)
+        """As `ordered`, without the runs of arms, trials and seeds that the plan no longer has."""
+        plan = self.plan
+        grouped: dict[str, list[Run]] = {arm: [] for arm in plan.arms}
+        for run in self.ordered:
+            planned = run.seed < plan.seeds if run.trial is None else run.trial < plan.trials
+            if planned and run.arm in grouped:
+                grouped[run.arm].append(run)
         return grouped
 
     def trials(self, arm: str) -> list[Run]:

@@ -15,7 +15,7 @@ from study.manifest import check_generator, write_manifest, write_study_file
 from study.plan import Plan
 from study.planning.arms import make_plan
 from study.planning.estimate import Estimate, estimate
-from study.planning.growth import check_growth
+from study.planning.history import History
 from study.planning.stored import Files
 from study.records import Snapshot
 from study.spec import document, schema
@@ -39,7 +39,7 @@ class Prepared:
     estimates: dict[str, Estimate]
     folder: Path
     address: str | None
-    recorded: Snapshot | None
+    history: History
     """What the folder held when the study was checked."""
 
     @property
@@ -64,9 +64,10 @@ def prepare(
     file = document.read(study, overrides, size)
     spec = schema.check(file)
     files = Files(file, spec)
+    folder = Folder(Path(out) / spec.name)
+    history = History(_recorded(Store(folder)))
     plan, origins = make_plan(file, spec, files)
-    folder = Folder(Path(out) / plan.name)
-    recorded = _check_folder(file, plan, Store(folder))
+    plan = history.continued(plan)
     if address is None:
         _check_processors(file, plan)
     estimates = {
@@ -75,17 +76,15 @@ def prepare(
     }
     if address is None:
         _check_memory(file, plan, estimates)
-    return Prepared(file, spec, files, plan, estimates, folder.path, address, recorded)
+    return Prepared(file, spec, files, plan, estimates, folder.path, address, history)
 
 
-def _check_folder(file: document.Document, plan: Plan, store: Store) -> Snapshot | None:
+def _recorded(store: Store) -> Snapshot | None:
     store.folder.check_usable()
     if not store.folder.plan.exists() and not store.folder.record_files():
         return None
     check_generator(store.folder)
-    recorded = store.snapshot()
-    check_growth(file, plan, recorded)
-    return recorded
+    return store.snapshot()
 
 
 def _check_processors(file: document.Document, plan: Plan) -> None:
@@ -118,9 +117,9 @@ def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campa
     store = Store(folder)
     with folder.claimed():
         # Another driver may have come and gone since the study was prepared.
-        _check_folder(prepared.document, prepared.plan, store)
+        plan = History(_recorded(store)).continued(prepared.plan)
         write_manifest(folder, prepared.files.paths)
-        store.commit_plan(prepared.plan)
+        store.commit_plan(plan)
         write_study_file(folder, prepared.spec, prepared.plan, prepared.document.path.parent)
         yield Campaign(store, prepared.files.paths, retry_failed=retry_failed)
 

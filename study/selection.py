@@ -1,6 +1,7 @@
 """Which runs win, from validation results alone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from search_spaces.space import Value
 from study.plan import MAXIMISED, Arm, Plan, digest
@@ -14,17 +15,18 @@ def merit(plan: Plan, run: Run) -> tuple[float, ...]:
     )
 
 
+def _rank(plan: Plan, run: Run) -> tuple[float, ...]:
+    loss = run.best_epoch and run.best_epoch.val_loss
+    return (*merit(plan, run), -(loss or 0), -(run.trial or 0))
+
+
 def winner(plan: Plan, trials: Iterable[Run]) -> Run | None:
     """The best fully trained run by the first objective, then the next; so it is on the front.
 
     Ties go to the lower validation loss, and then to the earlier trial.
     """
-
-    def rank(run: Run) -> tuple[float, ...]:
-        loss = run.best_epoch and run.best_epoch.val_loss
-        return (*merit(plan, run), -(loss or 0), -(run.trial or 0))
-
-    return max((run for run in trials if run.status == "complete"), key=rank, default=None)
+    complete = (run for run in trials if run.status == "complete")
+    return max(complete, key=lambda run: _rank(plan, run), default=None)
 
 
 def pareto_front(points: Sequence[tuple[float, ...]]) -> list[bool]:
@@ -48,29 +50,54 @@ def final_id(arm: Arm, settings: Mapping[str, Value], seed: int) -> str:
 def selected(snapshot: Snapshot) -> set[str]:
     """The ids of each search's winner, and of the final runs that stand for each arm.
 
-    While a search is being extended, its earlier winner stands.
+    When more trials find a better winner, the earlier one stands until the final runs of the new
+    one have got as far as its own.
     """
-    plan, chosen = snapshot.plan, set()
-    winners: dict[str, Run | None] = {}
-    for search in plan.searches:
-        trials = snapshot.trials(search.id)
-        if not search_is_over(plan, trials):
-            retrained = {
-                digest(search.space.draws(run.settings))
-                for arm in plan.scored
-                if arm.tuned_by == search.id
-                for run in snapshot.by_arm[arm.id]
-                if run.stage == "final"
-            }
-            trials = [
-                run for run in trials if digest(search.space.draws(run.settings)) in retrained
-            ]
-        winners[search.id] = winner(plan, trials)
+    return _with_final_runs(snapshot, _standing_winner)
+
+
+def best_so_far(snapshot: Snapshot) -> set[str]:
+    """The ids of each search's best trial, and of the final runs that a study now works towards."""
+    return _with_final_runs(snapshot, lambda now, search: winner(now.plan, now.trials(search.id)))
+
+
+def superseded(snapshot: Snapshot) -> set[str]:
+    """The ids of the runs that an edit, or a better winner, has left out of the study."""
+    trials = {run.id for search in snapshot.plan.searches for run in snapshot.trials(search.id)}
+    return snapshot.runs.keys() - trials - selected(snapshot) - best_so_far(snapshot)
+
+
+def _with_final_runs(snapshot: Snapshot, choose: Callable[[Snapshot, Arm], Run | None]) -> set[str]:
+    plan = snapshot.plan
+    winners = {search.id: choose(snapshot, search) for search in plan.searches}
+    chosen = {run.id for run in winners.values() if run is not None}
     for arm in plan.scored:
         best = winners[arm.tuned_by] if arm.tuned_by else None
-        if best is not None:
-            chosen.add(best.id)
         if best is not None or arm.tuned_by is None:
             settings = best.settings if best else {}
             chosen.update(final_id(arm, settings, seed) for seed in range(plan.seeds))
     return chosen & snapshot.runs.keys()
+
+
+def _standing_winner(snapshot: Snapshot, search: Arm) -> Run | None:
+    plan, trials = snapshot.plan, snapshot.trials(search.id)
+
+    def configuration(run: Run) -> str:
+        return digest(search.space.draws(run.settings))
+
+    # Only how many cells are settled is read of a final run, never what it scored in them.
+    settled: Counter[str] = Counter()
+    for arm in plan.tuned_by(search.id):
+        cells = {cell.id for cell in plan.cells_of(arm)}
+        for run in snapshot.by_arm[arm.id]:
+            if run.stage == "final":
+                ended_badly = run.status in ("failed", "diverged")
+                settled[configuration(run)] += len(
+                    cells if ended_badly else cells & set(run.scores)
+                )
+    over = search_is_over(plan, trials)
+    return max(
+        (r for r in trials if r.status == "complete" and (over or configuration(r) in settled)),
+        key=lambda run: (settled[configuration(run)], _rank(plan, run)),
+        default=None,
+    )

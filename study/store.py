@@ -34,7 +34,7 @@ class Store:
         self._read = read
         plan, head = self._parsed(Plan, self.folder.plan)
         for name, (_, run, _) in read.items():
-            if name != f"{run.id}.json" or run.arm not in plan.arms:
+            if name != f"{run.id}.json" or run.arm not in plan.all_arms:
                 raise BadInput(
                     f"{self.folder.runs / name} is not a record of this study; remove it"
                 )

@@ -26,7 +26,7 @@ class Trained:
         store = Store(Folder.existing(folder))
         snapshot = store.snapshot()
         record = _find(snapshot, run)
-        arm = snapshot.plan.arms[record.arm]
+        arm = snapshot.plan.all_arms[record.arm]
         self.study, self.run_id, self.signal = snapshot.plan.name, record.id, arm.signal
         self.classes = tuple(arm.signal.modulations)
         try:
@@ -67,6 +67,8 @@ class Trained:
 def _find(snapshot: Snapshot, name: str | None) -> Run:
     """A final run by its id; or the seed of one arm that did best on validation frames."""
     plan, chosen = snapshot.plan, selected(snapshot)
+    if name in snapshot.runs and snapshot.runs[name].weights is not None:
+        return snapshot.runs[name]
     usable = [r for r in snapshot.runs.values() if r.weights is not None and r.id in chosen]
     if not usable:
         raise BadInput(f"{plan.name} has no trained final run yet; `amcstudy run` makes them")
@@ -75,11 +77,11 @@ def _find(snapshot: Snapshot, name: str | None) -> Run:
         arm = plan.arms[run.arm]
         winners = {each.id for each in snapshot.by_arm.get(arm.tuned_by or "", ())} & chosen
         trials = {each for each in winners if snapshot.runs[each].stage == "search"}
-        return {None, run.id, arm.id, arm.label, arm.method, *trials}
+        return {None, arm.id, arm.label, arm.method, *trials}
 
     found = [run for run in usable if name in names(run)]
     if not found and name in snapshot.runs:
-        raise BadInput(f"{name} has no weights; only the selected final runs do, as {usable[0].id}")
+        raise BadInput(f"{name} has no weights; name a final run that does, such as {usable[0].id}")
     if not found:
         known = {run.id for run in usable} | {plan.arms[run.arm].method for run in usable}
         raise BadInput(f"{plan.name} has no run or method {name}; {suggestion(str(name), known)}")

@@ -15,8 +15,10 @@ import pandas as pd
 import psutil
 import pytest
 from playwright.sync_api import sync_playwright
+from typer.testing import CliRunner
 
 from study import load
+from study.cli.main import app
 from study.folder import Folder
 from study.runner import driving, prepare
 from study.store import Store
@@ -123,6 +125,13 @@ def amcstudy(*arguments, code=0, **options):
     return done
 
 
+def call(*arguments, code=0):
+    """A command in this process, which is quicker; returns all that it printed."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
 def records(folder):
     return Store(Folder(folder)).snapshot().runs
 
@@ -136,15 +145,18 @@ def wait_for(condition, seconds=180):
 
 
 def assert_same_tables(ours, theirs):
-    """Times and the node aside."""
+    """Times, the node and superseded runs aside."""
+
+    def table(results, name):
+        rows = getattr(results, name)
+        rows = rows.query("not superseded") if name == "runs" else rows
+        rows = rows.drop(columns=["seconds", "inference_us", "node"], errors="ignore")
+        return rows.reset_index(drop=True)
+
     for name in TABLES:
-        one, other = (
-            getattr(results, name).drop(
-                columns=["seconds", "inference_us", "node"], errors="ignore"
-            )
-            for results in (ours, theirs)
+        pd.testing.assert_frame_equal(
+            table(ours, name), table(theirs, name), check_exact=True, obj=name
         )
-        pd.testing.assert_frame_equal(one, other, check_exact=True, obj=name)
 
 
 def ask(database, sql):

@@ -142,6 +142,15 @@ def status(folder: Folder) -> None:
 
 
 @app.command()
+def clean(folder: Folder) -> None:
+    """Delete the weights of superseded runs. Their records and scores stay."""
+    with _plain_endings():
+        from study.cli.cleaning import clean
+
+        clean(folder)
+
+
+@app.command()
 def query(
     folders: Folders,
     sql: Annotated[str, typer.Option(help="DuckDB SQL over the tables, such as: FROM summary")],

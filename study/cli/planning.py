@@ -6,7 +6,9 @@ from amccore.models import MODELS
 from amccore.parameters import Parameter
 from study.cli.terminal import duration, say, show_table
 from study.planning.estimate import planned_seconds
+from study.records import Snapshot
 from study.runner import Prepared
+from study.selection import superseded
 
 _RECORD_BYTES = 30e3
 _DATABASE_BYTES = 3e6
@@ -53,10 +55,20 @@ def show_plan(prepared: Prepared) -> None:
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
     if prepared.files.has_dataset:
         say(prepared.files.description)
-    if prepared.recorded is not None:
-        runs = prepared.recorded.runs.values()
+    if (recorded := prepared.history.recorded) is not None:
+        left_out = superseded(Snapshot(plan, recorded.runs))
+        runs = [run for run in recorded.runs.values() if run.id not in left_out]
         running = sum(run.status == "running" for run in runs)
         say(f"The folder has {len(runs) - running} runs that have ended and {running} to resume.")
+    show_superseded(prepared)
+
+
+def show_superseded(prepared: Prepared) -> None:
+    for cause, count in prepared.history.newly_superseded(prepared.plan).items():
+        say(
+            f"A change of {cause} supersedes {count} of the folder's runs. They stay on disk, and "
+            "undoing the change brings them back."
+        )
 
 
 def show_models() -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from study.cli.planning import headline
+from study.cli.planning import headline, show_superseded
 from study.cli.progress import watching
 from study.cli.status import Overview
 from study.cli.terminal import quoted, say
@@ -38,6 +38,7 @@ def run_studies(
 
 def _run(prepared: Prepared, retry_failed: bool) -> bool:
     say(headline(prepared), "bold")
+    show_superseded(prepared)
     with stale_views_told(), watching(prepared) as watcher:
         execute(prepared, retry_failed=retry_failed, tick=watcher.tick, finish=_finish)
     overview = Overview(Folder(prepared.folder))

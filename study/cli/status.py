@@ -46,10 +46,12 @@ class Overview:
             for arm in arms
             if arm["tuned_by"] == arm["id"]
         }
-        wanted = {"run_id", "arm", "label", "stage", "status", "reason", "selected", "val_accuracy"}
+        wanted = {"run_id", "arm", "label", "stage", "status", "reason", "val_accuracy"}
+        wanted.update(("selected", "best_so_far", "superseded"))
         wanted.update(self._plan["objectives"], *self._searched.values())
-        runs = self._read("runs", *wanted)
-        self._runs = [run for run in runs if run["stage"] == "search" or run["selected"]]
+        runs = [run for run in self._read("runs", *wanted) if not run["superseded"]]
+        self._runs = [run for run in runs if run["stage"] == "search" or run["best_so_far"]]
+        self._earlier_winner = any(run["selected"] and not run["best_so_far"] for run in runs)
         self._finals = self._plan["seeds"] * sum(arm["cells"] is not None for arm in arms)
 
     def _read(self, table: str, *columns: str) -> Rows:
@@ -105,18 +107,15 @@ class Overview:
 
     def _show_winners(self) -> None:
         objective = self._plan["objectives"][0]
-        sign = 1 if objective.endswith("accuracy") else -1
-        complete: dict[str, Rows] = defaultdict(list)
-        for run in self._runs:
-            if run["stage"] == "search" and run["status"] == "complete":
-                complete[run["arm"]].append(run)
         rows: list[list[object]] = []
-        for arm, runs in complete.items():
-            best = max(runs, key=lambda run: (sign * run[objective], run["selected"]))
-            drawn = (name for name in self._searched[arm] if best[name] is not None)
-            settings = " ".join(f"{name}={short(best[name])}" for name in drawn)
-            rows.append([best["label"], short(best[objective]), settings])
+        for best in self._runs:
+            if best["stage"] == "search" and best["best_so_far"]:
+                drawn = (name for name in self._searched[best["arm"]] if best[name] is not None)
+                settings = " ".join(f"{name}={short(best[name])}" for name in drawn)
+                rows.append([best["label"], short(best[objective]), settings])
         _show(["arm", objective, "settings"], rows, "Winners (best so far)")
+        if self._earlier_winner:
+            say("An earlier winner's results stand until the new one's final runs are as complete.")
 
     def _show_matrix(self) -> None:
         found = self._read("robustness", "series", "test", "mean_accuracy", "ci_low", "ci_high")

@@ -15,7 +15,7 @@ from study.analysis.statistics import Estimate, at_chance, mean_accuracy
 from study.analysis.stress import standing
 from study.plan import Arm, Cell
 from study.records import Run, Snapshot
-from study.selection import merit, pareto_front, selected
+from study.selection import best_so_far, merit, pareto_front, selected, superseded
 from study.tables import columns as c
 from study.tables.columns import Row, Types
 from study.tables.stress import stress_row
@@ -54,7 +54,7 @@ class Builder:
         self._grid_types.pop("model", None)
         series_of = {arm.id: series.label for series in self._series for arm in series.arms}
         self._arm_rows = {
-            a.id: self._arm_row(a, series_of.get(a.id)) for a in self.plan.arms.values()
+            a.id: self._arm_row(a, series_of.get(a.id)) for a in self.plan.all_arms.values()
         }
         self._arm_numbers = {arm: n for n, arm in enumerate(self._arm_rows)}
         cells = [cell for group in self.plan.cells.values() for cell in group]
@@ -90,12 +90,9 @@ class Builder:
             np.array([self._cell_numbers[id(cell)] for cell in cells], int)
         )
 
-    @cached_property
-    def _ordered(self) -> list[Run]:
-        return [run for runs in self.snapshot.by_arm.values() for run in runs]
-
     def runs(self) -> pa.Table:
-        chosen = selected(self.snapshot)
+        snapshot, arms = self.snapshot, self.plan.all_arms
+        chosen, best, left_out = selected(snapshot), best_so_far(snapshot), superseded(snapshot)
         on_front: dict[str, bool] = {}
         for search in self.plan.searches:
             done = [run for run in self.snapshot.trials(search.id) if run.status == "complete"]
@@ -105,9 +102,11 @@ class Builder:
             {
                 **self._arm_rows[run.arm],
                 **{name: getattr(run, name, None) for name in c.RUN},
-                **self.plan.arms[run.arm].space.completed(run.settings),
+                **arms[run.arm].space.completed(run.settings),
                 "run_id": run.id,
                 "selected": run.id in chosen,
+                "best_so_far": run.id in best,
+                "superseded": run.id in left_out,
                 "pareto": on_front.get(run.id),
                 "val_accuracy": run.objective("val_accuracy"),
                 "worst_val_accuracy": run.objective("worst_val_accuracy"),
@@ -115,9 +114,9 @@ class Builder:
                 "epochs_done": len(run.epochs),
                 "precision_used": run.precision,
             }
-            for run in self._ordered
+            for run in snapshot.ordered
         ]
-        spaces = [arm.space for arm in self.plan.arms.values()]
+        spaces = [arm.space for arm in arms.values()]
         declared = [space.fixed for space in spaces]
         declared += [dict.fromkeys(d.columns, d.default) for s in spaces for d in s.dimensions]
         # A grid over all layers at once has a column of its own, beside those of the layers.
@@ -125,7 +124,8 @@ class Builder:
         return typed(rows, c.ARM | c.RUN | parameters | c.TRAIN)
 
     def epochs(self) -> pa.Table:
-        runs = self._ordered
+        left_out = superseded(self.snapshot)
+        runs = [run for run in self.snapshot.ordered if run.id not in left_out]
         ids = typed(
             [{"run_id": r.id, "stage": r.stage, "seed": r.seed} for r in runs],
             {"run_id": str, "stage": str, "seed": int},

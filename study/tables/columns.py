@@ -42,6 +42,8 @@ RUN: Types = {
     "status": str,
     "reason": str,
     "selected": bool,
+    "best_so_far": bool,
+    "superseded": bool,
     "pareto": bool,
     "val_accuracy": float,
     "worst_val_accuracy": float,

@@ -10,7 +10,7 @@ from study.folder import Folder
 
 TABLES = ("runs", "summary", "robustness", "comparisons", "stress", "epochs", "scores", "confusion")
 STAMP = b"amcstudy.records"
-_LAYOUT = 2
+_LAYOUT = 3
 """Rises whenever the same records would give other tables, which has old ones written anew."""
 
 

@@ -32,7 +32,9 @@ def _saved_view(only: str, *metrics: str) -> str:
 EXPERIMENT_TAGS = {
     "mlflow.experimentKind": "custom_model_development",
     # Left to itself, the table of runs shows no metric.
-    "mlflow.sharedViewState.all": _saved_view("", "best_val_accuracy", "n_parameters"),
+    "mlflow.sharedViewState.all": _saved_view(
+        "tags.superseded = 'false'", "best_val_accuracy", "n_parameters"
+    ),
     "mlflow.sharedViewState.finals": _saved_view(
         "tags.stage = 'final' and tags.selected = 'true'",
         "test_accuracy_mean",
@@ -52,8 +54,8 @@ class Entry:
     """Name, value and step."""
 
 
-def entry(plan: Plan, run: Run, status: str, *, selected: bool) -> Entry:
-    arm = plan.arms[run.arm]
+def entry(plan: Plan, run: Run, status: str, *, selected: bool, superseded: bool) -> Entry:
+    arm = plan.all_arms[run.arm]
     which = f"seed {run.seed}" if run.trial is None else f"trial {run.trial}"
     tags = {
         **_arm_tags(plan, arm),
@@ -61,6 +63,7 @@ def entry(plan: Plan, run: Run, status: str, *, selected: bool) -> Entry:
         "status": status,
         "reason": run.reason or "",
         "selected": str(selected).lower(),
+        "superseded": str(superseded).lower(),
         "run_id": run.id,
     }
     params = {
@@ -100,6 +103,7 @@ def stress_entry(plan: Plan, stress: Stress) -> Entry:
             way = f"{finding.axis}_{'up' if row['axis_end'] > row['axis_start'] else 'down'}"
             metrics += [(f"limit/{way}", row["axis_limit"]), (f"drop/{way}", row["accuracy_drop"])]
     tags = {**_arm_tags(plan, arm), "stage": "stress", "status": "complete", "stress_id": stress.id}
+    tags["superseded"] = "false"
     return Entry(
         f"{arm.label[:200]} | stress",
         _STATUSES["complete"],
@@ -115,7 +119,8 @@ def _arm_tags(plan: Plan, arm: Arm) -> dict[str, str]:
 
 
 def _test_metrics(plan: Plan, arm: Arm, run: Run) -> list[tuple[str, float, int]]:
-    accuracy = {cell: correct_of(arm, counts) / sum(counts) for cell, counts in run.scores.items()}
+    scores = {c.id: run.scores[c.id] for c in plan.cells_of(arm) if c.id in run.scores}
+    accuracy = {cell: correct_of(arm, counts) / sum(counts) for cell, counts in scores.items()}
     if not accuracy:
         return []
     # MLflow shows the highest step, so an extended study shows the figures over all its cells.

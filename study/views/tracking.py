@@ -3,7 +3,8 @@
 import os
 import shutil
 import zlib
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,9 +19,9 @@ from mlflow.tracking import MlflowClient
 
 from study import files
 from study.analysis.stress import standing
-from study.plan import digest
+from study.plan import Plan, digest
 from study.records import Run, Snapshot, Stress
-from study.selection import selected
+from study.selection import selected, superseded
 from study.store import Store
 from study.views.entries import EXPERIMENT_TAGS, Entry, entry, stress_entry
 
@@ -33,6 +34,17 @@ class _Tracked:
     revision: str = ""
     epochs: int = 0
     """How many this process has logged."""
+
+
+@dataclass(frozen=True)
+class _State:
+    """What MLflow shows of a run that its record does not hold."""
+
+    status: str
+    selected: bool
+    superseded: bool
+    report: int | None
+    """The checksum of the report, for a run that has it as an artifact."""
 
 
 def sqlite_uri(path: Path) -> str:
@@ -73,17 +85,7 @@ class Tracker:
         """`driven` says whether a driver is at work."""
         try:
             client = self._client or self._open(snapshot, self._name or snapshot.plan.name)
-            chosen, report = selected(snapshot), self._store.folder.report
-            report_version = zlib.crc32(report.read_bytes()) if report.exists() else None
-            for runs in snapshot.by_arm.values():
-                for run in runs:
-                    stands = run.id in chosen
-                    # One copy of the report for each arm, not for each run.
-                    shows = report_version if stands and run.seed == 0 else None
-                    status = "interrupted" if run.status == "running" and not driven else run.status
-                    self._sync_run(client, snapshot, run, status, stands, shows)
-            for stress in standing(snapshot):
-                self._sync_stress(client, snapshot, stress)
+            self._sync_all(client, snapshot, driven=driven)
         except Exception:
             # A request may have arrived although its answer did not, so the next sync looks first.
             self._client = None
@@ -91,7 +93,30 @@ class Tracker:
         self.synced = snapshot
 
     def mlflow_id(self, run: Run) -> str:
-        return self._tracked[_key(run)].mlflow_id
+        return self._tracked[_key(self.synced.plan, run)].mlflow_id
+
+    def _sync_all(self, client: MlflowClient, snapshot: Snapshot, *, driven: bool) -> None:
+        plan, report = snapshot.plan, self._store.folder.report
+        chosen, left_out = selected(snapshot), superseded(snapshot)
+        report_version = zlib.crc32(report.read_bytes()) if report.exists() else None
+        others: dict[str, set[str]] = defaultdict(set)
+        for key in self._tracked:
+            others[key.partition("#")[0]].add(key)
+        for run in snapshot.ordered:
+            if run.id in left_out and _record_key(run) in others and run.status != "running":
+                continue
+            others[_record_key(run)].discard(_key(plan, run))
+            stands, live = run.id in chosen, driven and run.id not in left_out
+            # One copy of the report for each arm, not for each run.
+            shows = report_version if stands and run.seed == 0 else None
+            status = "interrupted" if run.status == "running" and not live else run.status
+            self._sync_run(client, plan, run, _State(status, stands, run.id in left_out, shows))
+        for stress in standing(snapshot):
+            others[_record_key(stress)].clear()
+            self._sync_stress(client, plan, stress)
+        for record in _records(snapshot):
+            for key in others[_record_key(record)]:
+                self._mark_superseded(client, self._tracked[key])
 
     def _open(self, snapshot: Snapshot, name: str) -> MlflowClient:
         database = self._home / self._store.folder.mlflow.name
@@ -112,8 +137,8 @@ class Tracker:
             if not (token := page.token):
                 break
         if own:
-            records: list[Run | Stress] = [*snapshot.runs.values(), *standing(snapshot)]
-            for key in self._tracked.keys() - set(map(_key, records)):
+            known = set(map(_record_key, _records(snapshot)))
+            for key in [key for key in self._tracked if key.partition("#")[0] not in known]:
                 client.delete_run(self._tracked.pop(key).mlflow_id)
         self._client = client
         return client
@@ -132,24 +157,14 @@ class Tracker:
         location = None if self._server else "mlflow-artifacts:/runs"
         return client.create_experiment(name, location, {**EXPERIMENT_TAGS, _KEY: "study"})
 
-    def _sync_run(
-        self,
-        client: MlflowClient,
-        snapshot: Snapshot,
-        run: Run,
-        status: str,
-        stands: bool,
-        report: int | None,
-    ) -> None:
-        plan, key = snapshot.plan, _key(run)
-        revision = digest(
-            [run.updated, status, stands, report, plan.name, plan.arms[run.arm].label]
-        )
+    def _sync_run(self, client: MlflowClient, plan: Plan, run: Run, state: _State) -> None:
+        key, label = _key(plan, run), plan.all_arms[run.arm].label
+        revision = digest([run.updated, *astuple(state), plan.name, label])
         if key in self._tracked and self._tracked[key].revision in (revision, "deleted"):
             return
-        told = entry(plan, run, status, selected=stands)
+        told = entry(plan, run, state.status, selected=state.selected, superseded=state.superseded)
         started, updated = int(run.started * 1000), int(run.updated * 1000)
-        tracked = self._created(client, run, told)
+        tracked = self._created(client, key, run.started, told)
         # MLflow drops a repeated metric only if its timestamp is the same too.
         metrics = [
             Metric(name, value, started, step)
@@ -160,8 +175,8 @@ class Tracker:
         tags = [RunTag(*item) for item in {**told.tags, "mlflow.runName": told.name}.items()]
         client.log_batch(tracked.mlflow_id, metrics, params, tags)
         weights = self._store.weights_path(run)
-        self._attach(client, tracked, weights, wanted=stands and run.weights is not None)
-        self._attach(client, tracked, self._store.folder.report, wanted=report is not None)
+        self._attach(client, tracked, weights, wanted=state.selected and run.weights is not None)
+        self._attach(client, tracked, self._store.folder.report, wanted=state.report is not None)
         if told.status in ("RUNNING", "SCHEDULED"):
             client.update_run(tracked.mlflow_id, told.status)
         else:
@@ -169,9 +184,10 @@ class Tracker:
         client.set_tag(tracked.mlflow_id, _REVISION, revision)
         tracked.revision, tracked.epochs = revision, len(run.epochs)
 
-    def _sync_stress(self, client: MlflowClient, snapshot: Snapshot, stress: Stress) -> None:
-        told = stress_entry(snapshot.plan, stress)
-        tracked, revision = self._created(client, stress, told), digest(told.tags)
+    def _sync_stress(self, client: MlflowClient, plan: Plan, stress: Stress) -> None:
+        told = stress_entry(plan, stress)
+        tracked = self._created(client, _record_key(stress), stress.started, told)
+        revision = digest(told.tags)
         if tracked.revision not in (revision, "deleted"):
             started = int(stress.started * 1000)
             client.log_batch(
@@ -184,10 +200,18 @@ class Tracker:
             client.set_tag(tracked.mlflow_id, _REVISION, revision)
             tracked.revision = revision
 
-    def _created(self, client: MlflowClient, record: Run | Stress, told: Entry) -> _Tracked:
-        if (key := _key(record)) not in self._tracked:
-            started = int(record.started * 1000)
-            created = client.create_run(self.experiment, started, {_KEY: key}, told.name)
+    def _mark_superseded(self, client: MlflowClient, tracked: _Tracked) -> None:
+        """It keeps its metrics and the user's notes, since undoing the edit brings it back."""
+        if tracked.revision not in ("superseded", "deleted"):
+            tags = {"selected": "false", "superseded": "true", _REVISION: "superseded"}
+            client.log_batch(tracked.mlflow_id, tags=[RunTag(*item) for item in tags.items()])
+            tracked.revision = "superseded"
+
+    def _created(self, client: MlflowClient, key: str, started: float, told: Entry) -> _Tracked:
+        if key not in self._tracked:
+            created = client.create_run(
+                self.experiment, int(started * 1000), {_KEY: key}, told.name
+            )
             self._tracked[key] = _Tracked(created.info.run_id)
         return self._tracked[key]
 
@@ -206,6 +230,17 @@ class Tracker:
             target.unlink(missing_ok=True)
 
 
-def _key(run: Run | Stress) -> str:
+def _records(snapshot: Snapshot) -> list[Run | Stress]:
+    return [*snapshot.runs.values(), *snapshot.stresses.values()]
+
+
+def _record_key(record: Run | Stress) -> str:
     """Run ids recur in other folders of the same study; with the start time they do not."""
-    return f"{run.id}@{run.started!r}"
+    return f"{record.id}@{record.started!r}"
+
+
+def _key(plan: Plan, run: Run) -> str:
+    """MLflow cannot forget a metric, so a run that has lost cells gets another MLflow run."""
+    cells = plan.cells_of(plan.all_arms[run.arm])
+    lost = sorted(run.scores.keys() - {cell.id for cell in cells}) if cells and run.scores else []
+    return f"{_record_key(run)}#{digest(lost)}" if lost else _record_key(run)

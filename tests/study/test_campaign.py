@@ -1,19 +1,18 @@
 """Searching, selecting and extending, driven without Ray."""
 
-import shutil
 from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from dashboards.report import write_report
-from study import BadInput, load
+from study import load
 from study.campaign import MAX_CRASHES
 from study.folder import Folder
 from study.runner import driving, prepare
 from study.worker import data
 from study.worker.job import work
-from tests.support import MODEL, STUDY, assert_same_tables, drive, parameters, records, write_study
+from tests.support import MODEL, STUDY, assert_same_tables, drive, parameters, write_study
 
 
 def finals(results):
@@ -148,19 +147,6 @@ def test_crashes_count_only_in_a_row_and_lost_nodes_never(tmp_path):
     assert "boom" in run["reason"]
 
 
-@pytest.fixture(scope="module")
-def _finished(tmp_path_factory):
-    path = write_study(tmp_path_factory.mktemp("finished"))
-    drive(path)
-    return path.parent
-
-
-@pytest.fixture
-def finished(_finished, tmp_path):
-    """The file of a finished study, in a copy of its directory."""
-    return shutil.copytree(_finished, tmp_path / "a copy [β]'s") / "study.yaml"
-
-
 @pytest.mark.parametrize(
     ("overrides", "trained", "only_scored"),
     [
@@ -178,60 +164,6 @@ def test_an_extension_does_only_the_new_work(finished, tmp_path, overrides, trai
     assert [job.weights is None for job in jobs] == [True] * trained + [False] * only_scored
     assert all(len(job.cells) == 2 for job in jobs if job.final)
     assert_same_tables(extended, drive(finished, *overrides, out=tmp_path / "afresh"))
-
-
-def test_a_new_winner_retires_the_old_ones_final_runs(tmp_path):
-    path = write_study(tmp_path, search={"trials": 1, "pruner": "none"})
-    old = set(finals(drive(path))["run_id"])
-    with driving(
-        prepare(path, out=tmp_path / "results", overrides=["search.trials=8"])
-    ) as campaign:
-        campaign.next_job()
-    assert set(load(tmp_path / "results/tiny").scores["run_id"]) == old
-    results = drive(path, "search.trials=8")
-    new = set(finals(results)["run_id"])
-    assert not new & old
-    assert old < set(results.runs["run_id"])
-    assert (
-        set(results.scores["run_id"])
-        == {p.stem for p in (results.folder / "models").iterdir()}
-        == new
-    )
-
-
-@pytest.mark.parametrize(
-    ("override", "key"),
-    [
-        ("signal.symbols=32", "signal.symbols"),
-        ("signal.snr_db=7", "signal.snr_db"),
-        ("train.beta=1", "train.beta"),
-        ("frames.train=31", "frames.train"),
-        ("frames.val=31", "frames.val"),
-        ("frames.test=31", "frames.test"),
-        ("parameters.lr.max=1", "parameters.lr"),
-        ("parameters.epochs=4", "parameters.epochs"),
-        ("objective=[val_accuracy, macs]", "objective"),
-        ("validate.beta=1", "validate"),
-        ("search.pruner=none", "search.pruner"),
-        ("search.trials=2", "search.trials"),
-        ("seeds=1", "seeds"),
-        ("test.snr_db=8", "test"),
-    ],
-)
-def test_an_edit_that_would_mix_results_is_refused_by_its_key(finished, override, key):
-    before = records(finished.parent / "results/tiny")
-    with pytest.raises(BadInput, match=rf": {key}: .*(new name|or more)"):
-        drive(finished, override)
-    assert records(finished.parent / "results/tiny") == before
-
-
-def test_an_edit_of_the_models_source_is_refused(finished):
-    model = finished.with_name("net.py")
-    model.write_text(model.read_text().replace("0.1", "0.2"))
-    with pytest.raises(
-        BadInput, match=r"parameters\.model: the source of net\.py:build has changed"
-    ):
-        drive(finished)
 
 
 def test_the_folders_own_study_file_continues_the_study(finished):
@@ -274,5 +206,5 @@ def test_a_study_tuned_once_takes_larger_training_sets(tmp_path):
     drive(path)
     drive(path, "frames.train={grid: [30, 60]}", jobs=jobs)
     assert [job.train_frames for job in jobs] == [60, 60]
-    with pytest.raises(BadInput, match=r"frames\.train: .*tuning"):
-        drive(path, "frames.train={grid: [60, 30]}")
+    runs = drive(path, "frames.train={grid: [60, 30]}").runs.query("stage == 'search'")
+    assert runs[["train_frames", "superseded"]].values.tolist() == [[60, False], [30, True]]

@@ -8,21 +8,13 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 from study import load
-from study.cli.main import app
 from study.tables.freshness import TABLES
-from tests.support import ROOT, amcstudy, parameters, records, write_study
+from tests.support import ROOT, amcstudy, call, parameters, records, write_study
 from tests.synthetic import fill
 
 FORMULA = '=HYPERLINK("x") [red]\x1b[2J'
-
-
-def call(*arguments, code=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result.output
 
 
 def accuracy(job, signal):

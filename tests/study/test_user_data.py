@@ -109,18 +109,21 @@ def test_training_at_each_snr_gives_one_curve(tmp_path):
     assert results.summary["frames"].tolist() == [16, 24]
 
 
-def test_a_moved_study_goes_on_and_a_changed_file_is_refused(tmp_path):
+def test_a_moved_study_goes_on_and_a_changed_file_supersedes_its_runs(tmp_path):
     drive(data_study(tmp_path / "here", seeds=1))
     moved = shutil.move(tmp_path / "here", tmp_path / "there")
     jobs, folder = [], moved / "results" / "tiny"
     drive(folder / "study.yaml", "seeds=2", out=moved / "results", jobs=jobs)
     assert [job.seed for job in jobs] == [1]
-    for override, cause in (("split_seed=1", "split_seed"), ("split=[0.8, 0.1, 0.1]", "split")):
-        with pytest.raises(BadInput, match=f"{cause}: differs"):
-            prepare(moved / "study.yaml", out=moved / "results", overrides=[override])
+
+    def causes(*overrides):
+        prepared = prepare(moved / "study.yaml", out=moved / "results", overrides=overrides)
+        return prepared.history.newly_superseded(prepared.plan)
+
+    assert causes("split_seed=1") == {"signal.split_seed": 2}
+    assert causes("split=[0.8, 0.1, 0.1]") == {"signal.split": 2}
     write_dataset(moved / "my data" / "é.npz", scale=1)
-    with pytest.raises(BadInput, match="dataset: is not the file"):
-        prepare(moved / "study.yaml", out=moved / "results")
+    assert causes() == {"the data set": 2}
     with pytest.raises(RuntimeError, match="not the file that the study was planned with"):
         stored_examples(jobs[0], jobs[0].signal, "train")
     shutil.rmtree(moved / "my data")
@@ -175,7 +178,7 @@ def test_recordings_are_test_cells(tmp_path):
     write_report(Folder(results.folder))
     assert sorted(p.name for p in results.folder.glob("figures/imp*.png")) == ["impairments.png"]
     again = prepare(results.folder / "study.yaml", out=tmp_path / "results")
-    assert again.plan.cells == again.recorded.plan.cells
+    assert again.plan.cells == again.history.recorded.plan.cells
 
 
 @pytest.mark.parametrize(

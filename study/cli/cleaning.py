@@ -1,0 +1,27 @@
+"""`amcstudy clean`."""
+
+from pathlib import Path
+
+from study.cli.terminal import say
+from study.folder import Folder
+from study.selection import superseded
+from study.store import Store
+
+
+def clean(path: Path) -> None:
+    folder = Folder.existing(path)
+    store = Store(folder)
+    with folder.claimed():
+        snapshot, before = store.snapshot(), _size(folder)
+        runs = [snapshot.runs[run_id] for run_id in sorted(superseded(snapshot))]
+        runs = [r for r in runs if r.stage == "final" and {r.weights, r.checkpoint} != {None}]
+        for run in runs:
+            store.commit(run.model_copy(update={"weights": None, "checkpoint": None}))
+            for copy in folder.artifacts.rglob(store.weights_path(run).name):
+                copy.unlink()
+        freed = before - _size(folder)
+    say(f"Deleted the weights of {len(runs)} superseded runs ({freed / 1e6:,.1f} MB).")
+
+
+def _size(folder: Folder) -> int:
+    return sum(path.stat().st_size for path in folder.path.rglob("*.safetensors"))
