@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import safetensors.torch
@@ -19,8 +18,8 @@ from amccore.hardware import best_precision
 from amccore.inputs import Inputs
 from amccore.losses import SupervisedLoss
 from amccore.parameters import Parameter, Settings
+from amccore.seeding import seeded
 from amccore.signals.condition import Signal
-from amccore.streams import seed_for
 
 _WARM_UP_SHARE = 0.05
 _VALUES_PER_EVALUATION_BATCH = 2**19
@@ -62,7 +61,7 @@ class Network:
         self._task, self._settings = task, settings
         if settings.get("fresh_frames") and not isinstance(task.signal, Signal):
             raise ValueError("fresh_frames needs generated frames, and a data set has no more")
-        with self._seeded("weights"):
+        with seeded(self._task, "weights"):
             self.module = make().to(task.device)
         self._loss = (loss or SupervisedLoss()).to(task.device)
         self.precision: str = settings["precision"]
@@ -95,7 +94,7 @@ class Network:
                     raise ValueError("fresh_frames needs examples that have of_epoch")
                 del feed
                 feed = Feed(train.of_epoch(self._epochs_done).inputs, self._task.device)
-            with self._seeded("epoch", self._epochs_done):
+            with seeded(self._task, "epoch", self._epochs_done):
                 train_loss, train_accuracy = self._train_epoch(feed, labels)
             if not math.isfinite(train_loss):
                 raise Diverged(f"the training loss is {train_loss}")
@@ -166,7 +165,7 @@ class Network:
         """float32 (frames, classes), on the CPU."""
         self.module.eval()
         size = max(8, _VALUES_PER_EVALUATION_BATCH // math.prod(inputs.shape[1:]))
-        with self._seeded("evaluation"), self._autocast():
+        with seeded(self._task, "evaluation"), self._autocast():
             parts = [
                 self.module(as_batch(torch.tensor(inputs[n : n + size], device=self._task.device)))
                 for n in range(0, len(inputs), size)
@@ -220,23 +219,12 @@ class Network:
 
     def cost(self) -> Cost:
         one_input = torch.zeros(1, *self._task.input_shape, device=self._task.device)
-        with self._seeded("evaluation"):
+        with seeded(self._task, "evaluation"):
             return network_cost(self.module, one_input)
 
     def _autocast(self) -> torch.autocast:
         kind = torch.device(self._task.device).type
         return torch.autocast(kind, torch.bfloat16, enabled=self.precision == "bfloat16")
-
-    @contextmanager
-    def _seeded(self, *purpose: str | int) -> Iterator[None]:
-        """Seed torch for `purpose`, and give the caller's random state back afterwards."""
-        seed = seed_for(self._task.seed, *purpose)
-        gpus = [] if self._task.device == "cpu" else [self._task.device]
-        with torch.random.fork_rng(gpus):
-            torch.default_generator.manual_seed(seed)
-            if gpus:
-                torch.cuda.manual_seed(seed)
-            yield
 
 
 def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

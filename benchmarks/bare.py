@@ -16,8 +16,8 @@ import torch
 from amccore.contract import Validation
 from amccore.evaluation import confusion
 from amccore.models import build
+from study.plugins.loading import resolve
 from study.runner import driving, prepare
-from study.user_models import resolve
 from study.worker.data import Data
 from study.worker.job import work
 from study.worker.messages import Ended, Job

@@ -61,13 +61,10 @@ def write_study_file(folder: Folder, spec: StudyFile, plan: Plan, written_in: Pa
 
     Data files stay where they are, and their paths now count from the folder.
     """
-    shipped = {
-        arm.model.name: arm.model.code
-        for arm in plan.arms.values()
-        if arm.model.code is not None and arm.model.module is None
-    }
-    for name, code in shipped.items():
-        files.write(folder.path / "sources" / name.rpartition(":")[0], code.encode())
+    sources = {arm.model.name: arm.model for arm in plan.arms.values() if arm.model.shipped}
+    for source in sources.values():
+        for name, code in source.shipped.items():
+            files.write(folder.path / "sources" / name, code.encode())
 
     def local(value: Any) -> Any:
         if isinstance(value, dict):
@@ -75,7 +72,7 @@ def write_study_file(folder: Folder, spec: StudyFile, plan: Plan, written_in: Pa
         if isinstance(value, list):
             return [local(each) for each in value]
         name = value.rpartition("/")[2] if isinstance(value, str) else None
-        return f"./sources/{name}" if name in shipped else value
+        return f"./sources/{name}" if name in sources else value
 
     data = spec.model_dump(
         exclude_none=True, exclude=spec.idle_keys | ({"signal"} if not spec.signal else set())

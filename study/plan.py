@@ -75,6 +75,17 @@ class ModelSource(Frozen):
     """The text of the file that defines a user's function."""
     module: str | None = None
     """Its module, if that is installed on every node; otherwise workers run `code`."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """The texts of the files beside it that it imports, by their paths from its folder."""
+    installed: dict[str, str] = Field(default_factory=dict)
+    """The versions of the user's other modules that it imports, which every node must have."""
+
+    @property
+    def shipped(self) -> dict[str, str]:
+        """All the files that travel with the study, by their paths in its `sources/`."""
+        if self.code is None or self.module is not None:
+            return {}
+        return {self.name.rpartition(":")[0]: self.code, **self.files}
 
 
 class Cell(Frozen):

@@ -66,8 +66,7 @@ def prepare(
     files = Files(file, spec)
     folder = Folder(Path(out) / spec.name)
     history = History(_recorded(Store(folder)))
-    plan, origins = make_plan(file, spec, files)
-    plan = history.continued(plan)
+    plan, origins = make_plan(file, spec, files, history)
     if address is None:
         _check_processors(file, plan)
     estimates = {

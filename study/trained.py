@@ -10,11 +10,11 @@ from amccore.parameters import with_defaults
 from amccore.sources.conditions import Subset, received, unit_power
 from study.errors import BadInput
 from study.folder import Folder
+from study.plugins.loading import resolve
 from study.records import Run, Snapshot
 from study.selection import merit, selected
 from study.spec.document import suggestion
 from study.store import Store
-from study.user_models import resolve
 
 _SAMPLES_AT_ONCE = 2**18
 

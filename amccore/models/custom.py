@@ -10,16 +10,19 @@ from torch import nn
 from amccore.contract import Model, Task
 from amccore.features import IMAGES, feature_parameters
 from amccore.parameters import Parameter, Settings
+from amccore.seeding import seeded
 from amccore.training import REFLECT, Network, training_parameters
 
 
-def custom_model(function: Callable[..., nn.Module]) -> Model:
-    """The model that `function(input_shape, n_classes, **parameters)` builds.
+def custom_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:
+    """The model that `function(input_shape, n_classes, **parameters)` builds; `load` imports that.
+
+    It is imported again for each network, under that network's seed.
 
     Each keyword argument is a parameter, of the type of its default or of its annotation. One that
     is named like a parameter of the loop or the features gives that parameter its default.
     """
-    arguments = list(inspect.signature(function).parameters.values())[2:]
+    arguments = list(inspect.signature(load()).parameters.values())[2:]
     arguments = [a for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)]
     common = (*feature_parameters("iq", *IMAGES), REFLECT, *training_parameters(lr=1e-3))
     parameters = {parameter.name: parameter for parameter in common}
@@ -38,6 +41,9 @@ def custom_model(function: Callable[..., nn.Module]) -> Model:
 
     def build(task: Task, settings: Settings) -> Network:
         own = {a.name: settings[a.name] for a in arguments if a.name in settings}
+        # Apart from the weights' seed, since a script may call torch.manual_seed as it is imported.
+        with seeded(task, "import"):
+            function = load()
 
         def make() -> nn.Module:
             module = function(task.input_shape, task.n_classes, **own)

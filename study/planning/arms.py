@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from amccore.parameters import Parameter
@@ -16,6 +17,7 @@ from study.planning.conditions import (
     training_conditions,
     validation_conditions,
 )
+from study.planning.history import History
 from study.planning.methods import Variant, variants
 from study.planning.spaces import MAX_ARMS
 from study.planning.stored import Files
@@ -27,7 +29,9 @@ MAX_SCORES = 5_000_000
 MAX_CELLS = 100_000
 
 
-def make_plan(document: Document, spec: StudyFile, files: Files) -> tuple[Plan, dict[str, Variant]]:
+def make_plan(
+    document: Document, spec: StudyFile, files: Files, history: History
+) -> tuple[Plan, dict[str, Variant]]:
     """The plan, and the variant that each arm came from."""
     methods = variants(document, spec)
     conditions = training_conditions(document, files, ("train",), spec.train)
@@ -38,16 +42,15 @@ def make_plan(document: Document, spec: StudyFile, files: Files) -> tuple[Plan, 
     cells = _cells(document, spec, files, conditions)
     arms: dict[str, Arm] = {}
     origins: dict[str, Variant] = {}
+    arm_of = partial(_arm, document, spec, files, history)
     for variant in methods:
         made: list[Arm] = []
         taken = {each.text for each in _taken(document, variant, conditions)}
         if tuning is not None and variant.point.space.searched:
-            made.append(
-                _arm(document, spec, files, variant, tuning, sizes[0], ["tuning"], scored=False)
-            )
+            made.append(arm_of(variant, tuning, sizes[0], ["tuning"], scored=False))
         tuner = made[0] if made else None
         made += [
-            _arm(document, spec, files, variant, condition, size, [*size_name, *name], tuner)
+            arm_of(variant, condition, size, [*size_name, *name], tuner)
             for condition, name in zip(conditions, _names(conditions), strict=True)
             if condition.text in taken
             for size in sizes
@@ -75,7 +78,7 @@ def make_plan(document: Document, spec: StudyFile, files: Files) -> tuple[Plan, 
         raise document.error(key, f"{plan.runs:,} runs; the limit is {MAX_RUNS:,}, so lower it")
     if (count := plan.seeds * sum(len(plan.cells_of(arm)) for arm in plan.scored)) > MAX_SCORES:
         raise document.error(("test",), f"{count:,} scores; use fewer cells to get {MAX_SCORES:,}")
-    return plan, origins
+    return history.continued(plan), origins
 
 
 def _taken(
@@ -149,6 +152,7 @@ def _arm(
     document: Document,
     spec: StudyFile,
     files: Files,
+    history: History,
     variant: Variant,
     condition: Condition[Trainable],
     frames: int,
@@ -162,7 +166,7 @@ def _arm(
     validation = tuple(validation_conditions(document, files, signal) if checked else ())
     identity: dict[str, Any] = {
         "methods": variant.method,
-        "parameters.model": [variant.source.name, digest(variant.source.code)],
+        "parameters.model": [variant.source.name, history.code_version(variant.source)],
         **{f"signal.{key}": value for key, value in signal_values(signal).items()},
         "frames.train": frames,
         "frames.val": spec.frames.val,

@@ -2,9 +2,11 @@
 
 import json
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
-from study.plan import Arm, Plan
+from study.plan import Arm, ModelSource, Plan
+from study.plugins.sources import version_of
 from study.records import Snapshot
 from study.selection import superseded
 
@@ -21,6 +23,16 @@ class History:
         used = {run.arm for run in recorded.runs.values()} if recorded else set()
         arms = recorded.plan.all_arms if recorded else {}
         self._arms = {arm_id: arm for arm_id, arm in arms.items() if arm_id in used}
+
+    def code_version(self, source: ModelSource) -> str:
+        """What an arm's identity says of its code: what the folder calls it, if it has that code."""
+        return self._code_names.get((source.name, version := version_of(source)), version)
+
+    @cached_property
+    def _code_names(self) -> dict[tuple[str, str], str]:
+        """Format 1 named code by its text, and its arms keep their ids."""
+        named = {tuple(arm.identity["parameters.model"]): arm.model for arm in self._arms.values()}
+        return {(name, version_of(source)): version for (name, version), source in named.items()}
 
     def continued(self, plan: Plan) -> Plan:
         """With the arms that it no longer has as superseded, so that their runs are kept."""

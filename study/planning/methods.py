@@ -11,10 +11,11 @@ from search_spaces.space import Value
 from study.plan import ModelSource
 from study.planning import spaces
 from study.planning.conditions import read_domain
+from study.plugins.loading import resolve
+from study.plugins.sources import find_source
 from study.spec.document import Document, Key, suggestion
 from study.spec.schema import StudyFile
 from study.tables.columns import is_reserved
-from study.user_models import find_source, resolve
 
 
 @dataclass(frozen=True)
@@ -100,11 +101,12 @@ def _model(document: Document, key: Key, name: object) -> tuple[ModelSource, Mod
 
 def _check_file_names(document: Document, found: list[Variant]) -> None:
     """Tables and the folder's sources/ know a user's file by its name alone."""
-    codes: dict[str, str | None] = {}
+    codes: dict[str, str] = {}
     for variant in found:
-        name = variant.source.name.partition(":")[0]
-        if codes.setdefault(name, variant.source.code) != variant.source.code:
-            raise document.error(variant.key, f"two different files are called {name}; rename one")
+        for name, code in variant.source.shipped.items():
+            if codes.setdefault(name, code) != code:
+                message = f"two different files are called {name}; rename one"
+                raise document.error(variant.key, message)
 
 
 def _check_all_used(

@@ -11,8 +11,8 @@ import numpy as np
 from amccore.contract import Classifier, Diverged, Validation
 from amccore.evaluation import confusion
 from amccore.models import build
+from study.plugins.loading import resolve
 from study.records import Counts
-from study.user_models import resolve
 from study.worker.data import Data
 from study.worker.messages import Ended, Event, Fitted, Job, Probe, Report, Scored, Trained
 

@@ -5,6 +5,7 @@ import pytest
 from search_spaces import PRESETS
 from study.folder import Folder
 from study.planning.arms import make_plan
+from study.planning.history import History
 from study.planning.stored import Files
 from study.spec.document import read
 from study.spec.schema import check
@@ -27,7 +28,7 @@ def test_every_preset_plans_at_each_size(preset):
     from_a_paper = not preset.startswith(("quickstart", "robust", "over-the-air"))
     for size, name in [(None, preset), *[("paper", f"{preset}-paper")] * from_a_paper]:
         spec = check(document := read(preset, size=size))
-        assert make_plan(document, spec, Files(document, spec))[0].name == name
+        assert make_plan(document, spec, Files(document, spec), History(None))[0].name == name
 
 
 @pytest.mark.parametrize("preset", PRESETS)

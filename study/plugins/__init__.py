@@ -1,0 +1,1 @@
+"""Users' own code: finding its files, naming its version, and importing it."""
