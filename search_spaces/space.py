@@ -7,6 +7,7 @@ from search_spaces.domains import Range, Values
 
 Value = bool | int | float | str
 Requirements = dict[str, tuple[Value, ...]]
+_FEW_STEPS = 8
 
 
 def holds(requirements: Requirements, settings: Mapping[str, Value]) -> bool:
@@ -25,13 +26,25 @@ class Dimension:
     needs: Requirements = field(default_factory=dict)
     """Where this does not hold, the parameter is left out."""
     when: Requirements = field(default_factory=dict)
+    limits: tuple[float | None, float | None] = (None, None)
+    """The least and the greatest value that the parameter allows, where it has any."""
 
     def ends(self) -> tuple[Value, Value]:
-        """The first and the last value."""
+        """The least and the greatest value."""
         if isinstance(self.domain, Values):
-            return self.domain.values[0], self.domain.values[-1]
+            return min(self.domain.values), max(self.domain.values)
         kind = type(self.default)
         return kind(self.domain.min), kind(self.domain.max)
+
+    def examples(self) -> tuple[Value, ...]:
+        """Every value, where they are listed or few; otherwise both ends of the range."""
+        domain, kind = self.domain, type(self.default)
+        if isinstance(domain, Values):
+            return domain.values
+        step = domain.step or (1 if kind is int else None)
+        if step and (domain.max - domain.min) / step < _FEW_STEPS:
+            return tuple(map(kind, Range(domain.min, domain.max, step).points()))
+        return self.ends()
 
     @property
     def varies(self) -> bool:
@@ -63,9 +76,37 @@ class Space:
             settings.update(dict.fromkeys(dimension.columns, value))
         return settings
 
-    def at_end(self, end: int) -> dict[str, Value]:
-        """The settings with every dimension at its first (0) or its last (1) value."""
-        return self.configure(lambda dimension: dimension.ends()[end])
+    def at_end(self, end: int, given: Mapping[str, Value] | None = None) -> dict[str, Value]:
+        """The settings with each dimension that is not `given` at its least (0) or greatest (1)."""
+        return self.configure(lambda each: (given or {}).get(each.name, each.ends()[end]))
+
+    def examples(self) -> list[dict[str, Value]]:
+        """Settings in which every example of every dimension occurs, and so do the largest together.
+
+        The largest are repeated for each choice that is no number, since other dimensions may apply
+        only under some of those.
+        """
+        found = [self.at_end(0), self.at_end(1)]
+        for dimension in self.searched:
+            ends = (0, 1) if isinstance(dimension.default, bool | str) else (0,)
+            found += [
+                self.at_end(end, self._enabling(dimension) | {dimension.name: value})
+                for value in dimension.examples()
+                for end in ends
+            ]
+        return list({tuple(settings.items()): settings for settings in found}.values())
+
+    def _enabling(self, dimension: Dimension) -> dict[str, Value]:
+        """Draws of other dimensions under which this one is drawn."""
+        draws: dict[str, Value] = {}
+        for other in self.dimensions:
+            allowed = [r[other.name] for r in (dimension.needs, dimension.when) if other.name in r]
+            fitting = [
+                v for v in other.examples() if allowed and all(v in each for each in allowed)
+            ]
+            if fitting:
+                draws |= self._enabling(other) | {other.name: fitting[0]}
+        return draws
 
     def completed(self, settings: Mapping[str, Value]) -> dict[str, Value]:
         """Recorded settings, with the defaults of parameters that their model has gained since."""

@@ -57,8 +57,7 @@ class Search:
     def _pruner(self) -> optuna.pruners.BasePruner:
         if self._plan.pruner == "none" or self._plan.objectives[0] not in MAXIMISED:
             return optuna.pruners.NopPruner()
-        ends = self._arm.space.configure(lambda dimension: max(dimension.ends()))
-        epochs = int(ends.get("epochs", 1))
+        epochs = max(int(each.get("epochs", 1)) for each in self._arm.space.examples())
         if self._plan.pruner == "hyperband":
             return optuna.pruners.HyperbandPruner(max(1, epochs // 9), epochs)
         if self._plan.pruner == "halving":

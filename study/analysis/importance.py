@@ -1,6 +1,5 @@
 """Which searched parameters mattered, said only where shuffled results would not say the same."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,12 +66,18 @@ def _explained(values: pd.Series, outcomes: np.ndarray) -> np.ndarray:
 
 
 def at_edge(dimension: Dimension, value: Value) -> bool:
-    """Whether a better value may lie beyond those that were searched."""
+    """Whether a better value may lie beyond those that were searched, and is allowed there."""
     domain = dimension.domain
     if isinstance(value, bool | str):
         return False
+    low, high = map(float, dimension.ends())
     if isinstance(domain, Values):
-        numbers: Sequence[float] = sorted(map(float, domain.values))
-        return len(numbers) > 2 and value in (numbers[0], numbers[-1])
-    low, high, here = (np.log(x) if domain.log else x for x in (domain.min, domain.max, value))
-    return bool(min(here - low, high - here) <= _EDGE * (high - low))
+        near = [len(domain.values) > 2 and value == end for end in (low, high)]
+    else:
+        first, last, here = (np.log(x) if domain.log else x for x in (low, high, value))
+        near = [gap <= _EDGE * (last - first) for gap in (here - first, last - here)]
+    least, most = dimension.limits
+    # A user's parameter states no limits, but few go below 0, and few counts below 1.
+    floors = (0, 1) if isinstance(dimension.default, int) else (0,)
+    can_fall = low not in floors if least is None else low > least
+    return bool((near[0] and can_fall) or (near[1] and (most is None or high < most)))

@@ -184,8 +184,11 @@ def _point(
             continue
         when = still_open(_checked_when(document, slot, slots))
         domain = Values((slot.parameter.default,)) if when is None else chosen
+        low, high = (
+            x if math.isfinite(x) else None for x in (slot.parameter.low, slot.parameter.high)
+        )
         dimension = Dimension(
-            slot.name, slot.columns, domain, slot.parameter.default, needs, when or {}
+            slot.name, slot.columns, domain, slot.parameter.default, needs, when or {}, (low, high)
         )
         if when is not None and slot.key is not None:
             used.add(slot.key)

@@ -7,6 +7,7 @@ from mlflow.tracking import MlflowClient
 from playwright.sync_api import expect
 
 from amccore.streams import stream
+from dashboards.cautions import cautions
 from dashboards.figures import SECTIONS
 from dashboards.latex import escaped
 from dashboards.report import report_is_current, write_report
@@ -218,3 +219,12 @@ def test_findings_and_figures_keep_to_what_was_trained_and_searched(tmp_path):
     rates, kinds = (figure.spec for figure in SECTIONS["parameters"][1](Study(folder)))
     assert rates["spec"]["encoding"]["x"]["scale"]["domain"] == [1e-3, 1]
     assert {row["x"] for row in kinds["data"]["values"]} == {"a", "b"}
+
+
+@pytest.mark.parametrize(("windows", "advised"), [([3, 5, 7], False), ([5, 7, 9], True)])
+def test_a_wider_range_is_advised_only_where_there_is_one(tmp_path, windows, advised):
+    space = {"model": "dilnet", "width": 0.05, "epochs": 1, "tdia_window": {"values": windows}}
+    path = write_study(tmp_path, parameters=space, seeds=1)
+    folder = load(fill(path, tmp_path, lambda job, _: 1 - job.settings["tdia_window"] / 100)).folder
+    advice = [each for each in cautions(Study(Folder(folder))) if "wider range" in each]
+    assert [f"tdia_window={windows[0]} in" in each for each in advice] == [True] * advised

@@ -10,8 +10,8 @@ from study.search import Search
 from tests.support import parameters, write_study
 
 
-def trial(arm, number, status, epochs, **settings):
-    curve = [Epoch(n + 1, 1.0, 0.5, 1.0, 0.5, None, True, 1.0) for n in range(epochs)]
+def trial(arm, number, status, done, accuracy=0.5, **settings):
+    curve = [Epoch(n + 1, 1.0, 0.5, 1.0, accuracy, None, True, 1.0) for n in range(done)]
     return Run(
         id=f"trial{number}",
         arm=arm.id,
@@ -34,3 +34,22 @@ def test_the_sampler_shuns_settings_that_broke_however_long_they_lasted(tmp_path
     trials += [trial(arm, 10 + n, "pruned", 1, lr=0.1 + n / 100) for n in range(2)]
     proposed = [Search(plan, arm, trials).ask(number)[0]["lr"] for number in range(12, 32)]
     assert np.mean(np.array(proposed) < 0.5) == 1
+
+
+def test_hyperband_is_given_the_most_epochs_in_whatever_order_they_are_listed(tmp_path):
+    def pruned_after(epochs):
+        chosen = parameters(epochs={"values": epochs})
+        path = write_study(tmp_path, parameters=chosen, search={"pruner": "hyperband"})
+        plan = prepare(path, out=tmp_path).plan
+        (arm,) = plan.searches
+        search, found = Search(plan, arm, []), set()
+        for number in range(60):
+            search.ask(number)
+            for epoch in range(1, 41):
+                run = trial(arm, number, "running", epoch, accuracy=1 - number / 100, epochs=40)
+                if search.should_prune(run):
+                    found.add(epoch)
+                    break
+        return found
+
+    assert pruned_after([4, 40, 8]) == pruned_after([4, 8, 40]) <= {4, 12, 36}
