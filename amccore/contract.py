@@ -1,6 +1,7 @@
 """The one contract that every model meets, so that all are trained, scored and stored alike."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,6 +25,8 @@ class Task:
     input_shape: tuple[int, ...]
     seed: int = 0
     device: str = "cpu"
+    step: Callable[[], AbstractContextManager[object]] = nullcontext
+    """Is entered around each call of a network's own code, so that one that hangs can be found."""
 
     @property
     def n_classes(self) -> int:

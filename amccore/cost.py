@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from amccore.contract import Cost
 
 
-def network_cost(module: nn.Module, one_input: Tensor) -> Cost:
+def network_cost(module: nn.Module, batch: Tensor) -> Cost:
     """MACs are those of convolutions and matrix products. `module.auxiliary` only serves training."""
     module.eval()
     # Fused recurrent layers and attention would hide their products from the counter.
@@ -17,6 +17,6 @@ def network_cost(module: nn.Module, one_input: Tensor) -> Cost:
         sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
     ):
-        module(one_input)
+        module(batch)
     used = (p for name, p in module.named_parameters() if not name.startswith("auxiliary."))
-    return Cost(sum(p.numel() for p in used), counter.get_total_flops() // 2)
+    return Cost(sum(p.numel() for p in used), counter.get_total_flops() // (2 * len(batch)))

@@ -61,7 +61,7 @@ class Network:
         self._task, self._settings = task, settings
         if settings.get("fresh_frames") and not isinstance(task.signal, Signal):
             raise ValueError("fresh_frames needs generated frames, and a data set has no more")
-        with seeded(self._task, "weights"):
+        with seeded(self._task, "weights"), task.step():
             self.module = make().to(task.device)
         self._loss = (loss or SupervisedLoss()).to(task.device)
         self.precision: str = settings["precision"]
@@ -80,7 +80,8 @@ class Network:
                 self.module.parameters(),
                 lr=self._settings["lr"],
                 weight_decay=self._settings["weight_decay"],
-                fused=True,
+                # The fused kernel has no complex numbers.
+                fused=not any(weight.is_complex() for weight in self.module.parameters()),
             )
         return self._optimizer
 
@@ -146,12 +147,13 @@ class Network:
 
     def gradients(self, batch: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
         """One pass forth and back; gives the loss and the logits."""
-        with self._autocast():
-            output = self.module(batch)
-        logits, hidden = (output, ()) if isinstance(output, Tensor) else output
-        loss = self._loss(logits, hidden, truth)
-        self.module.zero_grad()
-        loss.backward()
+        with self._task.step():
+            with self._autocast():
+                output = self.module(batch)
+            logits, hidden = (output, ()) if isinstance(output, Tensor) else output
+            loss = self._loss(logits, hidden, truth)
+            self.module.zero_grad()
+            loss.backward()
         return loss.detach(), logits.detach()
 
     def _learning_rate(self, progress: float) -> float:
@@ -166,14 +168,18 @@ class Network:
         self.module.eval()
         size = max(8, _VALUES_PER_EVALUATION_BATCH // math.prod(inputs.shape[1:]))
         with seeded(self._task, "evaluation"), self._autocast():
-            parts = [
-                self.module(as_batch(torch.tensor(inputs[n : n + size], device=self._task.device)))
-                for n in range(0, len(inputs), size)
-            ]
+            parts = [self._evaluated(inputs[n : n + size]) for n in range(0, len(inputs), size)]
         logits = torch.cat(parts).float().cpu()
         if not logits.isfinite().all():
             raise Diverged("the network's output is not finite")
         return logits
+
+    def _evaluated(self, inputs: np.ndarray) -> Tensor:
+        batch = as_batch(torch.tensor(inputs, device=self._task.device))
+        with self._task.step():
+            # A lone frame goes in twice, since a module that squeezes would lose its batch axis.
+            logits: Tensor = self.module(torch.cat([batch, batch]) if len(batch) == 1 else batch)
+        return logits[: len(batch)]
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         return self.logits(inputs).argmax(1).numpy()
@@ -218,9 +224,9 @@ class Network:
         self.module.load_state_dict(safetensors.torch.load(weights))
 
     def cost(self) -> Cost:
-        one_input = torch.zeros(1, *self._task.input_shape, device=self._task.device)
-        with seeded(self._task, "evaluation"):
-            return network_cost(self.module, one_input)
+        batch = torch.zeros(2, *self._task.input_shape, device=self._task.device)
+        with seeded(self._task, "evaluation"), self._task.step():
+            return network_cost(self.module, batch)
 
     def _autocast(self) -> torch.autocast:
         kind = torch.device(self._task.device).type

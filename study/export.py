@@ -55,15 +55,27 @@ def export(trained: Trained, path: Path) -> float:
     content = model.SerializeToString()
     with torch.no_grad():
         expected = network.module(as_batch(torch.tensor(inputs))).numpy()
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    gap = max(
-        float(np.abs(session.run(None, {"input": inputs[:n]})[0] - expected[:n]).max())
-        for n in (1, len(inputs))
-    )
+    gap = _largest_difference(content, inputs, expected)
     if not gap <= _TOLERANCE * max(1, np.abs(expected).max()):
         raise Stopped(f"onnxruntime's logits differ from torch's by {gap:.3g}; nothing was written")
     files.write(path, content)
     return gap
+
+
+def _largest_difference(content: bytes, inputs: np.ndarray, expected: np.ndarray) -> float:
+    """For one frame and for several, since a graph may have lost or fixed its batch axis."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        found = {n: session.run(None, {"input": inputs[:n]})[0] for n in (1, len(inputs))}
+    # onnxruntime's errors have no base class of their own.
+    except Exception as error:
+        raise BadInput(
+            "onnxruntime cannot run the network on batches of every size; if it calls squeeze(), give "
+            f"that the axis to remove. Nothing was written ({error})"
+        ) from None
+    return max(float(np.abs(logits - expected[:n]).max()) for n, logits in found.items())
 
 
 def _converted(module: nn.Module, example: Tensor, run_id: str) -> onnx.ModelProto:

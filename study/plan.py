@@ -124,6 +124,10 @@ class Arm(Frozen):
     """The key in `Plan.cells`; None for an arm that only tunes."""
     tuned_by: str | None
     """The arm whose search this one uses: itself, or the one under `search.condition`."""
+    behaviour: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    """What its code computes, as `amccore.behaviour` measures it. Format 1 has none."""
+    fingerprint: str = ""
+    """Of the last amcstudy that was found to behave so."""
 
 
 class Plan(Frozen):
@@ -142,6 +146,10 @@ class Plan(Frozen):
     resources: Resources
     superseded: dict[str, Arm] = Field(default_factory=dict)
     """Arms of earlier plans that have runs. They are not in `arms`, and have no cells."""
+
+    def replacing(self, **changes: Any) -> "Plan":
+        """Unlike `model_copy`, this does not carry over what is cached of the arms."""
+        return Plan(**{name: getattr(self, name) for name in Plan.model_fields} | changes)
 
     @cached_property
     def all_arms(self) -> dict[str, Arm]:

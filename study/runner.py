@@ -12,10 +12,10 @@ from study.errors import Stopped
 from study.folder import Folder
 from study.machine import Machine
 from study.manifest import check_generator, write_manifest, write_study_file
-from study.plan import Plan
-from study.planning.arms import make_plan
-from study.planning.estimate import Estimate, estimate
+from study.plan import Plan, Resources
+from study.planning.estimate import Estimate
 from study.planning.history import History
+from study.planning.planner import plan_study
 from study.planning.stored import Files
 from study.records import Snapshot
 from study.spec import document, schema
@@ -66,12 +66,12 @@ def prepare(
     files = Files(file, spec)
     folder = Folder(Path(out) / spec.name)
     history = History(_recorded(Store(folder)))
-    plan, origins = make_plan(file, spec, files, history)
     if address is None:
-        _check_processors(file, plan)
+        _check_processors(file, spec.resources)
+    plan, estimates = plan_study(file, spec, files, history)
     estimates = {
         arm: replace(each, data_bytes=each.data_bytes + files.held_bytes)
-        for arm, each in estimate(file, plan, origins).items()
+        for arm, each in estimates.items()
     }
     if address is None:
         _check_memory(file, plan, estimates)
@@ -86,10 +86,10 @@ def _recorded(store: Store) -> Snapshot | None:
     return store.snapshot()
 
 
-def _check_processors(file: document.Document, plan: Plan) -> None:
+def _check_processors(file: document.Document, resources: Resources) -> None:
     machine = Machine.here()
     for key in ("cpus", "gpus"):
-        asked, present = getattr(plan.resources, key) or 0, getattr(machine, key)
+        asked, present = getattr(resources, key) or 0, getattr(machine, key)
         if asked > present:
             raise file.error(
                 ("resources", key),
@@ -116,7 +116,10 @@ def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campa
     store = Store(folder)
     with folder.claimed():
         # Another driver may have come and gone since the study was prepared.
-        plan = History(_recorded(store)).continued(prepared.plan)
+        history = History(_recorded(store))
+        if history.rule_out_changed(prepared.plan.arms.values()):
+            raise Stopped(f"{folder.path} was run with other code meanwhile; run the command again")
+        plan = history.continued(prepared.plan)
         write_manifest(folder, prepared.files.paths)
         store.commit_plan(plan)
         write_study_file(folder, prepared.spec, prepared.plan, prepared.document.path.parent)

@@ -10,6 +10,7 @@ from amccore.parameters import with_defaults
 from amccore.sources.conditions import Subset, received, unit_power
 from study.errors import BadInput
 from study.folder import Folder
+from study.planning.planner import check_weights_apply
 from study.plugins.loading import resolve
 from study.records import Run, Snapshot
 from study.selection import merit, selected
@@ -39,6 +40,7 @@ class Trained:
             raise BadInput(
                 f"{record.id} is a reference for simulated frames; choose a trained model"
             )
+        check_weights_apply(arm)
         self.classifier = build(model, arm.signal, self.settings, seed=record.seed)
         self.classifier.load(store.read_weights(record) or b"")
 

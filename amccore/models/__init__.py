@@ -1,5 +1,7 @@
 """The table of models."""
 
+from typing import Any
+
 from amccore.contract import Classifier, Model, Task
 from amccore.features import extract
 from amccore.models import (
@@ -41,9 +43,11 @@ MODELS: dict[str, Model] = {
 }
 
 
-def build(
-    model: Model, signal: Trainable, settings: Settings, *, seed: int = 0, device: str = "cpu"
-) -> Classifier:
+def task_for(signal: Trainable, settings: Settings, **options: Any) -> Task:
+    """`options` are the other fields of the task: `seed`, `device` and `step`."""
+    return Task(signal, extract(stand_ins(signal, 1), settings).shape[1:], **options)
+
+
+def build(model: Model, signal: Trainable, settings: Settings, **options: Any) -> Classifier:
     """An untrained classifier for frames of `signal`; `settings` come from `with_defaults`."""
-    input_shape = extract(stand_ins(signal, 1), settings).shape[1:]
-    return model.build(Task(signal, input_shape, seed, device), settings)
+    return model.build(task_for(signal, settings, **options), settings)

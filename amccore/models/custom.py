@@ -3,9 +3,10 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from amccore.contract import Model, Task
 from amccore.features import IMAGES, feature_parameters
@@ -42,12 +43,15 @@ def custom_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:
     def build(task: Task, settings: Settings) -> Network:
         own = {a.name: settings[a.name] for a in arguments if a.name in settings}
         # Apart from the weights' seed, since a script may call torch.manual_seed as it is imported.
-        with seeded(task, "import"):
+        with seeded(task, "import"), task.step():
             function = load()
 
         def make() -> nn.Module:
             module = function(task.input_shape, task.n_classes, **own)
-            _check(module, task)
+            if not isinstance(module, nn.Module):
+                raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")
+            module.register_forward_hook(_AsLogits())
+            _check_shapes(module, task)
             return module
 
         return Network(make, task, settings)
@@ -55,10 +59,35 @@ def custom_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:
     return Model("a user's network", tuple(parameters.values()), build)
 
 
-def _check(module: object, task: Task) -> None:
+class _AsLogits:
+    """A forward hook that takes the logarithm of probabilities, which gives logits.
+
+    Cross-entropy would otherwise apply a second softmax, and cost accuracy in silence. The first
+    output in training mode and the first in evaluation mode settle the matter for that mode.
+    """
+
+    def __init__(self) -> None:
+        self._probabilities: dict[bool, bool] = {}
+
+    def __call__(self, module: nn.Module, inputs: object, output: Any) -> Any:
+        if isinstance(output, tuple | list) and output:
+            return (self(module, inputs, output[0]), *output[1:])
+        if not (isinstance(output, Tensor) and output.is_floating_point()):
+            return output
+        if module.training not in self._probabilities:
+            self._probabilities[module.training] = are_probabilities(output)
+        if not self._probabilities[module.training]:
+            return output
+        return output.float().clamp(min=torch.finfo(torch.float32).tiny).log()
+
+
+def are_probabilities(output: Tensor) -> bool:
+    tolerance = max(1e-5, 2 * torch.finfo(output.dtype).eps)
+    return bool((output >= 0).all() and ((output.float().sum(-1) - 1).abs() <= tolerance).all())
+
+
+def _check_shapes(module: nn.Module, task: Task) -> None:
     """Also gives lazy layers their weights, while the seed for weights is in force."""
-    if not isinstance(module, nn.Module):
-        raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")
     with torch.no_grad():
         try:
             output = module.eval()(torch.ones(2, *task.input_shape))

@@ -78,7 +78,7 @@ def make_plan(
         raise document.error(key, f"{plan.runs:,} runs; the limit is {MAX_RUNS:,}, so lower it")
     if (count := plan.seeds * sum(len(plan.cells_of(arm)) for arm in plan.scored)) > MAX_SCORES:
         raise document.error(("test",), f"{count:,} scores; use fewer cells to get {MAX_SCORES:,}")
-    return history.continued(plan), origins
+    return plan, origins
 
 
 def _taken(
@@ -182,7 +182,8 @@ def _arm(
     elif tuner is not None:
         identity["search.condition"] = tuner.id
     name = re.sub(r"[^a-z0-9]+", "-", variant.method.lower()).strip("-")[:24] or "arm"
-    arm_id = f"{name}-{digest(identity, 10)}"
+    while history.is_ruled_out(arm_id := f"{name}-{digest(identity, 10)}"):
+        identity["revision"] = identity.get("revision", 0) + 1
     parts = [variant.method, *(f"{key}={value}" for key, value in variant.grid.items())]
     return Arm(
         id=arm_id,

@@ -2,9 +2,11 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+from amccore.behaviour import differences
 from study.plan import Arm, ModelSource, Plan
 from study.plugins.sources import version_of
 from study.records import Snapshot
@@ -12,7 +14,11 @@ from study.selection import superseded
 
 _FOLLOWING = ("search.condition", "signal.sizes", "signal.commonest")
 """These follow from other keys, which say more."""
-_WORDS = {"parameters.model": "the model or its code", "signal.sha256": "the data set"}
+_WORDS = {
+    "parameters.model": "the model or its code",
+    "revision": "what the code computes",
+    "signal.sha256": "the data set",
+}
 
 
 class History:
@@ -22,7 +28,8 @@ class History:
         self.recorded = recorded
         used = {run.arm for run in recorded.runs.values()} if recorded else set()
         arms = recorded.plan.all_arms if recorded else {}
-        self._arms = {arm_id: arm for arm_id, arm in arms.items() if arm_id in used}
+        self.arms = {arm_id: arm for arm_id, arm in arms.items() if arm_id in used}
+        self._ruled_out: set[str] = set()
 
     def code_version(self, source: ModelSource) -> str:
         """What an arm's identity says of its code: what the folder calls it, if it has that code."""
@@ -31,32 +38,56 @@ class History:
     @cached_property
     def _code_names(self) -> dict[tuple[str, str], str]:
         """Format 1 named code by its text, and its arms keep their ids."""
-        named = {tuple(arm.identity["parameters.model"]): arm.model for arm in self._arms.values()}
+        named = {tuple(arm.identity["parameters.model"]): arm.model for arm in self.arms.values()}
         return {(name, version_of(source)): version for (name, version), source in named.items()}
 
-    def continued(self, plan: Plan) -> Plan:
-        """With the arms that it no longer has as superseded, so that their runs are kept."""
-        left_out = {
-            arm.id: arm.model_copy(update={"cells": None})
-            for arm in self._arms.values()
-            if arm.id not in plan.arms
+    def rule_out_changed(self, arms: Iterable[Arm]) -> bool:
+        """Reserve the ids of those whose recorded runs other code made. Returns whether any had."""
+        changed = {
+            arm.id for arm in arms if arm.id in self.arms and _changed(self.arms[arm.id], arm)
         }
-        # model_copy would carry over what the plan has cached of its arms.
-        fields = {name: getattr(plan, name) for name in Plan.model_fields}
-        return Plan(**fields | {"superseded": left_out})
+        self._ruled_out |= changed
+        return bool(changed)
+
+    def is_ruled_out(self, arm_id: str) -> bool:
+        return arm_id in self._ruled_out
+
+    def continued(self, plan: Plan) -> Plan:
+        """With the arms that it no longer has as superseded, so that their runs are kept.
+
+        An arm keeps its first measures, so that many small changes cannot add up unnoticed.
+        """
+        arms, left_out = dict(plan.arms), {}
+        for old in self.arms.values():
+            if (new := arms.get(old.id)) is None:
+                left_out[old.id] = old.model_copy(update={"cells": None})
+            else:
+                arms[old.id] = new.model_copy(update={"behaviour": new.behaviour | old.behaviour})
+        return plan.replacing(arms=arms, superseded=left_out)
 
     def newly_superseded(self, plan: Plan) -> Counter[str]:
         """How many runs this plan leaves out that the recorded one has, by cause."""
         if (old := self.recorded) is None:
             return Counter()
         runs = [old.runs[each] for each in superseded(Snapshot(plan, old.runs)) - superseded(old)]
-        causes = {arm: _cause(old.plan.arms[arm], plan) for arm in {run.arm for run in runs}}
-        return Counter(causes[run.arm] for run in sorted(runs, key=lambda run: run.id))
+        arms = [old.plan.arms[run.arm] for run in sorted(runs, key=lambda run: run.id)]
+        # One arm speaks for its method, since comparing all with all would take minutes.
+        examples = {arm.method: arm for arm in arms if arm.id not in plan.arms}
+        causes = {method: _cause(arm, plan) for method, arm in examples.items()}
+        return Counter(
+            "the number of trials or seeds" if arm.id in plan.arms else causes[arm.method]
+            for arm in arms
+        )
+
+
+def _changed(old: Arm, new: Arm) -> bool:
+    """A default is no part of an arm's identity, and a later version may have another."""
+    was, now = old.space.at_end(0), new.space.at_end(0)
+    defaults_differ = any(now.get(name) != value for name, value in was.items())
+    return defaults_differ or bool(differences(old.behaviour, new.behaviour))
 
 
 def _cause(old: Arm, plan: Plan) -> str:
-    if old.id in plan.arms:
-        return "the number of trials or seeds"
     role = (old.method, old.cells is None)
     rivals = [arm for arm in plan.arms.values() if (arm.method, arm.cells is None) == role]
     names = min((_differences(old, arm) for arm in rivals), key=len, default=["methods"])

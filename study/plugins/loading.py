@@ -50,7 +50,7 @@ def load_function(source: ModelSource) -> Callable[..., Any]:
 def _import_anew(name: str, imports: Iterable[str]) -> ModuleType:
     """With the user's packages that it imports. A program that has imported one keeps its own copy."""
     packages = {each.partition(".")[0] for each in (name, *imports)} - set(OWN_PACKAGES)
-    earlier = {}
+    earlier: dict[str, ModuleType] = {}
     for package in packages:
         members = {n: m for n, m in sys.modules.copy().items() if n.partition(".")[0] == package}
         # Compiled modules, as in a torch that is built from source, cannot be loaded twice.

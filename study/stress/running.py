@@ -9,6 +9,7 @@ from study.errors import BadInput
 from study.folder import Folder
 from study.machine import Machine
 from study.manifest import check_generator
+from study.planning.planner import check_weights_apply
 from study.records import Ranges, Request
 from study.runner import chatter_to
 from study.spec.document import suggestion
@@ -68,6 +69,8 @@ def planned(folder: Folder, request: Request) -> StressCampaign:
         raise BadInput(
             f"{folder.path} was trained on a data set, whose conditions cannot be varied"
         )
+    for arm in store.plan().scored:
+        check_weights_apply(arm)
     campaign = StressCampaign(store, request)
     if not campaign.ids:
         raise BadInput(f"{folder.path} has no trained final run yet; `amcstudy run` makes them")

@@ -151,3 +151,14 @@ def test_a_method_can_be_kept_to_some_training_conditions(tmp_path):
     assert [(a.method, a.signal.beta) for a in arms][2:] == [("net", 5), ("bayes", 1), ("bayes", 5)]
     with pytest.raises(BadInput, match=r"methods\.bayes\.when\.tx: no training condition"):
         prepare(path, out=tmp_path, overrides=["methods.bayes.when={tx: 2}"])
+
+
+def test_memory_is_that_of_the_largest_settings_wherever_they_are_listed(tmp_path):
+    def memory(**settings):
+        path = write_study(tmp_path, parameters={"model": "alexnet", "width": 0.05} | settings)
+        (estimate,) = prepare(path, out=tmp_path).estimates.values()
+        return estimate.memory_bytes
+
+    largest = memory(pixels=64, batch_size=80)
+    assert largest > memory(pixels=32, batch_size=80)
+    assert memory(pixels={"values": [16, 64, 32]}, batch_size={"values": [8, 80, 9]}) == largest

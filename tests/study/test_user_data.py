@@ -250,3 +250,15 @@ def test_fresh_frames_are_new_in_each_epoch(tmp_path):
     )
     same = old.epochs["train_loss"] == new.epochs["train_loss"]
     assert same.tolist() == [True, False, False] * 2
+
+
+@pytest.mark.parametrize("features", [["iq", "kd"], ["kd", "iq"], ["iq", "density", "kd"]])
+def test_every_searched_feature_is_checked_against_a_recording(tmp_path, features):
+    study = air_study(tmp_path, {"recording": "a b.wav", "label": "bpsk", **AIR})
+    (tmp_path / "net.py").write_text(
+        "from torch import nn\n"
+        "def build(shape, n): return nn.Sequential(nn.Flatten(), nn.LazyLinear(n))"
+    )
+    chosen = json.dumps({"model": "./net.py:build", "pixels": 16, "features": {"values": features}})
+    with pytest.raises(BadInput, match=r"with features=(kd|density): .*give `assumed_snr_db`"):
+        prepare(study, out=tmp_path, overrides=[f"parameters={chosen}"])

@@ -1,0 +1,151 @@
+"""What code computes, as a few numbers, so that two versions of it can be told apart.
+
+A hash of the source would change with every refactoring. These numbers change only with the results.
+They are made from fixed inputs and compared within a tolerance, so rounding does not matter.
+"""
+
+import platform
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from amccore.contract import Classifier, Examples, Model, Task, Validation
+from amccore.features import FEATURES, extract
+from amccore.models import build
+from amccore.parameters import Settings, with_defaults
+from amccore.seeding import seeded
+from amccore.signals.condition import Signal
+from amccore.signals.generation import generate
+from amccore.sources.conditions import Trainable, received
+from amccore.streams import random_bits, stream
+from amccore.training import Network, training_parameters
+
+Behaviour = dict[str, tuple[float, ...]]
+"""Folders keep these, so what a key measures never changes; a new measure gets a new key."""
+
+TRAINING_KEYS = ("loop", "frames", "loss", "gradients")
+"""The keys that start so say nothing of how stored weights classify."""
+_TOLERANCES = {"inputs": 2e-2, "training": 1e-2, "gradients": 5e-2}
+"""Relative. Rounding moves a sample into the next pixel, and batch norm on a few frames magnifies it.
+
+Each is over ten times the largest change that other CPU kernels made in any model of the table.
+"""
+_TOLERANCE = 1e-3
+_FRAMES = 4
+_LINKS: dict[str, dict[str, Any]] = {
+    "plain": {"ebn0_db": 3, "beta": {"values": [1, 2, 5]}},
+    "mimo": {"snr_db": 3, "tx": 2, "rx": 3, "channel": "per_frame", "samples_per_symbol": 2},
+    "fixed": {"snr_db": 3, "channel": "fixed", "beta": {"min": 1, "max": 3}, "timing": 0.3},
+    "impaired": {"snr_db": 20, "pulse": "rrc", "samples_per_symbol": 4, "timing": 0.2}
+    | {"phase_deg": 20, "cfo": 0.01, "phase_noise_deg": 5, "delay_spread": 0.3}
+    | {"iq_gain_db": 2, "iq_phase_deg": 10},
+}
+
+
+def differences(
+    one: Mapping[str, Sequence[float]], other: Mapping[str, Sequence[float]]
+) -> list[str]:
+    """The keys that both have, and in which they disagree. A key's first word is its kind.
+
+    >>> differences({"loss": [1.0], "output": [1.0]}, {"loss": [1.00001], "output": [1.1]})
+    ['output']
+    """
+
+    def agree(key: str) -> bool:
+        a, b = np.array(one[key]), np.array(other[key])
+        tolerance = _TOLERANCES.get(key.split()[0], _TOLERANCE)
+        return a.shape == b.shape and bool(np.linalg.norm(a - b) <= tolerance * np.linalg.norm(a))
+
+    return [key for key in one if key in other and not agree(key)]
+
+
+def fixed_inputs(count: int, shape: Sequence[int], *purpose: str | int) -> np.ndarray:
+    """float32 (count, *shape), uniform from -1 to 1 and the same on every machine."""
+    bits = random_bits(stream("behaviour", *purpose), count * int(np.prod(shape)), np.uint16)
+    return (bits.astype(np.float32) / 2**15 - 1).reshape(count, *shape)
+
+
+def _summary(values: Any) -> tuple[float, ...]:
+    """The norm and three fixed projections. Values that are not finite count as 0."""
+    flat = np.nan_to_num(np.ravel(values), posinf=0, neginf=0)
+    flat = np.concatenate([flat.real, flat.imag], dtype=float)
+    figures = [np.linalg.norm(flat), *(fixed_inputs(3, flat.shape, "summary") @ flat)]
+    return tuple(float(f"{figure:.6g}") for figure in figures)
+
+
+def generator_behaviour(modulations: Sequence[str]) -> Behaviour:
+    signals = {
+        name: Signal(modulations=modulations, symbols=16, **link) for name, link in _LINKS.items()
+    }
+    return {f"frames {name}": _summary(generate(each, 3).iq) for name, each in signals.items()}
+
+
+def loop_behaviour() -> Behaviour:
+    """Of the training loop, on a linear network, whose training no rounding error can upset."""
+    given = {"epochs": 3, "batch_size": 5, "weight_decay": 1.0, "precision": "float32"}
+    settings = with_defaults(training_parameters(lr=0.05), given) | {"reflect": True}
+    task = Task(Signal(modulations=["bpsk", "qpsk"], symbols=1, snr_db=0), (1, 3, 3))
+    network = Network(lambda: nn.Sequential(nn.Flatten(), nn.Linear(9, 2)), task, settings)
+    train, val = (_examples(task, 16, split) for split in ("train", "val"))
+    epochs = list(network.fit(train, Validation(val)))
+    return {
+        "loop losses": _summary([[each.train_loss, each.val_loss] for each in epochs]),
+        "loop output": _summary(network.logits(val.inputs).numpy()),
+    }
+
+
+def feature_behaviour(signal: Trainable, settings: Settings) -> Behaviour:
+    """On noisy QPSK that does not come from the generator, whose behaviour is measured apart."""
+    symbols, noise = (fixed_inputs(_FRAMES, (*signal.frame_shape, 2), each) for each in "sn")
+    iq = (0.7 * np.sign(symbols) + 0.3 * noise).view(np.complex64)[..., 0]
+    return {"inputs": _summary(extract(received(iq, signal), settings))}
+
+
+def model_behaviour(model: Model, task: Task, settings: Settings) -> Behaviour:
+    """Of an untrained classifier."""
+    if FEATURES[settings["features"]].sees_channel:
+        return {f"output {rx}": _reference(model, settings, rx) for rx in (1, 2)}
+    exact = {**settings, "precision": "float32"} if "precision" in settings else settings
+    classifier = model.build(task, exact)
+    if isinstance(classifier, Network):
+        return _of_network(classifier, task)
+    train, val = (_examples(task, 8 * task.n_classes, split) for split in ("train", "val"))
+    list(classifier.fit(train, Validation(val)))
+    return {"output": _decisions(classifier, fixed_inputs(64, task.input_shape))}
+
+
+def _examples(task: Task, count: int, split: str) -> Examples:
+    return Examples(fixed_inputs(count, task.input_shape, split), np.arange(count) % task.n_classes)
+
+
+def _of_network(network: Network, task: Task) -> Behaviour:
+    batch = _examples(task, _FRAMES, "train")
+    module, inputs = network.module, torch.tensor(batch.inputs)
+    with torch.no_grad(), seeded(task, "evaluation"):
+        output = module.eval()(inputs.clone())
+    module.train()
+    with seeded(task, "epoch", 0):
+        loss, logits = network.gradients(inputs, torch.tensor(batch.labels))
+    norms = [weight.grad.norm().item() for weight in module.parameters() if weight.grad is not None]
+    # Dropout draws other masks on another kind of processor.
+    kind = platform.machine()
+    return {
+        "output": _summary(output.numpy()),
+        f"training output on {kind}": _summary(logits.numpy()),
+        f"loss on {kind}": _summary(loss.numpy()),
+        f"gradients on {kind}": _summary(norms),
+    }
+
+
+def _reference(model: Model, settings: Settings, antennas: int) -> tuple[float, ...]:
+    """Under a small condition, since the tables for a study's own may take minutes."""
+    link = {"symbols": 16, "snr_db": {"values": [0, 6]}, "tx": antennas, "rx": antennas}
+    signal = Signal.model_validate({"modulations": ["bpsk", "qpsk", "16qam"], **link})
+    return _decisions(build(model, signal, settings), extract(generate(signal, 32), settings))
+
+
+def _decisions(classifier: Classifier, inputs: np.ndarray) -> tuple[float, ...]:
+    return _summary(classifier.predict(inputs))

@@ -1,0 +1,65 @@
+"""Trying a user's network on all that a run will ask of it. The table's models have tests instead."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from amccore.behaviour import differences, fixed_inputs, model_behaviour
+from amccore.contract import Diverged, Examples, Model, Task, Validation
+from amccore.parameters import Settings
+from amccore.seeding import seeded
+from amccore.training import Network
+
+_FRAMES = 3
+"""Not the two that a network is built with, so that a fixed batch size shows."""
+_TOLERANCE = 1e-5
+
+
+def check_network(model: Model, task: Task, settings: Settings) -> None:
+    """Raises ValueError, or the network's own error, if it would fail or give wrong results."""
+    brief = {**settings, "epochs": 1, "lr": 1e-3, "precision": "float32"}
+    network = model.build(task, brief)
+    assert isinstance(network, Network)
+    if not any(weight.requires_grad for weight in network.module.parameters()):
+        raise ValueError("it has no weights to train")
+    inputs = fixed_inputs(_FRAMES, task.input_shape)
+    examples = Examples(inputs, np.arange(_FRAMES) % task.n_classes)
+    try:
+        list(network.fit(examples, Validation(examples)))
+        _check_frames_are_apart(network, inputs)
+    except Diverged:
+        return  # That may be this seed's bad luck, and is a finding of the study.
+    _check_last_layer(network, task, inputs)
+    network.cost()
+    network.restore(network.checkpoint())
+    network.load(network.save())
+    other = replace(task, seed=task.seed + 1)
+    if differences(*(model_behaviour(model, other, settings) for _ in range(2))):
+        raise ValueError(
+            "two networks of one seed give different results, so no run could be repeated or loaded; "
+            "draw from the generators of torch, np.random or random, and not from an unseeded "
+            "np.random.default_rng() or the clock"
+        )
+
+
+def _check_frames_are_apart(network: Network, inputs: np.ndarray) -> None:
+    """Test frames come class by class, so a network that looks at its batch would gain by it."""
+    changed = np.concatenate([inputs[:1], 3 * inputs[1:, ..., ::-1] + 1])
+    before, after = (network.logits(batch)[0] for batch in (inputs, changed))
+    if (before - after).abs().max() > _TOLERANCE * before.abs().max():
+        raise ValueError(
+            "in evaluation mode its output for a frame depends on the other frames of the batch, or "
+            "on earlier batches; look for a recurrent or attention layer without batch_first=True, "
+            "batch norm without running statistics, an operation over dim 0, or a kept hidden state"
+        )
+
+
+def _check_last_layer(network: Network, task: Task, inputs: np.ndarray) -> None:
+    with seeded(task, "evaluation"):
+        step = network.module.eval()(torch.tensor(inputs)).grad_fn
+    if step is not None and step.name().startswith("Sigmoid"):
+        raise ValueError(
+            "it ends in a sigmoid, under which cross-entropy cannot learn well; return what goes "
+            "into the sigmoid"
+        )

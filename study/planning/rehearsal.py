@@ -1,0 +1,152 @@
+"""Trying each arm on a few frames: to refuse what cannot work, and to measure what can."""
+
+import time
+import timeit
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+
+from amccore.behaviour import (
+    Behaviour,
+    feature_behaviour,
+    generator_behaviour,
+    loop_behaviour,
+    model_behaviour,
+)
+from amccore.conformance import check_network
+from amccore.contract import Model
+from amccore.features import FEATURES, extract
+from amccore.models import build, task_for
+from amccore.parameters import Settings
+from amccore.signals.condition import Signal
+from amccore.sources.conditions import Recorded, stand_ins
+from amccore.sources.receiver import check_scale
+from study.plan import Arm, Plan, digest
+
+_VALUES_PER_TIMED_BATCH = 2**19
+_REFERENCE_SECONDS = 1e-3
+"""For a frame, by a model that does not learn; its tables take too long to be tried."""
+_LOOP_ONLY = ("epochs", "batch_size", "lr", "schedule", "weight_decay")
+
+
+class CannotRun(Exception):
+    """The message names the settings, and the cause."""
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Of one frame under one configuration, on this machine's CPU."""
+
+    making_seconds: float
+    predicting_seconds: float
+    input_values: int
+    input_bytes: int
+    weight_bytes: int
+
+
+class Rehearsal:
+    """Arms that differ only in what does not shape their network share the work."""
+
+    def __init__(self) -> None:
+        self._measures: dict[str, Measures] = {}
+        self._behaviours: dict[str, Behaviour] = {}
+        self._generator, self._loop = cache(generator_behaviour), cache(loop_behaviour)
+
+    def measures(self, plan: Plan, arm: Arm, model: Model) -> list[tuple[Settings, Measures]]:
+        """For each of the settings that stand for the arm's space."""
+        found: list[tuple[Settings, Measures]] = []
+        for settings in arm.space.examples():
+            with _explained(arm, settings), _threads(plan.resources.cpus):
+                _check_conditions(plan, arm, settings)
+                if (key := _key(arm, model, settings)) not in self._measures:
+                    self._measures[key] = _measure(arm, model, settings)
+            found.append((settings, self._measures[key]))
+        return found
+
+    def behaviour(self, arm: Arm, model: Model) -> Behaviour:
+        """Of all the code that the arm's results depend on."""
+        found = dict(self._loop()) if "lr" in arm.space.at_end(0) else {}
+        if isinstance(arm.signal, Signal):
+            found |= self._generator(tuple(arm.signal.modulations))
+        for settings in arm.space.examples():
+            with _explained(arm, settings), _threads(1):
+                own = self._of_settings(arm, model, settings)
+            drawn = digest(_shaping(arm.space.draws(settings)), 6)
+            found |= {f"{key} {drawn}": figures for key, figures in own.items()}
+        return found
+
+    def _of_settings(self, arm: Arm, model: Model, settings: Settings) -> Behaviour:
+        if (key := _key(arm, model, settings)) not in self._behaviours:
+            of_model = model_behaviour(model, task_for(arm.signal, settings), settings)
+            self._behaviours[key] = of_model | feature_behaviour(arm.signal, settings)
+        return self._behaviours[key]
+
+
+def _shaping(settings: Settings) -> Settings:
+    return {name: value for name, value in settings.items() if name not in _LOOP_ONLY}
+
+
+def _key(arm: Arm, model: Model, settings: Settings) -> str:
+    signal = arm.signal
+    rate = getattr(signal, "samples_per_symbol", None)
+    task = [signal.frame_shape, signal.modulations, rate] if model.learns else repr(signal)
+    return digest([arm.identity["parameters.model"], task, _shaping(settings)])
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def _explained(arm: Arm, settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+        frames = traceback.extract_tb((error.__context__ or error).__traceback__)
+        places = [f" ({f.filename}:{f.lineno})" for f in frames if f.filename in arm.model.shipped]
+        drawn = [f"{k}={v}" for k, v in _shaping(arm.space.draws(settings)).items()]
+        chosen = f" with {', '.join(drawn)}" if drawn else ""
+        raise CannotRun(
+            f"{arm.model.name} cannot run under {arm.train}{chosen}: {cause}{''.join(places[-1:])}"
+        ) from None
+
+
+def _check_conditions(plan: Plan, arm: Arm, settings: Settings) -> None:
+    cells = [cell.signal for cell in plan.cells_of(arm)]
+    senders = {getattr(each, "tx", None) for each in (arm.signal, *arm.validation, *cells)}
+    if len(senders) > 1 and FEATURES[settings["features"]].sees_channel:
+        raise ValueError(
+            "it is given the channel matrix, so it cannot be tested at another tx or on a recording"
+        )
+    for cell in cells:
+        if isinstance(cell, Recorded):
+            check_scale(cell.tuning, arm.signal, settings["features"])
+
+
+def _measure(arm: Arm, model: Model, settings: Settings) -> Measures:
+    classifier = build(model, arm.signal, settings)
+    one = extract(stand_ins(arm.signal, 2), settings)[0]
+    if not model.learns:
+        return Measures(0, _REFERENCE_SECONDS, one.size, one.nbytes, 0)
+    if arm.model.code is not None:
+        check_network(model, task_for(arm.signal, settings), settings)
+    count = min(max(_VALUES_PER_TIMED_BATCH // one.size, 2), 64)
+    started = time.perf_counter()
+    inputs = extract(stand_ins(arm.signal, count), settings)
+    making = time.perf_counter() - started
+    # The first batch of a size pays for preparing its kernels.
+    predicting = min(timeit.repeat(lambda: classifier.predict(inputs), number=1, repeat=2))
+    return Measures(
+        making / count, predicting / count, one.size, one.nbytes, len(classifier.save())
+    )

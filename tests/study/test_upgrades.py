@@ -1,0 +1,68 @@
+"""A study goes on under other code only if that code computes the same."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from study import load
+from tests.support import ROOT, drive, write_study
+
+EDITS = {
+    "a model": ("amccore/models/statistical.py", "nn.SiLU()", "nn.ReLU()", {"pointset"}),
+    "a feature": ("amccore/features/samples.py", "power = 2 *", "power = 3 *", {"cnn"}),
+    "the loop": ("amccore/training.py", "_SHARE = 0.05", "_SHARE = 0.5", {"cnn", "pointset"}),
+    "a default": ("amccore/models/statistical.py", "lr=1e-2", "lr=2e-2", {"pointset"}),
+    "the generator": (
+        "amccore/signals/generation.py",
+        "power / 2",
+        "power / 3",
+        {"cnn", "pointset", "bayes"},
+    ),
+    "only names": ("amccore/models/statistical.py", "units", "widths", set()),
+}
+SCRIPT = """
+import sys, study
+from pathlib import Path
+from tests.support import drive
+try:
+    study.load_classifier("results/tiny", sys.argv[1])
+    print("loaded")
+except study.BadInput as error:
+    print(error)
+drive(Path("study.yaml"), "seeds=2")
+"""
+
+
+@pytest.fixture(scope="module")
+def before(tmp_path_factory):
+    home = tmp_path_factory.mktemp("before")
+    methods = {name: {"model": name} for name in ("cnn", "pointset", "bayes")}
+    drive(write_study(home, methods=methods, parameters={"epochs": 1, "width": 0.1}, seeds=1))
+    return home
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_of_amcstudy_supersedes_the_runs_whose_results_it_changes(before, tmp_path, edit):
+    file, old, new, changed = EDITS[edit]
+    home = shutil.copytree(before, tmp_path / "home")
+    for package in ("amccore", "search_spaces", "study"):
+        shutil.copytree(ROOT / package, home / package)
+    assert old in (code := (home / file).read_text())
+    (home / file).write_text(code.replace(old, new))
+    said = subprocess.check_output(
+        [sys.executable, "-c", SCRIPT, "cnn" if edit == "a feature" else "pointset"],
+        cwd=home,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        text=True,
+    )
+    weights_mean_otherwise = edit in ("a model", "a feature")
+    assert ("no longer compute what they did" if weights_mean_otherwise else "loaded") in said
+    results = load(home / "results/tiny")
+    assert set(results.runs.query("superseded")["method"]) == changed
+    assert set(results.summary["seeds"]) == {2}
+    if changed:
+        undone = drive(home / "study.yaml", jobs=(jobs := []))
+        assert (jobs, undone.scores.equals(load(before / "results/tiny").scores)) == ([], True)
