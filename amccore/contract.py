@@ -11,6 +11,8 @@ from amccore.inputs import Inputs
 from amccore.parameters import Parameter, Settings
 from amccore.sources.conditions import Trainable
 
+Step = Callable[[], AbstractContextManager[object]]
+
 
 class Diverged(ArithmeticError):
     """A model's loss or output stopped being finite."""
@@ -25,7 +27,7 @@ class Task:
     input_shape: tuple[int, ...]
     seed: int = 0
     device: str = "cpu"
-    step: Callable[[], AbstractContextManager[object]] = nullcontext
+    step: Step = nullcontext
     """Is entered around each call of a network's own code, so that one that hangs can be found."""
 
     @property

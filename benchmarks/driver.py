@@ -38,7 +38,7 @@ def _clocked(directory: Path, count: Any, **changes: Any) -> dict[int, float]:
     """The CPU seconds that the driver had used when `count(campaign)` first took each value."""
     clock: dict[int, float] = {}
 
-    def tick(campaign: Campaign, slots: int) -> None:
+    def tick(campaign: Campaign, *_: object) -> None:
         clock.setdefault(count(campaign), time.process_time())
 
     execute(prepare(_study(directory, **changes), out=directory), tick=tick)

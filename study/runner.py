@@ -1,9 +1,10 @@
 """Running a study from its file to its finished folder."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -130,7 +131,7 @@ def execute(
     prepared: Prepared,
     *,
     retry_failed: bool = False,
-    tick: Callable[[Campaign, int], None] = lambda campaign, slots: None,
+    tick: Callable[[Campaign, int, Mapping[str, float]], None] = lambda *_: None,
     finish: Callable[[Folder], None] = lambda folder: None,
 ) -> None:
     """Do what is left of a study, and bring its views up to date.
@@ -145,7 +146,7 @@ def execute(
             following(folder) as follower,
         ):
             if not campaign.finished:
-                _run(prepared, campaign, lambda slots: tick(campaign, slots))
+                _run(prepared, campaign, partial(tick, campaign))
             follower.catch_up()
             finish(folder)
     except OSError as error:
@@ -156,7 +157,9 @@ def execute(
         ) from None
 
 
-def _run(prepared: Prepared, campaign: Campaign, tick: Callable[[int], None]) -> None:
+def _run(
+    prepared: Prepared, campaign: Campaign, tick: Callable[[int, Mapping[str, float]], None]
+) -> None:
     shares = {
         arm: _SMALL_RUN_GPU_SHARE if each.activation_bytes < _SMALL_RUN_BYTES else 1.0
         for arm, each in prepared.estimates.items()

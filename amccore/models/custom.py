@@ -42,11 +42,15 @@ def custom_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:
 
     def build(task: Task, settings: Settings) -> Network:
         own = {a.name: settings[a.name] for a in arguments if a.name in settings}
-        # Apart from the weights' seed, since a script may call torch.manual_seed as it is imported.
-        with seeded(task, "import"), task.step():
-            function = load()
+        with seeded(task, "weights"), task.step():
+            seed, function = torch.initial_seed(), load()
+            # Layers made on import take the first random numbers, as they would in the function. A
+            # script that calls torch.manual_seed must not give every seed the same weights, though.
+            state = torch.get_rng_state() if torch.initial_seed() == seed else None
 
         def make() -> nn.Module:
+            if state is not None:
+                torch.set_rng_state(state)
             module = function(task.input_shape, task.n_classes, **own)
             if not isinstance(module, nn.Module):
                 raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")

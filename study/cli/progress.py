@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TextColumn
@@ -28,10 +28,17 @@ class Watcher:
         self._total = sum(self._weights[arm.id] * plan.runs_of(arm) for arm in plan.arms.values())
         self._task = bar.add_task("starting", total=self._total)
         self._updated = self._printed = 0.0
+        self._stalled: set[str] = set()
         self._at_start: float | None = None
         self._pace_from: tuple[float, float] | None = None
 
-    def tick(self, campaign: Campaign, slots: int) -> None:
+    def tick(self, campaign: Campaign, slots: int, stalled: Mapping[str, float]) -> None:
+        for run_id in sorted(stalled.keys() - self._stalled):
+            self._bar.console.print(
+                f"{run_id} has been in one step for {duration(stalled[run_id])}. If it hangs, it will "
+                "be ended."
+            )
+        self._stalled = set(stalled)
         now = time.monotonic()
         if now - self._updated < _SECONDS_BETWEEN_UPDATES:
             return

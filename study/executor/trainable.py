@@ -1,4 +1,4 @@
-"""The Tune trainable: an actor that does one job after another."""
+"""The Tune trainable: an actor that has one job after another done, each in a fork of itself."""
 
 import pickle
 from collections.abc import Generator
@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-import torch
 from ray import tune
 
-from amccore.hardware import best_device
 from study.version import FINGERPRINT
-from study.worker.job import work
-from study.worker.messages import Report
+from study.worker.isolation import isolated
+from study.worker.messages import Crashed, Report, Waiting
 
 
 class Parcel:
@@ -56,14 +54,16 @@ class Worker(tune.Trainable):
         self.setup(new_config)
         return True
 
+    def cleanup(self) -> None:
+        self._steps.close()
+
     def step(self) -> dict[str, Any]:
         return {"parcel": Parcel(next(self._steps))}
 
     @staticmethod
-    def _do(config: dict[str, Any]) -> Generator[Greeting | Report]:
+    def _do(config: dict[str, Any]) -> Generator[Greeting | Report | Waiting | Crashed]:
         # The job stays pickled until the driver has seen that this node has the same code.
         node_id = ray.get_runtime_context().get_node_id()
         yield Greeting(node_id, ray.util.get_node_ip_address(), FINGERPRINT)
-        torch.set_num_threads(config["cpus"])
-        job = pickle.loads(config["job"].take())
-        yield from work(job, best_device() if config["gpus"] else "cpu")
+        job, resources = pickle.loads(config["job"].take())
+        yield from isolated(job, resources, on_gpu=bool(config["gpus"]))

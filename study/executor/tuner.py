@@ -22,7 +22,7 @@ from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel, Worker
 from study.plan import Plan
 from study.version import FINGERPRINT
-from study.worker.messages import Job, Probe, Report
+from study.worker.messages import Crashed, Job, Probe, Report, Waiting
 
 _FAILED_STARTS_PER_SLOT = 4
 _TUNE_ENVIRONMENT = {
@@ -33,8 +33,9 @@ _TUNE_ENVIRONMENT = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 
-Tick = Callable[[int], None]
-"""Called at every turn of Tune's loop, with the number of slots that exist."""
+Tick = Callable[[int, Mapping[str, float]], None]
+"""Called at every turn of Tune's loop, with the number of slots that exist, and with the runs that
+seem to hang and the seconds for which they have."""
 
 
 class Work(Protocol):
@@ -59,6 +60,7 @@ class _Assignment:
     run_id: str
     parcel: Parcel
     node_id: str | None = None
+    stalled_seconds: float | None = None
 
 
 class _Dispatcher:
@@ -83,21 +85,29 @@ class _Dispatcher:
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         with self._keeping_errors():
-            self._tick(self._slots.existing())
+            jobs = self._assigned.values()
+            stalled = {job.run_id: job.stalled_seconds for job in jobs if job.stalled_seconds}
+            self._tick(self._slots.existing(), stalled)
             if self._campaign.finished:
                 return Searcher.FINISHED
             if len(self._assigned) >= self._slots.wanted():
                 return None
             if (job := self._campaign.next_job()) is None:
                 return None
-            self._assigned[trial_id] = _Assignment(job.run_id, Parcel(pickle.dumps(job)))
-            return {"job": self._assigned[trial_id].parcel, **self._slots.request(job.arm)}
+            parcel = Parcel(pickle.dumps((job, self._campaign.plan.resources)))
+            self._assigned[trial_id] = _Assignment(job.run_id, parcel)
+            return {"job": parcel, **self._slots.request(job.arm)}
 
     def receive(self, trial_id: str, parcel: Parcel) -> bool:
         """Whether the trial goes on."""
         with self._keeping_errors():
             assignment, message = self._assigned[trial_id], parcel.take()
-            if isinstance(message, Greeting):
+            assignment.stalled_seconds = None
+            if isinstance(message, Waiting):
+                assignment.stalled_seconds = message.stalled_seconds
+            elif isinstance(message, Crashed):
+                self._campaign.crashed(self._assigned.pop(trial_id).run_id, message.cause)
+            elif isinstance(message, Greeting):
                 _check_version(message)
                 assignment.node_id, self._failed_starts = message.node_id, 0
                 assignment.parcel.take()

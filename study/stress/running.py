@@ -99,7 +99,7 @@ def stress(
 
                     shares = dict.fromkeys(campaign.plan.arms, 0.25)
                     most = resources.concurrent
-                    run_campaign(campaign, address, most, shares, lambda _: tick(campaign))
+                    run_campaign(campaign, address, most, shares, lambda *_: tick(campaign))
             follower.catch_up()
             finish(folder)
     return campaign.ids

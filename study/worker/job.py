@@ -5,10 +5,11 @@ import socket
 import time
 import traceback
 from collections.abc import Generator, Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
-from amccore.contract import Classifier, Diverged, Validation
+from amccore.contract import Classifier, Diverged, Step, Validation
 from amccore.evaluation import confusion
 from amccore.models import build
 from study.plugins.loading import resolve
@@ -21,18 +22,18 @@ _FRAMES_TIMED = 256
 _REASON_LENGTH = 1000
 
 
-def work(job: Job | Probe, device: str = "cpu") -> Generator[Report]:
+def work(job: Job | Probe, device: str = "cpu", step: Step = nullcontext) -> Generator[Report]:
     """Reports up to and including an `Ended`. Nothing is done while the caller holds one."""
     started = time.perf_counter()
-    for event in _guarded(job, device):
+    for event in _guarded(job, device, step):
         yield Report(event, socket.gethostname(), time.perf_counter() - started)
         started = time.perf_counter()
 
 
-def _guarded(job: Job | Probe, device: str) -> Iterator[Event]:
+def _guarded(job: Job | Probe, device: str, step: Step) -> Iterator[Event]:
     try:
         for part in job.parts if isinstance(job, Probe) else (job,):
-            yield from _events(part, device)
+            yield from _events(part, device, step)
     except Diverged as error:
         yield Ended("diverged", str(error))
     except (Exception, SystemExit) as error:
@@ -43,9 +44,11 @@ def _guarded(job: Job | Probe, device: str) -> Iterator[Event]:
         yield Ended("complete")
 
 
-def _events(job: Job, device: str) -> Iterator[Event]:
-    model, data = resolve(job.model), Data(job)
-    classifier = build(model, job.signal, job.settings, seed=job.seed, device=device)
+def _events(job: Job, device: str, step: Step) -> Iterator[Event]:
+    with step():
+        model = resolve(job.model)
+    data = Data(job)
+    classifier = build(model, job.signal, job.settings, seed=job.seed, device=device, step=step)
     if job.weights is None:
         yield from _train(job, classifier, data, job.train_frames * model.learns, device)
     else:

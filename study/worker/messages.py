@@ -86,3 +86,18 @@ class Report:
     node: str
     seconds: float
     """Worked since the job's last report."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A step of the job has begun to look as if it hangs, or has stopped to."""
+
+    stalled_seconds: float | None
+    """How long the step has taken so far; None once it has ended."""
+
+
+@dataclass(frozen=True)
+class Crashed:
+    """The job's process has died."""
+
+    cause: str

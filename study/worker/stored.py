@@ -1,6 +1,7 @@
 """A run's examples from users' files."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from amccore.contract import Examples
 from amccore.features import FEATURES, extract, recipe
 from amccore.inputs import LazyInputs, in_pieces
 from amccore.sources.conditions import Recorded, Subset, received, unit_power
+from amccore.sources.datasets import Dataset
 from amccore.sources.recordings import files_of
+from amccore.sources.splits import Splits
 from study.plan import digest, signal_values
 from study.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 from study.version import FINGERPRINT
 from study.worker.cache import Cache
-from study.worker.messages import Job
+from study.worker.messages import Job, Probe
 
 
 def stored_examples(job: Job, source: Subset | Recorded, split: str) -> Examples:
@@ -35,11 +38,23 @@ def stored_examples(job: Job, source: Subset | Recorded, split: str) -> Examples
     return Examples(Cache().array(key, len(labels), row_bytes, partial(in_pieces, inputs)), labels)
 
 
+def preload(job: Job | Probe) -> None:
+    """Open the job's data set in this process, so that no fork of it has to read the file again."""
+    if isinstance(job, Job) and isinstance(job.signal, Subset):
+        # The job meets the same error, and reports it.
+        with suppress(Exception):
+            _opened(job, job.signal)
+
+
+def _opened(job: Job, subset: Subset) -> tuple[Dataset, Splits]:
+    path = _checked(job, subset)
+    splits = splits_of(path, subset.sha256, subset.split, subset.split_seed)
+    return dataset_at(path, subset.sha256), splits
+
+
 def clearest_inputs(job: Job, subset: Subset) -> np.ndarray:
     """One training input of each class, at the highest SNR that the class has."""
-    path = _checked(job, subset)
-    dataset = dataset_at(path, subset.sha256)
-    splits = splits_of(path, subset.sha256, subset.split, subset.split_seed)
+    dataset, splits = _opened(job, subset)
     rows = [splits.rows(name, subset.snr_db, "train")[-1] for name in subset.modulations]
     return extract(received(unit_power(dataset.read(np.array(rows))), subset), job.settings)
 
@@ -48,9 +63,7 @@ _Reader = Callable[[np.ndarray], np.ndarray]
 
 
 def _of_dataset(job: Job, subset: Subset, split: str) -> tuple[list[int], _Reader]:
-    path = _checked(job, subset)
-    dataset = dataset_at(path, subset.sha256)
-    splits = splits_of(path, subset.sha256, subset.split, subset.split_seed)
+    dataset, splits = _opened(job, subset)
     by_class = [splits.rows(name, subset.snr_db, split) for name in subset.modulations]
     rows = np.concatenate(by_class)
     return list(map(len, by_class)), lambda wanted: unit_power(dataset.read(rows[wanted]))

@@ -141,8 +141,9 @@ def test_two_models_cannot_bring_different_helpers_of_one_name(tmp_path):
 )
 @pytest.mark.usefixtures("on_the_path")
 def test_weights_that_a_module_holds_pass_to_no_other_network(tmp_path, file, model):
-    methods = {"one": {}, "same": {}}
-    results = drive(study_of(tmp_path, {file: BACKBONE}, model, methods=methods, baseline="one"))
+    methods = {"one": {}, "same": {"model": "./plain.py:build"}}
+    files = {file: BACKBONE, "plain.py": NET.format(imports="", bend="nn.ReLU")}
+    results = drive(study_of(tmp_path, files, model, methods=methods, baseline="one"))
     curves = results.epochs.pivot_table("train_loss", ["seed", "epoch"], "method")
     assert curves["one"].equals(curves["same"])
     assert results.comparisons[["difference", "verdict"]].values.tolist() == [[0, "unresolved"]]
