@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from study.trained import Trained
 
 from study.errors import BadInput, Stopped
+from study.stopping import stoppable
 
 __all__ = ["BadInput", "Stopped", "load", "load_classifier", "run"]
 
@@ -28,8 +29,9 @@ def run(
     """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
     from study.runner import execute, prepare
 
-    prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
-    execute(prepared, retry_failed=retry_failed)
+    with stoppable():
+        prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
+        execute(prepared, retry_failed=retry_failed)
     return load(prepared.folder)
 
 

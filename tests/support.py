@@ -147,6 +147,13 @@ def wait_for(condition, seconds=180):
     return found
 
 
+def lives(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def assert_same_tables(ours, theirs):
     """Times, the node and superseded runs aside."""
 

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from study.errors import BadInput, Stopped
+from study.stopping import Terminated, stoppable
 
 app = typer.Typer(
     help="Hyperparameter and robustness studies of radio modulation classifiers.",
@@ -71,10 +72,13 @@ def _plain_endings() -> Iterator[None]:
 @contextmanager
 def _resumable() -> Iterator[None]:
     try:
-        yield
-    except KeyboardInterrupt:
-        print("Interrupted. The same command resumes.", file=sys.stderr)
-        raise typer.Exit(130) from None
+        with stoppable():
+            yield
+    except (KeyboardInterrupt, Terminated) as error:
+        # After SIGHUP the terminal may be gone.
+        with suppress(OSError):
+            print("Interrupted. The same command resumes.", file=sys.stderr)
+        raise typer.Exit(error.status if isinstance(error, Terminated) else 130) from None
 
 
 @app.command()
@@ -89,7 +93,7 @@ def run(
     ] = False,
 ) -> None:
     """Run, resume or extend studies."""
-    with _resumable(), _plain_endings():
+    with _plain_endings(), _resumable():
         from study.cli.running import run_studies
 
         whole = run_studies(studies, out, address, overrides or [], size, retry_failed)
@@ -204,7 +208,7 @@ def stress(
     address: Address = None,
 ) -> None:
     """Find where each winner does worst, and how far each axis can go."""
-    with _resumable(), _plain_endings():
+    with _plain_endings(), _resumable():
         from study.cli.stressing import stress_study
 
         stress_study(folder, ranges or [], db, trials, frames, address)

@@ -1,8 +1,6 @@
 """`amcstudy ui`."""
 
-import signal
 import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +12,7 @@ from study.analysis.series import final_runs
 from study.cli.terminal import say
 from study.errors import Stopped
 from study.folder import Folder
+from study.stopping import stoppable
 from study.store import Store
 from study.views.entries import curves
 from study.views.tracking import Tracker, sqlite_uri
@@ -27,9 +26,7 @@ def serve(paths: Sequence[Path], port: int) -> None:
     """One study at rest is shown from its own database; several, or a live one, from a passing copy."""
     folders = list({path.resolve(): Folder.existing(path) for path in paths}.values())
     ui.check_port(port)
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    with tempfile.TemporaryDirectory(prefix="amcstudy-ui") as scratch:
+    with stoppable(), tempfile.TemporaryDirectory(prefix="amcstudy-ui") as scratch:
         own = len(folders) == 1 and not folders[0].has_driver()
         home = folders[0] if own else Folder(scratch)
         stores = [Store(folder) for folder in folders]

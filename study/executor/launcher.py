@@ -2,20 +2,24 @@
 
 import logging
 import os
+import signal
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
+import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
 
 from study.errors import BadInput, Stopped
 from study.machine import Machine
+from study.stopping import endings_blocked, handlers_restored
 
+_STARTS = 3
 _OBJECT_STORE_BYTES = 2 * 10**9
 """Only checkpoints pass through it, and Ray spills to disk what does not fit."""
 _LOCAL_ENVIRONMENT = {
@@ -37,16 +41,58 @@ def connected(address: str | None) -> Iterator[Path]:
         )
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
-            if address is None:
-                _start_on_loopback(stack, scratch)
-            else:
-                _join(address)
+            with _own_signal_handling():
+                if address is None:
+                    _start_on_loopback(stack, scratch)
+                else:
+                    _join(address)
         yield Path(scratch)
+
+
+@contextmanager
+def _own_signal_handling() -> Iterator[None]:
+    """Ray would answer SIGTERM with a stack dump, and its processes would die before the driver."""
+    try:
+        with (
+            endings_blocked(),
+            handlers_restored(),
+            patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+        ):
+            yield
+    except SystemExit:
+        # Ray's handler was the one in place when the signal came.
+        signal.raise_signal(signal.SIGTERM)
+        raise
 
 
 def _start_on_loopback(stack: ExitStack, scratch: str) -> None:
     stack.enter_context(patch.dict(os.environ, _LOCAL_ENVIRONMENT))
     stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    for attempts_left in reversed(range(_STARTS)):
+        try:
+            _start_once(scratch)
+            return
+        # Ray raises a bare Exception when its processes miss their fixed time limit.
+        except Exception as error:
+            _end_failed_start(scratch)
+            if not attempts_left:
+                cause = " ".join(str(error).split())[:200]
+                raise Stopped(
+                    f"Ray did not start in {_STARTS} tries ({cause}); if the "
+                    "machine is overloaded, run the same command when it is less so"
+                ) from None
+
+
+def _end_failed_start(scratch: str) -> None:
+    """Ray leaves running what it had started, and each such process names the scratch folder."""
+    ray.shutdown()
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if any(scratch in argument for argument in process.cmdline()):
+                process.kill()
+
+
+def _start_once(scratch: str) -> None:
     machine = Machine.here()
     # Ray's API server asks the cloud metadata addresses where it runs, even with the dashboard and
     # usage statistics off, and has no switch. Tune does not need it, so it is not started. Should a

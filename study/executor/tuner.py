@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from study.executor.launcher import connected
 from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel, Worker
 from study.plan import Plan
+from study.stopping import handlers_restored
 from study.version import FINGERPRINT
 from study.worker.messages import Crashed, Job, Probe, Report, Waiting
 
@@ -191,7 +191,7 @@ def run_campaign(
     """Do all of a campaign's jobs, at `most` so many at a time."""
     with (
         warnings.catch_warnings(action="ignore"),
-        _signals_restored(),
+        handlers_restored(),
         connected(address) as scratch,
         patch.dict(os.environ, _TUNE_ENVIRONMENT),
     ):
@@ -211,18 +211,6 @@ def run_campaign(
         # Tune catches Ctrl-C, winds down and returns as if it had finished.
         if not campaign.finished:
             raise KeyboardInterrupt
-
-
-@contextmanager
-def _signals_restored() -> Iterator[None]:
-    """Ray and Tune leave their handlers in place, which would swallow a later Ctrl-C."""
-    before = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for each, handler in before.items():
-            if handler is not None and signal.getsignal(each) is not handler:
-                signal.signal(each, handler)
 
 
 def _tuner(dispatcher: _Dispatcher, scratch: Path) -> tune.Tuner:

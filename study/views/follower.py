@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from study.folder import Folder
+from study.stopping import endings_blocked
 
 
 class StaleView(UserWarning):
@@ -48,7 +49,8 @@ class Follower:
 
 @contextmanager
 def following(folder: Folder) -> Iterator[Follower]:
-    follower = Follower(folder)
+    with endings_blocked():
+        follower = Follower(folder)
     with follower.process:
         try:
             yield follower

@@ -25,6 +25,7 @@ import torch._dynamo  # Each run's first optimizer would spend seconds on import
 
 from amccore.hardware import best_device
 from study.plan import Resources
+from study.stopping import ENDINGS
 from study.worker.job import work
 from study.worker.messages import Crashed, Ended, Job, Probe, Report, Waiting
 from study.worker.stored import preload
@@ -153,7 +154,10 @@ class _Watch:
 def _serve(driver: Connection, steps: _Steps, job: Job | Probe, cpus: int, on_gpu: bool) -> None:
     # The collector would touch, and so copy, every object that the fork shares.
     gc.freeze()
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A signal to the whole study is the driver's to act on. Programs that the run starts get theirs.
+    for ending in ENDINGS:
+        signal.signal(ending, lambda number, frame: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
     faulthandler.register(signal.SIGUSR1, sys.__stderr__ or 2, all_threads=False)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     torch.set_num_threads(cpus)

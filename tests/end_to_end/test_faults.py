@@ -19,6 +19,7 @@ from tests.support import (
     assert_each_run_once,
     assert_same_tables,
     drive,
+    lives,
     need,
     parameters,
     records,
@@ -135,12 +136,6 @@ def test_nothing_outlives_a_killed_driver(tmp_path):
         wait_for_an_epoch(tmp_path / "tiny")
         family = psutil.Process(driver.pid).children(recursive=True)
         driver.kill()
-
-    def lives(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
 
     assert len(family) > 3
     wait_for(lambda: not any(map(lives, family)), 60)
