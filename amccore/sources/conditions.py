@@ -1,6 +1,6 @@
 """Conditions whose frames come from a file. A file is known by its hash, never by its path."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -24,6 +24,7 @@ class Tuning(_Value):
     symbol_rate: Rate | None = None
     carrier: Annotated[float, Field(allow_inf_nan=False)] | None = None
     sample_rate: Rate | None = None
+    """It overrides the rate that the file gives."""
     sample_type: str | None = None
     """Of a raw file whose suffix does not say."""
     channels: str | None = None
@@ -34,6 +35,14 @@ class Tuning(_Value):
     """Per sample after resampling. With it, the signal alone is scaled to a power of 1."""
     keep_all: bool = False
     """Do not leave out the stretches without signal."""
+    same_rate: bool = False
+    """The recording has the samples per symbol of the model's frames, so it is not resampled."""
+    synchronised: bool = False
+    """Carrier and symbol timing are already recovered, so the symbol rate is taken as given."""
+    follow_retunes: bool = False
+    """The signal moves with each retune, so `carrier` counts from the middle of every capture."""
+    dc: Literal["remove", "keep"] | None = None
+    """By default a DC offset is removed, unless it may be the carrier of a trained class."""
 
 
 class Stored(_Value):
@@ -68,6 +77,8 @@ class Recorded(Stored):
     tuning: Tuning
     label: str | None
     """Of all of it; None where its annotations give the labels."""
+    receiver_version: int = 1
+    """The `RECEIVER_VERSION` that made its frames."""
 
 
 Trainable = Annotated[Signal | Subset, Field(union_mode="left_to_right")]
