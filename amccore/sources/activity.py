@@ -1,4 +1,4 @@
-"""Finding the frames of a recording that hold a signal.
+"""Finding the stretches of a recording that hold a signal.
 
 Changes of power say where bursts begin and end, but not which side is the signal: a receiver's
 gain control can hide a burst, and a file may be all signal or all noise. That is decided by what
@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from amccore.features.cyclic import PHASES, matched
+from amccore.signals.pulse import phasor
+from amccore.sources.clock import clock_evidence
 
 _BLOCK_SYMBOLS = 32
 _STEP_IN_POWER = 1.7
@@ -20,29 +22,55 @@ _LEVELS_OF_POWER = 3
 _JUDGED_SYMBOLS = 512
 _LEAST_SYMBOLS = 16
 _KURTOSIS_SIGMAS = 3.5
-_TONE_SHARE = 0.8
-"""With more of its power in one line, a signal is a bare carrier."""
+_TONE_FRACTION = 0.8
+"""With more of its power in spectral lines, a signal is a bare carrier or hum."""
+_MOST_TONES = 16
+_NEIGHBOUR_BINS = 24
 _LINE_MARGIN = 11.0
 """Noise makes a line this far above the logarithm of the bins' count about once in e^11 tries."""
+_TONE_MARGIN = 5.0
+"""The same for a tone. It is lower, since taking out a line that is only noise does no harm."""
+
+Span = tuple[int, int]
+"""The first sample, and the one after the last."""
 
 
-def active_frames(iq: np.ndarray, samples_per_symbol: int, length: int) -> np.ndarray:
-    """The first sample of each frame of `length` in (rx, samples); none spans a burst's edge."""
+def steady_spans(iq: np.ndarray, samples_per_symbol: int) -> list[Span]:
+    """The stretches of about one power in (rx, samples); none spans a burst's edge."""
     block = _BLOCK_SYMBOLS * samples_per_symbol
     whole = iq[:, : iq.shape[1] // block * block]
     symbols = whole.reshape(len(iq), -1, _BLOCK_SYMBOLS, samples_per_symbol).mean(3)
     power = ndimage.median_filter(np.mean(np.abs(symbols) ** 2, axis=(0, 2)), 5, mode="mirror")
-    kept = [np.empty(0, int)]
-    for first, last in _stretches(power, 0, len(power), _LEVELS_OF_POWER):
-        stop = iq.shape[1] if last == len(power) else last * block
-        starts = np.arange(first * block, stop - length + 1, length)
-        together = math.ceil(_JUDGED_SYMBOLS * samples_per_symbol / length)
+    return [
+        (int(first * block), iq.shape[1] if last == len(power) else int(last * block))
+        for first, last in _stretches(power, 0, len(power), _LEVELS_OF_POWER)
+    ]
+
+
+def active_spans(
+    iq: np.ndarray, samples_per_symbol: int, length: int, enough: float = math.inf
+) -> list[Span]:
+    """The parts of the steady spans that hold a modulated signal, for frames of `length`.
+
+    The search ends early once it has found `enough` samples.
+    """
+    together = math.ceil(_JUDGED_SYMBOLS * samples_per_symbol / length)
+    spans: list[Span] = []
+    found = 0
+    for start, stop in steady_spans(iq, samples_per_symbol):
+        starts = np.arange(start, stop - length + 1, length)
+        if not len(starts):
+            continue
         for group in np.array_split(starts, max(1, len(starts) // together)):
-            if len(group) and _is_modulated(
-                iq[:, group[0] : group[-1] + length], samples_per_symbol
-            ):
-                kept.append(group)
-    return np.concatenate(kept)
+            first, last = int(group[0]), int(group[-1]) + length
+            if _is_modulated(iq[:, first:last], samples_per_symbol):
+                found += last - first
+                if spans and spans[-1][1] == first:
+                    first = spans.pop()[0]
+                spans.append((first, stop if group[-1] == starts[-1] else last))
+                if found >= enough:
+                    return spans
+    return spans
 
 
 def _stretches(power: np.ndarray, first: int, last: int, depth: int) -> Iterator[tuple[int, int]]:
@@ -66,18 +94,51 @@ def _is_modulated(iq: np.ndarray, samples_per_symbol: int) -> bool:
     count = iq.shape[1] // samples_per_symbol
     if count < _LEAST_SYMBOLS or not iq.any():
         return False
-    filtered = matched(iq - iq.mean(1, keepdims=True), samples_per_symbol).astype(complex)
-    symbols = filtered.reshape(len(iq), count, PHASES).swapaxes(1, 2)
+    # The samples of a float file can be so small or large that their powers leave float32.
+    iq = iq / np.abs(iq).max()
+    filtered = matched(iq - iq.mean(1, keepdims=True), samples_per_symbol)
+    symbols = np.ascontiguousarray(filtered.reshape(len(iq), count, PHASES).swapaxes(1, 2))
     symbols /= np.sqrt(np.mean(np.abs(symbols) ** 2, axis=2, keepdims=True)) + 1e-30
     # A tone in noise would pass both tests, so the strongest is taken out first.
-    peak = np.abs(np.fft.fft(symbols, 8 * count)).argmax(2, keepdims=True)
-    tone = np.exp(2j * np.pi * peak * np.arange(count) / (8 * count))
-    symbols -= tone * np.mean(symbols * tone.conj(), axis=2, keepdims=True)
-    rest = np.mean(np.abs(symbols) ** 2, axis=2)
-    symbols /= np.sqrt(rest[..., None]) + 1e-30
-    is_tone = rest < 1 - _TONE_SHARE
+    _remove_tone(symbols)
+    if not _is_unlike_noise(symbols):
+        return False
+    # Hum has two lines for each harmonic. A preamble is all lines too, but it has a symbol clock.
+    tones = 1
+    while tones < _MOST_TONES and _has_tone(symbols):
+        _remove_tone(symbols)
+        tones += 1
+    if tones == 1 or _is_unlike_noise(symbols):
+        return True
+    return samples_per_symbol > 1 and clock_evidence(iq, samples_per_symbol).rate() is not None
+
+
+def _is_unlike_noise(symbols: np.ndarray) -> bool:
+    """Of (rx, phases, symbols), which had a power of 1 before tones were taken out."""
+    count, rest = symbols.shape[2], np.mean(np.abs(symbols) ** 2, axis=2)
+    symbols = symbols / (np.sqrt(rest[..., None]) + 1e-30)
+    is_tone = rest < 1 - _TONE_FRACTION
     kurtosis = np.mean(np.abs(symbols) ** 4, axis=2)
     steady = (kurtosis > 0.5) & (kurtosis < 2 - _KURTOSIS_SIGMAS * 2 / math.sqrt(count))
-    line = np.abs(np.fft.fft(symbols**2, 2 * count)).max(2) ** 2
+    line = np.abs(fft.fft(symbols**2, 2 * count)).max(2) ** 2
     has_line = line > (math.log(line.size * count) + _LINE_MARGIN) * count * kurtosis
     return bool(((steady | has_line) & ~is_tone).any())
+
+
+def _has_tone(symbols: np.ndarray) -> bool:
+    """A line must also stand above its neighbours, or the hump of narrow FM would pass for one."""
+    count = symbols.shape[2]
+    spectrum = np.abs(fft.fft(symbols, 2 * count)) ** 2
+    near = spectrum.argmax(2, keepdims=True) + np.arange(-_NEIGHBOUR_BINS, _NEIGHBOUR_BINS + 1)
+    # The median of an exponential is ln 2 times its mean.
+    local = np.median(np.take_along_axis(spectrum, near % (2 * count), 2), 2) / math.log(2)
+    background = np.maximum(spectrum.mean(2), local)
+    return bool((spectrum.max(2) > (math.log(count) + _TONE_MARGIN) * background).any())
+
+
+def _remove_tone(symbols: np.ndarray) -> None:
+    """Takes the strongest spectral line out of (rx, phases, symbols), in place."""
+    count = symbols.shape[2]
+    peak = np.abs(fft.fft(symbols, 8 * count)).argmax(2, keepdims=True)
+    tone = phasor(2 * np.pi * peak * np.arange(count) / (8 * count))
+    symbols -= tone * np.mean(symbols * tone.conj(), axis=2, keepdims=True)

@@ -1,27 +1,58 @@
-"""From a recording to a model's frames: mix down, resample, find the signal, cut and normalise."""
+"""From a recording to a model's frames.
 
-from collections.abc import Iterator
-from dataclasses import replace
+Each part of the recording is mixed down, resampled and freed of its DC offset. Then its bursts are
+found, their symbol rate is refined, and they are cut into frames of unit power.
+"""
+
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
-import soxr
 
 from amccore.features import FEATURES
 from amccore.signals.condition import Signal
-from amccore.signals.modulation import spelling_key
-from amccore.signals.pulse import phasor
+from amccore.signals.draws import bounds
+from amccore.signals.modulation import MODULATIONS, spelling_key
 from amccore.sources import SourceError
-from amccore.sources.activity import active_frames
+from amccore.sources.activity import active_spans
+from amccore.sources.baseband import baseband, resampled
+from amccore.sources.captures import Recording
+from amccore.sources.clock import SEARCHED, ClockEvidence, clock_evidence, pooled
 from amccore.sources.conditions import Trainable, Tuning, unit_power
-from amccore.sources.recordings import Recording
+from amccore.sources.dc import remove_dc
+from amccore.sources.parts import Part, annotated_parts, whole_parts
 
+RECEIVER_VERSION = 2
+"""Raised whenever the same recording and tuning give other frames than before."""
 MAX_SAMPLES = 2**26
 """After resampling, over all antennas."""
+_HARMLESS_DRIFT = 0.05
+"""In symbols over a frame. A rate that is so nearly right is left as it is."""
+_MEASURABLE_DRIFT = 0.2
+"""In symbols over the measured window. Less than this may be the measurement's own error."""
+_MEASURED_SYMBOLS = 2**15
+_IDLE_POWER = 0.01
+"""A stretch without a symbol clock is idle if a burst with one is this much stronger."""
+_NEAR_DC = 0.02
+"""In cycles a sample. A carrier that is said to lie this near to 0 Hz may lie on it."""
+
+
+@dataclass(frozen=True)
+class _Burst:
+    iq: np.ndarray
+    """(rx, samples), a view of its part's baseband."""
+    clock: ClockEvidence | None
 
 
 def frames_of(recording: Recording, tuning: Tuning, trained: Trainable) -> np.ndarray:
     """complex64 (frames, rx, samples) of unit power, for a model of the condition `trained`."""
-    frames = _frames(recording, tuning, trained, 0, recording.length)
+    receiver = _Receiver(recording, tuning, trained)
+    parts = whole_parts(receiver.recording, tuning)
+    longest = max(map(receiver.samples_of, parts))
+    frames = np.concatenate(receiver.frames(parts, keep_all=tuning.keep_all))
+    if not len(frames) and longest < (length := trained.frame_shape[1]):
+        where = " in its longest capture" if len(parts) > 1 else ""
+        raise SourceError(f"gives {longest} samples{where}, and one frame takes {length}")
     if not len(frames):
         raise SourceError(
             "has no frame that stands out from noise; check `carrier` and `symbol_rate`, or give "
@@ -34,55 +65,20 @@ def annotated_frames(
     recording: Recording, tuning: Tuning, trained: Trainable
 ) -> dict[str, np.ndarray]:
     """By class, in the order of training: all frames that lie within an annotation with a label."""
-    if not recording.annotations:
-        raise SourceError("has no annotations with a core:label; give its `label`")
-    classes = {spelling_key(name): name for name in trained.modulations}
-    found: dict[str, list[np.ndarray]] = {name: [] for name in trained.modulations}
-    samples = 0
-    for note in recording.annotations:
-        if (name := classes.get(spelling_key(note.label))) is None:
-            raise SourceError(
-                f"has an annotation {note.label!r}, which is not among the trained classes "
-                f"({', '.join(trained.modulations)})"
-            )
-        carrier = note.carrier if tuning.carrier is None else tuning.carrier
-        own = tuning.model_copy(update={"carrier": carrier, "keep_all": True})
-        found[name].append(_frames(recording, own, trained, note.start, note.stop, short_ok=True))
-        _check_length(samples := samples + found[name][-1].size)
-    if not samples:
+    receiver = _Receiver(recording, tuning, trained)
+    parts = annotated_parts(receiver.recording, tuning, trained.modulations)
+    found: dict[str, list[np.ndarray]] = {}
+    for part, frames in zip(parts, receiver.frames(parts, keep_all=True), strict=True):
+        found.setdefault(part.label, []).append(frames)
+    if not found:
         raise SourceError("has no annotation that is as long as one frame")
-    return {name: np.concatenate(parts) for name, parts in found.items() if sum(map(len, parts))}
-
-
-def _frames(
-    recording: Recording,
-    tuning: Tuning,
-    trained: Trainable,
-    start: int,
-    stop: int,
-    *,
-    short_ok: bool = False,
-) -> np.ndarray:
-    rx, length = trained.frame_shape
-    per_symbol = _samples_per_symbol(tuning, trained)
-    if tuning.sample_rate and recording.sample_rate not in (None, tuning.sample_rate):
-        raise SourceError(
-            f"has a sample rate of {recording.sample_rate:g} Hz, not {tuning.sample_rate:g}"
-        )
-    recording = replace(recording, sample_rate=recording.sample_rate or tuning.sample_rate)
-    iq = _baseband(recording, tuning, per_symbol, rx, start, stop)
-    if iq.shape[1] < length and not short_ok:
-        raise SourceError(f"gives {iq.shape[1]} samples, and one frame takes {length}")
-    if tuning.keep_all:
-        starts = np.arange(iq.shape[1] // length) * length
-    else:
-        starts = active_frames(iq, per_symbol or 1, length)
-    frames = np.empty((len(starts), rx, length), np.complex64)
-    for frame, first in zip(frames, starts, strict=True):
-        frame[:] = unit_power(iq[None, :, first : first + length])[0]
-    if tuning.assumed_snr_db is not None and isinstance(trained, Signal):
-        frames *= np.sqrt(1 + 10 ** (-tuning.assumed_snr_db / 10))
-    return frames
+    for name, each in found.items():
+        if not sum(map(len, each)):
+            raise SourceError(
+                f"has no annotation that is as long as one frame for {name}, which would go "
+                "untested; remove those labels, or train on shorter frames"
+            )
+    return {name: np.concatenate(found[name]) for name in trained.modulations if name in found}
 
 
 def check_scale(tuning: Tuning, trained: Trainable, features: str) -> None:
@@ -95,88 +91,169 @@ def check_scale(tuning: Tuning, trained: Trainable, features: str) -> None:
         )
 
 
+def check_synchronisation(tuning: Tuning, trained: Trainable) -> None:
+    """Refuses a model that has seen only one carrier phase, since the receiver recovers none."""
+    if tuning.synchronised or not isinstance(trained, Signal) or trained.channel == "per_frame":
+        return
+    low, high = bounds(trained.phase_deg)
+    if low == high and not {"cfo", "phase_noise_deg"} & set(trained.impairments):
+        raise ValueError(
+            "it was trained on synchronised frames, all at one carrier phase, and a recording's "
+            "carrier and timing are not recovered; train with impairments, as the over-the-air "
+            "preset does, or give `synchronised` if the recording is"
+        )
+
+
+class _Receiver:
+    """The receiver for one recording and one model."""
+
+    def __init__(self, recording: Recording, tuning: Tuning, trained: Trainable) -> None:
+        self.recording = replace(recording, sample_rate=tuning.sample_rate or recording.sample_rate)
+        self._tuning, self._trained = tuning, trained
+        per_symbol = _samples_per_symbol(tuning, trained)
+        if self.recording.sample_rate is None and (tuning.symbol_rate or tuning.carrier):
+            raise SourceError("does not hold its sample rate; give `sample_rate`")
+        self._recorded_rate = self.recording.sample_rate or 1.0
+        self._per_symbol = per_symbol or 1
+        # The symbol clock shows only at two samples a symbol, so a model of one gets them late.
+        self._oversampling = 1
+        self._rate = self._recorded_rate
+        if tuning.symbol_rate:
+            is_wide = self._recorded_rate > tuning.symbol_rate
+            if per_symbol == 1 and is_wide and not tuning.synchronised:
+                self._per_symbol = self._oversampling = 2
+            self._rate = tuning.symbol_rate * self._per_symbol
+        self._refines = bool(tuning.symbol_rate) and not tuning.synchronised
+
+    def samples_of(self, part: Part) -> int:
+        """How many samples an antenna gives at the model's rate."""
+        ratio = self._rate / self._oversampling / self._recorded_rate
+        return round((part.stop - part.start) * ratio)
+
+    def frames(self, parts: list[Part], *, keep_all: bool) -> list[np.ndarray]:
+        """complex64 (frames, rx, samples) for each part: of its bursts, or of all its samples."""
+        samples = self._trained.frame_shape[0] * sum(map(self.samples_of, parts))
+        if samples > MAX_SAMPLES:
+            raise SourceError(
+                f"gives {samples:,} samples, and the limit is {MAX_SAMPLES:,}; cut it"
+            )
+        signals = [self._baseband(part) for part in parts]
+        bursts = [self._bursts(iq, keep_all=keep_all) for iq in signals]
+        common = self._common_rate([burst for each in bursts for burst in each])
+        if keep_all:
+            return [
+                self._cut([(iq, self._rate_of(each, common))])
+                for iq, each in zip(signals, bursts, strict=True)
+            ]
+        return [
+            self._cut([(burst.iq, self._rate_of([burst], common)) for burst in each])
+            for each in _without_idle(bursts)
+        ]
+
+    def _baseband(self, part: Part) -> np.ndarray:
+        iq = baseband(self.recording, part, self._tuning, self._trained.frame_shape[0], self._rate)
+        dc_cycles = -(part.carrier or 0) / self._rate
+        if self._tuning.dc is not None:
+            removes = self._tuning.dc == "remove"
+        else:
+            removes = abs(dc_cycles) > _NEAR_DC or not _may_hold_carrier(self._trained)
+        # Further out, the resampler has removed it.
+        if removes and abs(dc_cycles) <= 0.5:
+            remove_dc(iq, self._per_symbol, dc_cycles)
+        return iq
+
+    def _bursts(self, iq: np.ndarray, *, keep_all: bool) -> list[_Burst]:
+        length, per_symbol = self._trained.frame_shape[1] * self._oversampling, self._per_symbol
+        # Where all frames are kept, bursts only serve the measurements, and a sample of them will do.
+        enough = _MEASURED_SYMBOLS * per_symbol if keep_all else math.inf
+        views = [iq[:, start:stop] for start, stop in active_spans(iq, per_symbol, length, enough)]
+        if per_symbol < 2:
+            return [_Burst(view, None) for view in views]
+        return [_Burst(view, clock_evidence(view, per_symbol)) for view in views]
+
+    def _common_rate(self, bursts: list[_Burst]) -> float:
+        """The symbol rate of all bursts together, over the given one."""
+        clocks = [burst.clock for burst in bursts if burst.clock]
+        if self._refines and clocks and not self._tuning.keep_all:
+            distant = pooled(clocks).distant_rate()
+            if distant and abs(distant - 1) > SEARCHED and not any(c.rate() for c in clocks):
+                raise SourceError(
+                    f"has a symbol clock of {distant * (self._tuning.symbol_rate or 0):.5g} "
+                    f"symbols a second, more than {SEARCHED:.0%} from the given rate; give that as "
+                    "`symbol_rate`"
+                )
+        return self._rate_of(bursts, 1.0)
+
+    def _rate_of(self, bursts: list[_Burst], assumed: float) -> float:
+        """Their symbol rate over the given one; `assumed` unless they clearly show another."""
+        clocks = [burst.clock for burst in bursts if burst.clock]
+        if not self._refines or not clocks:
+            return assumed
+        evidence = pooled(clocks)
+        frame_symbols = self._trained.frame_shape[1] * self._oversampling / self._per_symbol
+        tolerance = max(_HARMLESS_DRIFT / frame_symbols, _MEASURABLE_DRIFT / evidence.symbols)
+        measured = evidence.rate()
+        return measured if measured and abs(measured - assumed) > tolerance else assumed
+
+    def _cut(self, pieces: list[tuple[np.ndarray, float]]) -> np.ndarray:
+        """The frames of (rx, samples) pieces, each with its symbol rate over the given one."""
+        rx, length = self._trained.frame_shape
+        signals = [resampled(iq, rate / self._oversampling) for iq, rate in pieces]
+        views = [
+            iq[None, :, first : first + length]
+            for iq in signals
+            for first in range(0, iq.shape[1] - length + 1, length)
+        ]
+        frames = np.empty((len(views), rx, length), np.complex64)
+        for frame, view in zip(frames, views, strict=True):
+            frame[:] = unit_power(view)[0]
+        if self._tuning.assumed_snr_db is not None and isinstance(self._trained, Signal):
+            frames *= np.sqrt(1 + 10 ** (-self._tuning.assumed_snr_db / 10))
+        return frames
+
+
+def _without_idle(bursts: list[list[_Burst]]) -> list[list[_Burst]]:
+    """An idle receiver's faint interference can pass for a signal, and outvote a short burst."""
+
+    def has_clock(burst: _Burst) -> bool:
+        return burst.clock is not None and burst.clock.rate() is not None
+
+    def power(burst: _Burst) -> float:
+        return float(np.mean(np.square(np.abs(burst.iq), dtype=float)))
+
+    strongest = max((power(b) for each in bursts for b in each if has_clock(b)), default=0)
+    return [
+        [burst for burst in each if has_clock(burst) or power(burst) >= _IDLE_POWER * strongest]
+        for each in bursts
+    ]
+
+
+def _may_hold_carrier(trained: Trainable) -> bool:
+    """Whether a class may have a line at its carrier, as OOK, AM and a data set's ASK do."""
+    if isinstance(trained, Signal):
+        return False
+    names = map(spelling_key, trained.modulations)
+    return any(name not in MODULATIONS or name.endswith("ask") for name in names)
+
+
 def _samples_per_symbol(tuning: Tuning, trained: Trainable) -> int | None:
     """Of the model's frames; None for a data set whose user has not said."""
+    if tuning.same_rate and tuning.symbol_rate is not None:
+        raise SourceError("is resampled by `symbol_rate`, and not with `same_rate`; give only one")
     if isinstance(trained, Signal):
-        if tuning.symbol_rate is None:
+        if tuning.symbol_rate is None and not tuning.same_rate:
             raise SourceError("is resampled by its symbol rate; give `symbol_rate`")
         if tuning.samples_per_symbol not in (None, trained.samples_per_symbol):
             raise SourceError(f"goes to a model of {trained.samples_per_symbol} samples per symbol")
         return trained.samples_per_symbol
+    if tuning.symbol_rate is None and not tuning.same_rate:
+        raise SourceError(
+            "must have the samples per symbol of the model's data set; give its `symbol_rate` and "
+            "the data set's `samples_per_symbol`, or `same_rate` if the two already agree"
+        )
     if tuning.symbol_rate is not None and tuning.samples_per_symbol is None:
         raise SourceError(
             "is resampled to the rate of the model's data set, which that file does not say; give "
             "its `samples_per_symbol`"
         )
     return tuning.samples_per_symbol
-
-
-def _check_length(samples: float) -> None:
-    if samples > MAX_SAMPLES:
-        raise SourceError(f"gives {samples:,.0f} samples, and the limit is {MAX_SAMPLES:,}; cut it")
-
-
-def _baseband(
-    recording: Recording, tuning: Tuning, per_symbol: int | None, rx: int, start: int, stop: int
-) -> np.ndarray:
-    """complex64 (rx, samples)."""
-    if recording.sample_rate is None and (tuning.symbol_rate or tuning.carrier):
-        raise SourceError("does not hold its sample rate; give `sample_rate`")
-    if start == stop:
-        return np.empty((rx, 0), np.complex64)
-    rate, carrier = recording.sample_rate or 1.0, tuning.carrier or 0.0
-    wanted = tuning.symbol_rate * (per_symbol or 1) if tuning.symbol_rate else rate
-    _check_length(rx * (stop - start) * wanted / rate)
-    first = _antennas(next(recording.blocks(start, start + 1)), tuning.channels, rx)
-    # Real samples hold a mirror image beyond 0 Hz and half their rate, which must not get in.
-    band = rate if np.iscomplexobj(first) else 2 * min(carrier, rate / 2 - carrier)
-    if not np.iscomplexobj(first) and tuning.carrier is None:
-        raise SourceError("has real samples, so the signal is on a carrier; give `carrier`")
-    if abs(carrier) > rate / 2 or band <= 0 or band < (tuning.symbol_rate or 0):
-        raise SourceError(
-            f"cannot hold {tuning.symbol_rate or 0:g} symbols a second at {carrier:g} Hz with "
-            f"{rate:g} samples a second; all three are in Hz, and the carrier counts from the "
-            "middle of a complex recording"
-        )
-
-    def mixed() -> Iterator[np.ndarray]:
-        done = 0
-        for block in recording.blocks(start, stop):
-            turn = phasor(-2 * np.pi * carrier / rate * np.arange(done, done + len(block)))
-            yield _antennas(block, tuning.channels, rx) * turn[:, None]
-            done += len(block)
-
-    narrow = min(band, wanted)
-    blocks = _resampled(_resampled(mixed(), rate, narrow, rx), narrow, wanted, rx)
-    return np.concatenate(list(blocks)).T
-
-
-def _antennas(block: np.ndarray, channels: str | None, rx: int) -> np.ndarray:
-    """(samples, rx)."""
-    count, real = block.shape[1], not np.iscomplexobj(block)
-    if channels == "iq" and real and count == 2:
-        block = block[:, :1] + 1j * block[:, 1:]
-    elif channels is not None and channels in [str(n) for n in range(count)]:
-        block = block[:, int(channels), None]
-    elif channels is not None:
-        raise SourceError(f"has no channels {channels}: it has {count}, counted from 0")
-    elif real and count == 2 and rx == 1 and np.array_equal(block[:, 0], block[:, 1]):
-        block = block[:, :1]
-    if block.shape[1] != rx:
-        pair = ", or iq if they are I and Q" * (real and count == 2)
-        mend = f"; pick one with `channels` 0 to {count - 1}{pair}" * (rx == 1)
-        raise SourceError(f"gives {block.shape[1]} channels, and the model takes {rx}{mend}")
-    return block
-
-
-def _resampled(
-    blocks: Iterator[np.ndarray], rate: float, wanted: float, rx: int
-) -> Iterator[np.ndarray]:
-    if rate == wanted:
-        yield from blocks
-        return
-    stream = soxr.ResampleStream(rate, wanted, 2 * rx)
-    for block in blocks:
-        rails = np.ascontiguousarray(block).view(np.float32)
-        yield stream.resample_chunk(rails).view(np.complex64)
-    yield stream.resample_chunk(np.empty((0, 2 * rx), np.float32), last=True).view(np.complex64)

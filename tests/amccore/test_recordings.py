@@ -4,14 +4,23 @@ import sigmf
 import soundfile
 from scipy.signal import lfilter
 
-from amccore import Signal
-from amccore.sources import SourceError, recordings
-from amccore.sources.conditions import Subset, Tuning
+from amccore.sources import SourceError, captures
+from amccore.sources.conditions import Tuning
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
-from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air, write_sigmf
+from tests.radio import (
+    CARRIER,
+    RATE,
+    SYMBOL_RATE,
+    TRAINED,
+    burst,
+    data_set,
+    likeness,
+    on_air,
+    raw,
+    write_sigmf,
+)
 
-TRAINED = Signal(modulations=["bpsk", "qpsk"], symbols=256, samples_per_symbol=2, snr_db=0)
 TUNING = {"symbol_rate": SYMBOL_RATE, "carrier": CARRIER, "sample_rate": RATE}
 SENT = burst("qpsk", 1100)
 AIR = on_air(SENT, noise=0)
@@ -20,15 +29,6 @@ AIR = on_air(SENT, noise=0)
 def frames(path, trained=TRAINED, **changes):
     tuning = Tuning(**TUNING | changes)
     return frames_of(open_recording(path, tuning.sample_type), tuning, trained)
-
-
-def raw(tmp_path, iq):
-    iq.astype(np.complex64).tofile(tmp_path / "air.cf32")
-    return tmp_path / "air.cf32"
-
-
-def likeness(frame, sent):
-    return abs(np.vdot(sent, frame)) / np.linalg.norm(sent) / np.linalg.norm(frame)
 
 
 def test_every_sample_type_gives_the_same_values(tmp_path):
@@ -70,7 +70,7 @@ def test_every_sample_type_gives_the_same_values(tmp_path):
 def test_the_receiver_gives_back_the_frames_that_were_sent(
     tmp_path, monkeypatch, name, samples, changes
 ):
-    monkeypatch.setattr(recordings, "_SAMPLES_AT_ONCE", 3001)
+    monkeypatch.setattr(captures, "_SAMPLES_AT_ONCE", 3001)
     if name.endswith(".npy"):
         np.save(tmp_path / name, samples)
     elif np.iscomplexobj(samples):
@@ -126,10 +126,11 @@ def test_no_modulation_gives_no_frames(tmp_path, air):
 
 @pytest.mark.parametrize("per_symbol", [None, 2])
 def test_a_model_of_a_data_set_gets_the_samples_as_they_are_without_the_noise(tmp_path, per_symbol):
-    shape = {"modulations": ("a", "b"), "frame_shape": (1, 128), "sizes": (1, 1, 1), "commonest": 1}
-    trained = Subset(sha256="", split=(0.6, 0.2, 0.2), split_seed=0, **shape)
+    trained = data_set("a", "b")
     path = raw(tmp_path, np.concatenate([SENT[:2048], NOISE[:8000]]))
-    found = frames_of(open_recording(path), Tuning(samples_per_symbol=per_symbol), trained)
+    found = frames_of(
+        open_recording(path), Tuning(samples_per_symbol=per_symbol, same_rate=True), trained
+    )
     assert len(found) in (15, 16)
     assert likeness(found[1, 0], SENT[128:256]) > 0.99999
 
@@ -191,7 +192,6 @@ def test_what_audio_and_sigmf_leave_open_is_not_guessed(tmp_path):
     for path, changes, cause in [
         (tmp_path / "a.wav", {}, "or iq if they are I and Q"),
         (tmp_path / "a.wav", {"channels": "0", "carrier": None}, "on a carrier"),
-        (tmp_path / "a.wav", {"sample_rate": 44_100}, "48000 Hz, not 44100"),
         (meta, {"sample_rate": None}, "does not hold its sample rate"),
     ]:
         with pytest.raises(SourceError, match=cause):

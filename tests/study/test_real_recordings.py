@@ -29,13 +29,19 @@ ON_THE_AIR = {
 }
 
 
-def test_a_model_of_simulated_signals_names_the_real_ones(tmp_path):
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
     small = ["frames={train: 1500, val: 50, test: 1}", "parameters.lr=0.01", "parameters.width=1"]
-    model = load_classifier(drive("over-the-air", *small, "seeds=1", out=tmp_path).folder)
-    for name, (symbol_rate, carrier) in ON_THE_AIR.items():
-        tuning = Tuning(symbol_rate=symbol_rate, carrier=carrier)
+    out = tmp_path_factory.mktemp("air")
+    return load_classifier(drive("over-the-air", *small, "seeds=1", out=out).folder)
+
+
+@pytest.mark.parametrize("rate_error", [0, 0.02, -0.02])
+def test_a_model_of_simulated_signals_names_the_real_ones(model, rate_error):
+    for name, (rate, carrier) in ON_THE_AIR.items():
+        tuning = Tuning(symbol_rate=rate * (1 + rate_error), carrier=carrier)
         frames = frames_of(open_recording(FOLDER / name), tuning, model.signal)
-        assert np.mean(model.predict(frames) == name.partition("/")[0]) > 0.5, name
+        assert np.mean(model.predict(frames) == name.partition("/")[0]) > 0.7, name
 
 
 def test_sigmf_files_of_others_are_read():
