@@ -219,11 +219,14 @@ def classify(
     folder: Folder,
     files: Annotated[list[Path], typer.Argument(help="SigMF, audio, or raw samples.")],
     run: Run = None,
-    symbol_rate: Annotated[float | None, typer.Option(help="Symbols a second.")] = None,
+    symbol_rate: Annotated[float | None, typer.Option(help="Symbols a second, to 2 %.")] = None,
     carrier: Annotated[
-        float | None, typer.Option(help="Hz; in a complex recording, from its middle.")
+        float | None,
+        typer.Option(help="Hz; from a complex recording's middle, or in SigMF at RF."),
     ] = None,
-    sample_rate: Annotated[float | None, typer.Option(help="Hz, for raw files.")] = None,
+    sample_rate: Annotated[
+        float | None, typer.Option(help="Hz. It overrides a file's header.")
+    ] = None,
     sample_type: Annotated[
         str | None, typer.Option(help="cf32, ci16, ci8 or cu8. Default: a raw file's suffix.")
     ] = None,
@@ -239,6 +242,19 @@ def classify(
     keep_all: Annotated[
         bool, typer.Option("--keep-all", help="Also classify stretches that look like noise.")
     ] = False,
+    same_rate: Annotated[
+        bool, typer.Option("--same-rate", help="The recording has the model's samples a symbol.")
+    ] = False,
+    synchronised: Annotated[
+        bool, typer.Option("--synchronised", help="Carrier and timing are already recovered.")
+    ] = False,
+    follow_retunes: Annotated[
+        bool, typer.Option("--follow-retunes", help="The signal moves with each SigMF retune.")
+    ] = False,
+    dc: Annotated[
+        str | None,
+        typer.Option(help="remove or keep. Default: remove, unless it may be a carrier."),
+    ] = None,
     output: Annotated[Format, typer.Option("--format")] = Format.table,
 ) -> None:
     """Name the modulation in recordings, with a trained run."""
@@ -258,6 +274,10 @@ def classify(
             samples_per_symbol=samples_per_symbol,
             assumed_snr_db=assumed_snr_db,
             keep_all=keep_all,
+            same_rate=same_rate,
+            synchronised=synchronised,
+            follow_retunes=follow_retunes,
+            dc=dc,
         )
     raise typer.Exit(0 if whole else 2)
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from amccore.sources import SourceError
 from amccore.sources.conditions import Tuning
-from amccore.sources.receiver import check_scale, frames_of
+from amccore.sources.receiver import check_scale, check_synchronisation, frames_of
 from amccore.sources.recordings import open_recording
 from study.cli.query import spreadsheet_text
 from study.cli.terminal import say, show_table
@@ -35,6 +35,7 @@ def classify_files(
     trained, found = Trained(folder, run), []
     try:
         check_scale(tuning, trained.signal, str(trained.settings["features"]))
+        check_synchronisation(tuning, trained.signal)
     except ValueError as error:
         raise BadInput(f"{trained.run_id}: {_with_options(error)}") from None
     for path in paths:
