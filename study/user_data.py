@@ -1,17 +1,20 @@
 """Users' data files on this node: each is read through once, and known by its hash from then on."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import psutil
 
+from amccore.sources import SourceError
 from amccore.sources.conditions import Trainable, Tuning
 from amccore.sources.datasets import Dataset
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
-from amccore.sources.splits import Splits, fingerprints
+from amccore.sources.splits import PROJECTIONS, Splits, fingerprints
 from study.plan import digest
 from study.version import FINGERPRINT
 from study.worker.cache import Cache
@@ -35,13 +38,24 @@ def sha256_of(*paths: Path) -> str:
 @lru_cache(maxsize=1)
 def dataset_at(path: Path, sha256: str) -> Dataset:
     """The hash keeps a changed file from being taken for the one that is open."""
-    return Dataset(path)
+    dataset, cache = Dataset(path), Cache()
+    if dataset.is_scattered:
+        rows, row_bytes = len(dataset.labels), 8 * math.prod(dataset.frame_shape)
+        if rows * row_bytes > max(cache.limit, psutil.virtual_memory().total / 2):
+            raise SourceError(
+                f"is stored so that one frame cannot be read without many others, and its "
+                f"{rows * row_bytes / 1e9:,.0f} GB of frames fit neither the cache nor half the "
+                "memory; raise AMCSTUDY_CACHE_GB, or save it uncompressed with the frames as rows"
+            )
+        key = digest([FINGERPRINT, sha256, "frames"], 32)
+        dataset.read_from(cache.array(key, rows, row_bytes, dataset.pieces))
+    return dataset
 
 
 @lru_cache(maxsize=1)
 def splits_of(path: Path, sha256: str, shares: tuple[float, ...], seed: int) -> Splits:
     dataset, key = dataset_at(path, sha256), digest([FINGERPRINT, sha256], 32)
-    prints = Cache().array(key, len(dataset.labels), 8, lambda: fingerprints(dataset))
+    prints = Cache().array(key, len(dataset.labels), 8 * PROJECTIONS, lambda: fingerprints(dataset))
     return Splits(dataset, prints, shares, seed)
 
 

@@ -1,6 +1,8 @@
 """A data set: which of a file's arrays are the frames, labels and SNRs, and how they are laid out."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +17,25 @@ MAX_CLASSES = 256
 MAX_LEVELS = 200
 _MAX_ANTENNAS = 64
 _ROWS_AT_ONCE = 2**16
+_SAMPLES_AT_ONCE = 2**18
+_MOST_FRAMES_IN_A_CHUNK = 4
 _NAMES = {
     "frames": ("x", "iq", "data", "samples", "signals", "frames"),
     "labels": ("y", "labels", "label", "modulation", "mod"),
     "SNRs": ("z", "snr", "snrs", "snr_db"),
     "class names": ("classes", "class_names", "modulations", "mods"),
 }
-# The classes.txt that comes with RadioML 2018.01A has another order, which is wrong.
 RADIOML_2018 = (
     *("ook", "4ask", "8ask", "bpsk", "qpsk", "8psk", "16psk", "32psk", "16apsk", "32apsk"),
     *("64apsk", "128apsk", "16qam", "32qam", "64qam", "128qam", "256qam", "am-ssb-wc"),
     *("am-ssb-sc", "am-dsb-wc", "am-dsb-sc", "fm", "gmsk", "oqpsk"),
 )
+_RADIOML_2018_SNRS = range(-20, 31, 2)
+_CLASSES_TXT_ORDER = (
+    *(7, 8, 13, 21, 22, 9, 23, 2, 3, 5, 18, 1),
+    *(6, 10, 15, 11, 20, 17, 14, 4, 16, 19, 0, 12),
+)
+"""The classes.txt that comes with RadioML 2018.01A lists its classes in this order, which is wrong."""
 
 
 class Dataset:
@@ -43,6 +52,8 @@ class Dataset:
             )
         if not labels.size:
             raise SourceError("has no frames")
+        self.names_are_assumed = _is_radioml_2018(container)
+        """Whether the file has no class names, and was recognised as RadioML 2018."""
         self.classes, self.labels = _classes(container, labels, self._frames.shape)
         self.levels = _levels(_named(container, "SNRs"), len(self.labels))
         if self.levels is None and (like := [n for n in container.arrays if "snr" in n.lower()]):
@@ -50,6 +61,7 @@ class Dataset:
                 f"has an array {like[0]}; call it snr if it has each frame's SNR in dB"
             )
         self._lay_out(container.from_matlab)
+        self._unpacked: np.ndarray | None = None
 
     @property
     def on_disk(self) -> bool:
@@ -57,7 +69,29 @@ class Dataset:
 
     @property
     def held_bytes(self) -> int:
+        if self._unpacked is not None and self._unpacked.flags.owndata:
+            return self._unpacked.nbytes
         return 0 if self.on_disk else int(self._frames.nbytes)
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether reading one frame from the disk means reading, or decompressing, many others."""
+        if not self.on_disk:
+            return False
+        if self._frames.chunks is None:
+            return self._axis != 0
+        return bool(self._frames.chunks[self._axis] > _MOST_FRAMES_IN_A_CHUNK)
+
+    def read_from(self, unpacked: np.ndarray) -> None:
+        """Use this array of all of `pieces` in place of the file."""
+        self._unpacked = unpacked
+
+    def pieces(self) -> Iterator[np.ndarray]:
+        """All frames in order, as `read` gives them. No chunk of the file is read twice."""
+        chunks = self._frames.chunks if self.on_disk and self._unpacked is None else None
+        chunk = chunks[self._axis] if chunks else 1
+        size = chunk * math.ceil(_SAMPLES_AT_ONCE / math.prod(self.frame_shape) / chunk)
+        return (self.read(slice(n, n + size)) for n in range(0, len(self.labels), size))
 
     def _lay_out(self, from_matlab: bool) -> None:
         """The labels tell the axis of the frames. Of the others, the longest is time."""
@@ -97,6 +131,8 @@ class Dataset:
 
     def read(self, rows: np.ndarray | slice) -> np.ndarray:
         """complex64 (frames, rx, samples), at the file's own scale."""
+        if self._unpacked is not None:
+            return self._unpacked[rows]
         before = (slice(None),) * self._axis
         if self.on_disk and not isinstance(rows, slice):
             # One at a time is far quicker in HDF5 than a list of rows, and needs no order.
@@ -117,6 +153,16 @@ def _named(container: Container, role: str) -> Any:
     if len(found) > 1:
         raise SourceError(f"has {' and '.join(found)}, and either may be the {role}; keep one")
     return container.arrays[found[0]] if found else None
+
+
+def _is_radioml_2018(container: Container) -> bool:
+    """Whether the file has all the marks of that data set, or of a part of it."""
+    if set(container.arrays) != {"X", "Y", "Z"}:
+        return False
+    frames, labels, levels = (container.arrays[name] for name in "XYZ")
+    shapes = (sorted(frames.shape[1:]), labels.shape[1:])
+    fits = shapes == ([2, 1024], (len(RADIOML_2018),)) and levels is not None
+    return fits and bool(np.isin(levels, _RADIOML_2018_SNRS).all())
 
 
 def _texts(values: Any) -> list[str]:
@@ -149,8 +195,16 @@ def _classes(
                 one_hot and len(names) != labels.size // len(numbers)
             ):
                 raise SourceError(f"has {len(names)} class names; it needs each class's name once")
+            if list(map(spelling_key, names)) == [
+                spelling_key(RADIOML_2018[n]) for n in _CLASSES_TXT_ORDER
+            ]:
+                raise SourceError(
+                    "has the class names of RadioML 2018's classes.txt, whose order is known to be "
+                    f"wrong; the true one is {', '.join(RADIOML_2018)}. If your labels do follow "
+                    "classes.txt, save each frame's name as its label"
+                )
             numbers = _from_zero(numbers, len(names), container.from_matlab and not one_hot)
-        elif one_hot and labels.shape[1] == 24 and set(container.arrays) == {"X", "Y", "Z"}:
+        elif _is_radioml_2018(container):
             names = list(RADIOML_2018)
         else:
             used, numbers = np.unique(numbers, return_inverse=True)
@@ -208,5 +262,10 @@ def _levels(values: Any, frames: int) -> np.ndarray | None:
     # Rounded, so that a float32 0.1 is the 0.1 of a study file.
     levels = np.broadcast_to(levels.astype(float).round(4) + 0.0, frames)
     if (count := len(np.unique(levels))) > MAX_LEVELS:
-        raise SourceError(f"has {count:,} different SNRs; round them to {MAX_LEVELS} at most")
+        steps = (digit * 10.0**power for power in itertools.count(-1) for digit in (1, 2, 5))
+        step = next(s for s in steps if np.ptp(levels) / s + 2 <= MAX_LEVELS)
+        raise SourceError(
+            f"has {count:,} different SNRs, and the limit is {MAX_LEVELS}; round them to steps of "
+            f"{step:g} dB or more, as in np.round(snr / {step:g}) * {step:g}"
+        )
     return levels

@@ -1,52 +1,143 @@
 """Splitting a data set within each class and SNR, by its frames' content and never their order."""
 
-import hashlib
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from amccore.signals.draws import OneOf
 from amccore.sources import SourceError
-from amccore.sources.conditions import SPLITS
+from amccore.sources.conditions import SPLITS, unit_power
 from amccore.sources.datasets import Dataset
 from amccore.streams import random_bits, stream
 
-_SAMPLES_AT_ONCE = 2**19
+SPLIT_VERSION = 2
+"""Rises whenever the same file, fractions and seed would put a frame in another split."""
+PROJECTIONS = 4
+_TOLERANCE = 1e-4
+"""Between the projections of two copies. Those of two other frames differ by about 1."""
+_LOT_SCALE = 32
+_MOST_NAMED = 3
 
 
 def fingerprints(dataset: Dataset) -> Iterator[np.ndarray]:
-    """64 bits for each frame, piece by piece. Reading every frame, it finds the broken ones."""
-    size = max(1, _SAMPLES_AT_ONCE // math.prod(dataset.frame_shape))
-    for first in range(0, len(dataset.labels), size):
-        iq = dataset.read(slice(first, first + size))
+    """complex64 (frames, PROJECTIONS), piece by piece. Reading every frame, it finds the broken ones.
+
+    These are fixed random projections of each frame at unit power. Unlike a hash, they survive the
+    rounding that a change of gain brings. The weights are real, so their magnitudes also survive a
+    phase rotation and a mirroring of I or Q.
+    """
+    size = math.prod(dataset.frame_shape)
+    weights = (2 * _uniform(size * PROJECTIONS, "projections") - 1) * math.sqrt(3 / size)
+    first = 0
+    for iq in dataset.pieces():
         if not (finite := np.isfinite(iq).all(axis=(1, 2))).all():
             raise SourceError(
                 f"has NaN or infinite samples, first in frame {first + finite.argmin()} (from 0)"
             )
-        yield np.frombuffer(b"".join(hashlib.sha256(frame).digest()[:8] for frame in iq), "<u8")
+        first += len(iq)
+        frames = unit_power(iq).reshape(len(iq), size)
+        yield (frames @ weights.reshape(size, PROJECTIONS)).astype(np.complex64)
 
 
 class Splits:
-    """A frame that recurs exactly is used once, so that no copy of it can be in another split."""
+    """No model is tested on a frame that it was trained on, nor on a simple augmentation of one.
+
+    A frame that recurs at any gain is used once. Frames that are phase rotations or mirror images of
+    each other form a family, which goes to one split as a whole.
+    """
 
     def __init__(
         self, dataset: Dataset, prints: np.ndarray, shares: Sequence[float], seed: int
     ) -> None:
-        rows = np.unique(prints, return_index=True)[1]
-        self.repeats = len(prints) - len(rows)
         levels = np.zeros(len(prints)) if dataset.levels is None else dataset.levels
-        rows = rows[np.lexsort((levels[rows], dataset.labels[rows]))]
-        changes = (np.diff(dataset.labels[rows]) != 0) | (np.diff(levels[rows]) != 0)
+        labels = np.argsort(np.argsort(dataset.classes))[dataset.labels]
+        names, sizes = sorted(dataset.classes), np.abs(prints).astype(float)
+        lots = sizes @ (_LOT_SCALE * (1 + _uniform(PROJECTIONS, "split", seed))) % 1
+        order = np.lexsort((lots, levels, labels))
+        families = _groups(sizes)
+        rows = _without_copies(dataset, prints, families, order)
+        self.repeats = len(prints) - len(rows)
+
+        leaders = _first_of_each(families, rows)
+        split_of_family = np.empty(families.max() + 1, int)
+        for of_class in _runs(leaders, labels):
+            turns = _turns(shares, len(of_class))
+            for stratum in _runs(np.arange(len(of_class)), levels[of_class]):
+                split_of_family[families[of_class[stratum]]] = np.sort(turns[stratum])
         self._strata: dict[tuple[str, float], list[np.ndarray]] = {}
-        for stratum in np.split(rows, np.flatnonzero(changes) + 1):
-            name, level = dataset.classes[dataset.labels[stratum[0]]], float(levels[stratum[0]])
-            lots = random_bits(stream("split", seed, name, str(level)), len(stratum), np.uint64)
-            cuts = np.rint(np.cumsum(shares[:2]) * len(stratum)).astype(int)
-            self._strata[name, level] = np.split(stratum[np.argsort(lots, kind="stable")], cuts)
+        for stratum in _runs(rows, labels, levels):
+            splits = split_of_family[families[stratum]]
+            key = names[labels[stratum[0]]], float(levels[stratum[0]])
+            self._strata[key] = [stratum[splits == n] for n in range(len(SPLITS))]
 
     def rows(self, name: str, snr_db: float | OneOf | None, split: str) -> np.ndarray:
         """Of one class, at these SNRs; None for a data set that has none."""
         levels = snr_db.values if isinstance(snr_db, OneOf) else (snr_db or 0.0,)
         strata = [self._strata[name, level] for level in levels if (name, level) in self._strata]
         return np.concatenate([np.empty(0, int), *(each[SPLITS.index(split)] for each in strata)])
+
+
+def _uniform(count: int, *purpose: str | int) -> np.ndarray:
+    return np.asarray(random_bits(stream(*purpose), count, np.uint32) / 2**32)
+
+
+def _turns(shares: Sequence[float], count: int) -> np.ndarray:
+    """The splits in the order in which they get a class's frames, so that each has its share all along.
+
+    Rounding each SNR by itself would leave a split empty where all have few frames.
+
+    >>> _turns([0.5, 0.25, 0.25], 8).tolist()
+    [0, 1, 2, 0, 0, 1, 2, 0]
+    """
+    due = (np.arange(count) + 0.5) / np.array(shares)[:, None]
+    return np.argsort(due.ravel(), kind="stable")[:count] // count
+
+
+def _runs(rows: np.ndarray, *keys: np.ndarray) -> list[np.ndarray]:
+    """`rows`, cut wherever one of the keys changes."""
+    changes = np.any([np.diff(key[rows]) != 0 for key in keys], axis=0)
+    return np.split(rows, np.flatnonzero(changes) + 1)
+
+
+def _first_of_each(groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
+
+
+def _groups(points: np.ndarray) -> np.ndarray:
+    """A number for each point, which those within the tolerance of each other share."""
+    # Rounded first, since a thousand equal points would make half a million pairs.
+    cells = np.ascontiguousarray(np.rint(points / (_TOLERANCE / 10)), np.int64)
+    as_bytes = cells.view(f"V{cells.strides[0]}").ravel()
+    _, first, inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
+    pairs = KDTree(points[first]).query_pairs(_TOLERANCE, p=np.inf, output_type="ndarray")
+    links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(first),) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][inverse])
+
+
+def _without_copies(
+    dataset: Dataset, prints: np.ndarray, families: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    """The rows of `order`, with only the first of each set of copies, which has the lowest SNR."""
+    related = np.flatnonzero(np.bincount(families)[families] > 1)
+    if not len(related):
+        return order
+    copies = np.arange(len(prints))
+    copies[related] = len(prints) + _groups(prints[related].view(np.float32))
+    kept = _first_of_each(copies, order)
+    original = np.empty(copies.max() + 1, int)
+    original[copies[kept]] = kept
+    if len(wrong := np.flatnonzero(dataset.labels != dataset.labels[original[copies]])):
+        pairs = [sorted((row, original[copies[row]])) for row in wrong[:_MOST_NAMED]]
+        named = "; ".join(
+            " and ".join(f"{row} ({dataset.classes[dataset.labels[row]]})" for row in pair)
+            for pair in pairs
+        )
+        raise SourceError(
+            f"has {len(wrong):,} frames that recur under another label, such as frames {named} "
+            "(from 0); correct the labels, or remove those frames"
+        )
+    return kept

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Generic, TypeVar
@@ -65,7 +66,7 @@ def test_conditions(
     """The same for `test`, with its recordings last. Each SNR of a data set is a cell by default."""
     base, entries, recordings = _as_base(trained), [], []
     if isinstance(trained, Subset) and trained.snr_db is not None:
-        base.values["snr_db"] = {"grid": files.levels_in(trained.snr_db)}
+        base.values["snr_db"] = {"grid": files.tested_levels(trained)}
     for key, written in _listed(("test",), document.data.get("test")):
         if isinstance(written, dict) and "recording" in written:
             recordings.append((key, written))
@@ -145,10 +146,9 @@ def _conditions(
                 entry.key, f"gives more than {MAX_CONDITIONS:,} conditions; use smaller grids"
             )
         gridded = {key for key, axis in axes.items() if len(axis) > 1}
+        curves: dict[str, list[Subset]] = defaultdict(list)
         for point in itertools.product(*axes.values()):
             signal = _signal(document, files, merged, dict(zip(axes, point, strict=True)))
-            if isinstance(signal, Subset):
-                files.check_filled(entry.key, signal, *splits)
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
                 order = tuple(each for each in trained.modulations if each in signal.modulations)
@@ -158,6 +158,8 @@ def _conditions(
                 shown.add("beta")
             both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
             condition = _described(signal, name, shown, plain, both_levels and len(entries) > 1)
+            if isinstance(signal, Subset):
+                curves[condition.without_level if trained else condition.text].append(signal)
             # A test cell may lie on several curves, but a training condition gives one arm.
             values = digest(signal_values(signal))
             same = found.setdefault((values, condition.text if trained else ""), condition)
@@ -167,6 +169,8 @@ def _conditions(
                 raise document.error(
                     (*entry.key, "name"), f"two conditions are called {condition.text}; rename one"
                 )
+        for subsets, split in itertools.product(curves.values(), splits):
+            files.check_filled(entry.key, subsets, split)
     return list(found.values())
 
 

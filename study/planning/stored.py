@@ -1,5 +1,6 @@
 """The conditions of a study that reads files: parts of its data set, and recordings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from amccore.signals.draws import Between, OneOf, Quantity
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
 from amccore.sources.conditions import SPLITS, Recorded, Subset, Trainable, Tuning
+from amccore.sources.receiver import RECEIVER_VERSION
 from amccore.sources.recordings import files_of
+from amccore.sources.splits import SPLIT_VERSION
 from study.plan import digest
 from study.spec.document import Document, Key, suggestion
 from study.spec.schema import StudyFile, explain
@@ -48,16 +51,20 @@ class Files:
     @property
     def description(self) -> str:
         """What was read of the data set."""
-        whole, copies = (
-            self.subset({}),
-            f" {self.repeats:,} exact copies are left out." * bool(self.repeats),
-        )
+        whole = self.subset({})
         levels = "no SNRs" if whole.snr_db is None else f"snr_db {whole.snr_db}"
-        return (
+        text = (
             f"The data set has frames of {whole.frame_shape} (antennas, samples), split "
             f"{' / '.join(f'{n:,}' for n in whole.sizes)}, with {levels} and the classes "
-            f"{', '.join(whole.modulations)}.{copies}"
+            f"{', '.join(whole.modulations)}."
         )
+        if self._dataset.names_are_assumed:
+            text += (
+                " The file names no classes; these are assumed, since it looks like RadioML 2018."
+            )
+        if self.repeats:
+            text += f" {self.repeats:,} copies of other frames are left out."
+        return text
 
     def _path(self, key: Key, written: Any) -> Path:
         path = (self._document.path.parent / Path(str(written)).expanduser()).absolute()
@@ -80,21 +87,36 @@ class Files:
             split=self._spec.split,
             split_seed=self._spec.split_seed,
             commonest=int(counts[:, SPLITS.index("val")].max()),
+            split_version=SPLIT_VERSION,
         )
 
-    def check_filled(self, key: Key, subset: Subset, *splits: str) -> None:
-        """Every class is trained on; a validation or test set needs only some frames."""
-        for split in splits:
-            sizes = {n: len(self._splits.rows(n, subset.snr_db, split)) for n in subset.modulations}
-            empty = [name for name, size in sizes.items() if not size]
-            if empty and (split == "train" or len(empty) == len(sizes)):
-                where = "" if subset.snr_db is None else f" at snr_db {subset.snr_db}"
-                copies = f", after leaving out {self.repeats} exact copies" * bool(self.repeats)
-                raise self._document.error(
-                    key,
-                    f"no frame of {empty[0]}{where} falls to the {split} split{copies}; the data "
-                    "set needs more, or select other classes or SNRs",
-                )
+    def check_filled(self, key: Key, subsets: Sequence[Subset], split: str) -> None:
+        """`subsets` differ only in their SNR. Each needs frames, and together they need every class."""
+        sizes = np.array(
+            [[len(self._splits.rows(n, s.snr_db, split)) for n in s.modulations] for s in subsets]
+        )
+        if sizes.sum(0).all() and sizes.sum(1).all():
+            return
+        lacks_a_class = not sizes.sum(0).all()
+        subset = subsets[0 if lacks_a_class else sizes.sum(1).argmin()]
+        name = subset.modulations[sizes.sum(0).argmin()] if lacks_a_class else "any class"
+        is_one = subset.snr_db is not None and (len(subsets) == 1 or not lacks_a_class)
+        where = f" at snr_db {subset.snr_db}" if is_one else ""
+        copies = f", after leaving out {self.repeats:,} copies" if self.repeats else ""
+        raise self._document.error(
+            key,
+            f"no frame of {name}{where} falls to the {split} split{copies}; the data set needs more, "
+            "or select other modulations or SNRs",
+        )
+
+    def tested_levels(self, subset: Subset) -> list[float]:
+        """Those of its SNRs that have test frames; or all, to be refused, if none has."""
+        levels = self.levels_in(subset.snr_db)
+        return [
+            level
+            for level in levels
+            if any(len(self._splits.rows(name, level, "test")) for name in subset.modulations)
+        ] or levels
 
     def _classes(self, written: Any) -> tuple[str, ...]:
         if not isinstance(written, list | tuple) or not written:
@@ -162,5 +184,6 @@ class Files:
                 sizes=(0, 0, sum(map(len, frames.values()))),
                 tuning=tuning,
                 label=label,
+                receiver_version=RECEIVER_VERSION,
             )
         return self._recorded[known]

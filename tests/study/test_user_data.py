@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 
+import h5py
 import numpy as np
 import pytest
 import soundfile
@@ -262,3 +263,57 @@ def test_every_searched_feature_is_checked_against_a_recording(tmp_path, feature
     chosen = json.dumps({"model": "./net.py:build", "pixels": 16, "features": {"values": features}})
     with pytest.raises(BadInput, match=r"with features=(kd|density): .*give `assumed_snr_db`"):
         prepare(study, out=tmp_path, overrides=[f"parameters={chosen}"])
+
+
+def noise_study(directory, labels, levels, **changes):
+    frames = np.random.default_rng(0).normal(size=(len(labels), 2, 64))
+    write_dataset(directory / "my data" / "é.npz", X=frames, y=labels, snr=levels)
+    return data_study(directory, parameters={"model": "hoc_svm"}, seeds=1, **changes)
+
+
+def test_a_rare_class_is_tested_or_the_study_refused(tmp_path):
+    labels, levels = ["bpsk"] * 200 + ["qpsk"] * 200 + ["16qam"] * 40, np.arange(440) % 20
+    confusion = drive(noise_study(tmp_path, labels, levels)).confusion
+    assert confusion.query("true_class == '16qam'")["count"].sum() == 8
+    with pytest.raises(BadInput, match=r"no frame of 16qam at snr_db 0\.0 falls to the test split"):
+        drive(noise_study(tmp_path, labels, levels, test={"snr_db": 0}))
+    with pytest.raises(BadInput, match=r"no frame of 16qam.* falls to the (val|test) split"):
+        drive(noise_study(tmp_path, labels[:402], levels[:402]))
+
+
+def test_the_advice_on_too_many_snrs_can_be_followed(tmp_path):
+    labels, levels = ["a", "b"] * 400, np.random.default_rng(0).uniform(-20, 30, 800)
+    with pytest.raises(BadInput, match=r"as in np\.round") as refusal:
+        drive(noise_study(tmp_path, labels, levels))
+    rounded = eval(str(refusal.value).rpartition("as in ")[2], {"np": np, "snr": levels})
+    assert drive(noise_study(tmp_path, labels, rounded)).summary["frames"].sum() == 160
+
+
+def test_the_plan_says_when_it_has_assumed_class_names(tmp_path):
+    frames, labels = np.random.default_rng(0).random((120, 1024, 2)), np.eye(24).repeat(5, 0)
+    write_dataset(tmp_path / "my data" / "é.npz", X=frames, Y=labels, Z=[0] * 120, y=None, snr=None)
+    said = prepare(data_study(tmp_path), out=tmp_path).files.description
+    assert "these are assumed, since it looks like RadioML 2018" in said
+
+
+@pytest.mark.parametrize(
+    "storage", [{"compression": "gzip"}, {"chunks": (100, 8, 1)}, {"as_columns": True}]
+)
+def test_a_file_whose_frames_are_scattered_is_read_once(tmp_path, monkeypatch, storage):
+    frames = np.random.default_rng(0).random((200, 64, 2), np.float32)
+    results, reads, read = {}, [], h5py.Dataset.__getitem__
+
+    def counted(array, *arguments, **options):
+        reads.append(array.name)
+        return read(array, *arguments, **options)
+
+    for name, options in (("plain", {}), ("scattered", dict(storage))):
+        (tmp_path / name).mkdir()
+        with h5py.File(tmp_path / name / "a.h5", "w") as file:
+            data = frames.transpose(1, 2, 0) if options.pop("as_columns", False) else frames
+            file.create_dataset("X", data=data, **options)
+            file["y"] = np.arange(200) % 2
+        results[name] = drive(data_study(tmp_path / name, dataset="a.h5")).epochs["val_loss"]
+        monkeypatch.setattr(h5py.Dataset, "__getitem__", counted)
+    assert results["scattered"].equals(results["plain"])
+    assert reads.count("/X") == 1
