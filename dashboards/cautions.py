@@ -3,16 +3,9 @@
 from collections.abc import Iterator
 
 from amccore.signals.condition import Signal
-from dashboards.sources import Study
+from dashboards.sources import Study, some
 from study.analysis.importance import at_edge
 from study.plan import covers
-
-_MOST_NAMED = 6
-
-
-def _some(names: list[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + f"; and {rest} more" * (rest > 0)
 
 
 def cautions(study: Study) -> Iterator[str]:
@@ -25,7 +18,7 @@ def cautions(study: Study) -> Iterator[str]:
     guessing = study.summary[study.summary["seeds_at_chance"] > 0]["label"].unique()
     if len(guessing):
         yield (
-            f"Some seeds learned nothing beyond chance ({_some(list(guessing))}). They are in the "
+            f"Some seeds learned nothing beyond chance ({some(list(guessing))}). They are in the "
             "means, and intervals over such seeds cover less often than they claim."
         )
     if plan.seeds == 1:
@@ -45,7 +38,7 @@ def cautions(study: Study) -> Iterator[str]:
             "condition also for arms that were not trained on it."
         )
     if edges := list(_winners_at_edges(study)):
-        yield f"A wider range may hold better values where a winner is at its edge: {_some(edges)}."
+        yield f"A wider range may hold better values where a winner is at its edge: {some(edges)}."
     if any(not isinstance(cell.signal, Signal) for cells in plan.cells.values() for cell in cells):
         yield (
             "All seeds are scored on the same frames of a data set or recording. The intervals there "

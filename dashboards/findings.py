@@ -26,7 +26,16 @@ def findings(study: Study) -> list[str]:
     if study.robustness.empty:
         return ["No final run has been scored yet."]
     parts = (_holding_up, _mismatch, _against_baseline, _left_to_win, _under_stress, _settings)
-    return [sentence for part in parts for sentence in part(study)]
+    found = [sentence for part in parts for sentence in part(study)]
+    if study.failures_note:
+        found.append(f"{study.failures_note} Such a series is not ranked beside the others.")
+    return found
+
+
+def _unfailing(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the series that lost no seed, if there are any: survivors are no fair sample."""
+    whole = table[table.groupby("series")["seeds_failed"].transform("max") == 0]
+    return table if whole.empty else whole
 
 
 def _row(table: pd.DataFrame, column: str, *, highest: bool) -> "pd.Series[Any]":
@@ -36,7 +45,7 @@ def _row(table: pd.DataFrame, column: str, *, highest: bool) -> "pd.Series[Any]"
 def _holding_up(study: Study) -> Iterator[str]:
     """Series are ranked only among those that were tested in the very same cells."""
     summary = study.summary[study.summary["model"] != "bayes"]
-    summary = study.summary if summary.empty else summary
+    summary = _unfailing(study.summary if summary.empty else summary)
     tested = summary.groupby("series", sort=False)["cell"].agg(
         lambda cells: " ".join(sorted(cells))
     )
@@ -136,7 +145,9 @@ def _left_to_win(study: Study) -> Iterator[str]:
     cells = cells[[pair in covered for pair in zip(cells["arm"], cells["cell"], strict=True)]]
     is_bayes = cells["model"] == "bayes"
     reference = cells[is_bayes].drop_duplicates(["train", "cell"])
-    pairs = cells[~is_bayes].merge(reference, on=["train", "cell"], suffixes=("", "_bayes"))
+    pairs = _unfailing(cells[~is_bayes]).merge(
+        reference, on=["train", "cell"], suffixes=("", "_bayes")
+    )
     for train, rivals in list(pairs.groupby("train", sort=False))[:_MOST_OF_A_KIND]:
         means = rivals.groupby("label")[["accuracy", "accuracy_bayes"]].mean()
         best = _row(means, "accuracy", highest=True)

@@ -1,8 +1,10 @@
 """What the report reads: a study's plan, tables and sample inputs."""
 
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,13 @@ from study.plan import MAXIMISED, Arm
 from study.store import Store
 from study.tables.sql import connect
 
+_MOST_NAMED = 6
+
+
+def some(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + (f"; and {rest} more" if rest > 0 else "")
+
 
 class Study:
     def __init__(self, folder: Folder) -> None:
@@ -21,21 +30,40 @@ class Study:
         self.plan = self._store.plan()
         self._database = connect([folder])
         self.runs = self.ask("FROM runs WHERE NOT superseded")
+        counts = self.ask("SELECT series, max(seeds_failed) AS n FROM robustness GROUP BY ALL")
+        self.failed_seeds: dict[str, int] = dict(
+            counts[counts["n"] > 0].sort_values("series").values
+        )
+        """By series, for those that have any."""
         self.summary = self._named(self.ask("FROM summary WHERE accuracy IS NOT NULL"))
         self.robustness = self._named(self.ask("FROM robustness WHERE mean_accuracy IS NOT NULL"))
         self.comparisons = self._named(self.ask("FROM comparisons"))
         self.stress = self.ask("FROM stress")
+        for table in (self.summary, self.stress):
+            table["label"] += table["seeds_failed"].map(self._failures).astype(str)
         self.objective = next((o for o in self.plan.objectives if o in MAXIMISED), "val_accuracy")
 
     def ask(self, sql: str, parameters: Sequence[Any] = ()) -> pd.DataFrame:
         return self._database.execute(sql, parameters).df()
 
-    @staticmethod
-    def _named(table: pd.DataFrame) -> pd.DataFrame:
-        """Wherever a reference that was given the channel is named, the name says so."""
+    def _failures(self, count: int) -> str:
+        return f" ({count} of {self.plan.seeds} seeds failed)" if count else ""
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Wherever a series is named, the name says if it lost seeds, or was given the channel."""
+        for name in ("series", "baseline") if "baseline" in table else ("series",):
+            table[name] += (
+                table[name].map(lambda x: self._failures(self.failed_seeds.get(x, 0))).astype(str)
+            )
         for name in ("series", "variant"):
             table.loc[table["given_channel"], name] += " (given the channel)"
         return table
+
+    @cached_property
+    def failures_note(self) -> str:
+        """A sentence for wherever means over seeds are shown; empty if no seed has failed."""
+        named = [f"“{name}”{self._failures(n)}" for name, n in self.failed_seeds.items()]
+        return f"Means leave out the seeds that failed or diverged: {some(named)}." if named else ""
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -81,8 +109,9 @@ class Study:
         return dict(zip(runs["arm"], self.draws(runs), strict=True))
 
     def samples(self, arm: Arm) -> np.ndarray | None:
-        path = self._store.samples_path(arm.id)
-        if not path.exists():
+        """None if they are missing or damaged, since they only illustrate the report."""
+        try:
+            with np.load(self._store.samples_path(arm.id)) as file:
+                return np.asarray(file["inputs"])
+        except (OSError, EOFError, ValueError, BadZipFile, zlib.error):
             return None
-        with np.load(path) as file:
-            return np.asarray(file["inputs"])

@@ -107,4 +107,4 @@ def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure
         * bool(data["reference"].any())
     )
     inner = {"width": 270, "height": 200, "encoding": encoding, "layer": layers}
-    return s.figure(caption + note + thin, rows, s.panels(rows, inner))
+    return s.figure(f"{caption}{note}{thin} {study.failures_note}", rows, s.panels(rows, inner))

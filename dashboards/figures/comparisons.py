@@ -14,7 +14,8 @@ _VERDICTS = ["better", "worse", "unresolved"]
 
 def paired_differences(study: Study) -> Iterator[s.Figure]:
     for metric, title in _METRICS.items():
-        data = study.comparisons[study.comparisons["metric"] == metric].copy()
+        data = study.comparisons.dropna(subset="difference")
+        data = data[data["metric"] == metric].copy()
         if data.empty:
             continue
         several = data.duplicated(["series", "test"]).any()
@@ -51,7 +52,7 @@ def paired_differences(study: Study) -> Iterator[s.Figure]:
         yield s.figure(
             f"{title}. Paired by seed and averaged over the SNRs, with 95 % intervals. Verdicts are "
             "corrected for the number of methods and the intervals are not, so an interval may miss "
-            "zero and still be unresolved." + rows + note,
+            "zero and still be unresolved. So is a lead by a side that lost seeds." + rows + note,
             data,
             s.panels(data, {"width": 240, "height": {"step": 22}, "layer": layers}),
         )

@@ -21,9 +21,9 @@ def methods_by_cost(study: Study) -> Iterator[s.Figure]:
     if arms["train_frames"].nunique() > 1:
         arms["panel"] += "\n" + arms["train_frames"].astype(str) + " frames"
     arms["name"] = arms["variant"]
-    yield from _figures(
-        arms, "Test accuracy", "Each method, averaged over its seeds and cells", True
-    )
+    what = "Each method, averaged over its seeds and cells"
+    for figure in _figures(arms, "Test accuracy", what, True):
+        yield s.Figure(f"{figure.caption} {study.failures_note}", figure.spec)
 
 
 def trials_by_cost(study: Study) -> Iterator[s.Figure]:

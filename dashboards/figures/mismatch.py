@@ -55,7 +55,11 @@ def heat_map(study: Study) -> Iterator[s.Figure]:
     }
     across = max(1, 12 // max(3, data["test"].nunique()))
     caption = "Accuracy in %, averaged over the SNRs. Bold: tested as trained." + note + columns
-    yield s.figure(caption, data, s.panels(data, inner, across) if crossed else inner)
+    yield s.figure(
+        f"{caption} {study.failures_note}",
+        data,
+        s.panels(data, inner, across) if crossed else inner,
+    )
 
 
 def box_plots(study: Study) -> Iterator[s.Figure]:

@@ -18,14 +18,25 @@ class Comparison:
     metric: str
     seeds: int
     levels: int
-    difference: Estimate
+    difference: Estimate | None
+    """None if no seed is left that both have."""
+    failed: tuple[set[int], set[int]]
+    """The seeds whose failure may flatter the series, and those that may flatter the baseline."""
     p_adjusted: float | None = None
 
     @property
+    def p_value(self) -> float | None:
+        return None if self.difference is None else self.difference.p_value
+
+    @property
     def verdict(self) -> str:
-        if self.p_adjusted is None or self.p_adjusted >= ALPHA:
+        """The seeds that survive are no fair sample, so a side that has lost any cannot win."""
+        if self.difference is None or self.p_adjusted is None or self.p_adjusted >= ALPHA:
             return "unresolved"
-        return "better" if (self.difference.mean > 0) == (self.metric == "accuracy") else "worse"
+        is_better = (self.difference.mean > 0) == (self.metric == "accuracy")
+        if self.failed[0 if is_better else 1]:
+            return "unresolved"
+        return "better" if is_better else "worse"
 
 
 def compare(plan: Plan, everything: list[Series]) -> list[Comparison]:
@@ -38,7 +49,7 @@ def compare(plan: Plan, everything: list[Series]) -> list[Comparison]:
                 families[series.training, curve.condition, each.metric].append(each)
     found = []
     for family in families.values():
-        p_values = [each.difference.p_value for each in family]
+        p_values = [each.p_value for each in family]
         adjusted = holm([1.0 if p is None else p for p in p_values])
         found += [
             replace(each, p_adjusted=None if raw is None else p)
@@ -70,20 +81,25 @@ def _comparisons(
     if theirs is None:
         return
     cells, seeds = shared(curve, theirs)
-    if seeds:
+    failed = curve.failed(cells), theirs.failed(cells)
+    if seeds or any(failed):
         pair = curve.accuracies(cells, seeds), theirs.accuracies(cells, seeds)
-        difference = paired_difference(*pair, curve.own_frames(cells, len(seeds)))
-        yield Comparison(series, baseline, curve, "accuracy", len(seeds), len(cells), difference)
+        gap = paired_difference(*pair, curve.own_frames(cells, len(seeds))) if seeds else None
+        yield Comparison(series, baseline, curve, "accuracy", len(seeds), len(cells), gap, failed)
     our_match, their_match = matched.of(series, curve), matched.of(baseline, theirs)
     if our_match is None or their_match is None or our_match is curve:
         return
-    cells, seeds = shared(curve, theirs, our_match, their_match)
-    if seeds:
+    cells, seeds = shared(*(curves := (curve, theirs, our_match, their_match)))
+    # A loss is a difference itself, so any failure may flatter either side.
+    lost = {seed for each in curves for seed in each.failed(cells)}
+    if seeds or lost:
         ours, others = (
             [a - b for a, b in zip(*(c.accuracies(cells, seeds) for c in pair), strict=True)]
             for pair in ((our_match, curve), (their_match, theirs))
         )
-        difference = paired_difference(ours, others, curve.own_frames(cells, len(seeds)))
+        gap = (
+            paired_difference(ours, others, curve.own_frames(cells, len(seeds))) if seeds else None
+        )
         yield Comparison(
-            series, baseline, curve, "mismatch_loss", len(seeds), len(cells), difference
+            series, baseline, curve, "mismatch_loss", len(seeds), len(cells), gap, (lost, lost)
         )

@@ -24,6 +24,8 @@ class Point:
     frames: int
     correct: dict[int, int]
     """By seed."""
+    failed: set[int]
+    """The seeds that have no score here because their runs failed or diverged."""
 
     def own_frames(self, seeds: int) -> float:
         """The frames that each seed adds: all are scored on the same ones if those are from a file."""
@@ -49,6 +51,9 @@ class Curve:
     def seeds(self, cells: list[str]) -> set[int]:
         """Those that were scored in all these cells."""
         return set.intersection(*(set(self.points[cell].correct) for cell in cells))
+
+    def failed(self, cells: list[str]) -> set[int]:
+        return {seed for cell in cells for seed in self.points[cell].failed}
 
     def own_frames(self, cells: list[str], seeds: int) -> float:
         """Generated cells hold the same symbols and noise, scaled, and count as one set of frames."""
@@ -129,12 +134,13 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
         series = Series(first.label.removesuffix(first.train) + train, train, arms)
     by_condition: dict[str, dict[str, Point]] = defaultdict(dict)
     for arm in arms:
+        failed = {run.seed for run in finals[arm.id] if run.status in ("failed", "diverged")}
         for cell in plan.cells_of(arm):
             scored = (run for run in finals[arm.id] if cell.id in run.scores)
             correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
             # A recording is the same cell for all arms of the series, and no point of their curve.
             own = f" (trained: {arm.train})" * (len(arms) > 1 and isinstance(cell.signal, Recorded))
-            point = Point(arm, cell, plan.frames_in(cell), correct)
+            point = Point(arm, cell, plan.frames_in(cell), correct, failed - correct.keys())
             by_condition[cell.condition + own][cell.id + own] = point
     for condition, points in by_condition.items():
         ordered = sorted(points.items(), key=lambda item: item[1].level or 0)

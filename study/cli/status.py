@@ -118,13 +118,26 @@ class Overview:
             say("An earlier winner's results stand until the new one's final runs are as complete.")
 
     def _show_matrix(self) -> None:
-        found = self._read("robustness", "series", "test", "mean_accuracy", "ci_low", "ci_high")
+        wanted = (
+            "series",
+            "test",
+            "mean_accuracy",
+            "ci_low",
+            "ci_high",
+            "seeds",
+            "seeds_at_chance",
+        )
+        found, planned = self._read("robustness", *wanted), self._plan["seeds"]
         matrix: dict[str, dict[str, str]] = defaultdict(dict)
         for row in found:
             if row["mean_accuracy"] is not None:
                 text = _percent(row["mean_accuracy"])
                 if row["ci_low"] is not None:
                     text += f" ({_percent(row['ci_low'])}-{_percent(row['ci_high'])})"
+                if row["seeds"] < planned:
+                    text += f"; {row['seeds']} of {planned} seeds"
+                if row["seeds_at_chance"]:
+                    text += f"; {row['seeds_at_chance']} at chance"
                 matrix[row["series"]][row["test"]] = text
         tests = list(dict.fromkeys(test for cells in matrix.values() for test in cells))
         shown = tests[:_MOST_COLUMNS]

@@ -42,7 +42,7 @@ def stress_study(
         ["arm", "finding", "condition", "accuracy", "from", "confirmed"],
         (
             [
-                row["label"],
+                row["label"] + (f" ({n} seeds failed)" if (n := row["seeds_failed"]) else ""),
                 "worst"
                 if row["axis"] is None
                 else "holds to" + " the end," * (row["breaks_at"] is None),

@@ -248,8 +248,9 @@ class Builder:
                 "baseline": each.baseline.label,
                 "metric": each.metric,
                 "seeds": each.seeds,
+                "seeds_failed": len(set.union(*each.failed)),
                 "levels": each.levels,
-                "p_unadjusted": each.difference.p_value,
+                "p_unadjusted": each.p_value,
                 "p_value": each.p_adjusted,
                 "verdict": each.verdict,
             }
@@ -259,7 +260,11 @@ class Builder:
 
     def stress(self) -> pa.Table:
         rows = [
-            {**self._arm_rows[each.arm], **stress_row(each, finding)}
+            {
+                **self._arm_rows[each.arm],
+                **self._troubles([self.plan.arms[each.arm]]),
+                **stress_row(each, finding),
+            }
             for each in standing(self.snapshot)
             for finding in each.findings
         ]

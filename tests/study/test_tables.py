@@ -8,10 +8,14 @@ from scipy import stats
 
 from amccore import Signal
 from amccore.streams import stream
+from dashboards.findings import findings
+from dashboards.report import write_report
+from dashboards.sources import Study
 from study import load
+from study.folder import Folder
 from study.tables import columns
 from study.tables.freshness import TABLES
-from tests.support import STUDY, parameters, write_study
+from tests.support import STUDY, call, parameters, write_study
 from tests.synthetic import fill
 
 FIXED = parameters(lr=0.01, epochs=1)
@@ -196,3 +200,44 @@ def test_keys_without_effect_do_not_hide_the_matched_arm(tmp_path):
         test={"channel": "per_frame", "modulations": STUDY["signal"]["modulations"][::-1]},
     ).robustness
     assert list(rows["mismatch_loss"]) == pytest.approx([0.5, 0.5, 0])
+
+
+@pytest.mark.parametrize(
+    ("baseline", "failing", "verdict"),
+    [
+        ("narrow", 16, "unresolved"),
+        ("wide", 16, "unresolved"),
+        ("narrow", 8, "better"),
+        ("wide", 8, "worse"),
+    ],
+)
+def test_a_method_does_not_win_by_its_surviving_seeds(tmp_path, baseline, failing, verdict):
+    results = run(
+        tmp_path,
+        lambda job, signal: 0.5 + job.settings["hidden"] * (0.02 + job.seed / 1e4),
+        lambda job: "broken" if job.settings["hidden"] == failing and job.seed > 2 else None,
+        methods={"narrow": {}, "wide": {"hidden": 16}},
+        baseline=baseline,
+        seeds=8,
+    )
+    (row,) = results.comparisons.itertuples()
+    assert (row.verdict, row.p_value < 0.01) == (verdict, True)
+    assert (row.seeds, row.seeds_failed) == (3, 5)
+    assert call("status", results.folder).count("; 3 of 8 seeds") == 1
+    said = findings(Study(Folder(results.folder)))
+    survivor, failed = ("narrow", "wide") if failing == 16 else ("wide", "narrow")
+    assert said[0].startswith(f"“{survivor}” averages")
+    assert f"“{failed}” (5 of 8 seeds failed)" in said[-1]
+
+
+def test_a_method_that_fails_on_every_seed_keeps_its_comparison(tmp_path):
+    results = run(
+        tmp_path,
+        fails=lambda job: "broken" if job.settings["hidden"] == 16 else None,
+        methods={"narrow": {}, "wide": {"hidden": 16}},
+        baseline="narrow",
+    )
+    (row,) = results.comparisons.itertuples()
+    assert (row.seeds, row.seeds_failed, row.verdict) == (0, 3, "unresolved")
+    write_report(Folder(results.folder))
+    assert "(3 of 3 seeds failed)" in (results.folder / "report.html").read_text()
