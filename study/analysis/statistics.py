@@ -11,6 +11,8 @@ from scipy import special
 ALPHA = 0.05
 _Z = float(special.ndtri(1 - ALPHA / 2))
 _ROUNDING = 1e-12
+_FEW_ERRORS = 3
+"""For each seed."""
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,18 @@ def wilson(share: float, frames: float) -> tuple[float, float]:
 def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
     """From one accuracy a seed, each of `frames` independent frames.
 
-    Student's t, clipped to [0, 1]. Seeds that all agree still leave the error of the frames.
+    Student's t, clipped to [0, 1]. Seeds that all agree still leave the error of the frames. Counts of
+    very few errors are too far from normal for t alone, so there it is widened to Wilson's interval.
     """
     mean, error = _mean_and_error(accuracies)
     if len(accuracies) == 1:
         return Estimate(mean)
-    if error < _ROUNDING:
-        return Estimate(mean, *wilson(mean, frames * len(accuracies)))
     half = _t(len(accuracies)) * error
-    return Estimate(mean, max(0.0, mean - half), min(1.0, mean + half))
+    low, high = max(0.0, mean - half), min(1.0, mean + half)
+    if error < _ROUNDING or min(mean, 1 - mean) * frames < _FEW_ERRORS:
+        least, most = wilson(mean, frames * len(accuracies))
+        low, high = min(low, least), max(high, most)
+    return Estimate(mean, low, high)
 
 
 def paired_difference(first: Sequence[float], second: Sequence[float], frames: float) -> Estimate:

@@ -17,15 +17,12 @@ def rng():
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5])
-@pytest.mark.parametrize(
-    ("truth", "spread", "least"),
-    [(0.8, 0.03, 0.935), (0.5, 0, 0.935), (0.95, 0.005, 0.935), (0.999, 0, 0.91)],
-)
-def test_intervals_cover(rng, seeds, truth, spread, least):
-    """In the last case a seed has about one error, too few for Student's t to cover in full."""
+@pytest.mark.parametrize(("truth", "spread"), [(0.8, 0.03), (0.5, 0), (0.95, 0.005), (0.9982, 0)])
+def test_intervals_cover(rng, seeds, truth, spread):
+    """In the last case a seed has one or two errors, too few for Student's t alone."""
     accuracies = rng.binomial(800, rng.normal(truth, spread, (TRIES, seeds))) / 800
     found = [mean_accuracy(row, 800) for row in accuracies]
-    assert np.mean([each.low <= truth <= each.high for each in found]) > least
+    assert np.mean([each.low <= truth <= each.high for each in found]) > 0.935
     assert all(0 <= each.low < each.high <= 1 for each in found)
 
 
