@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 import torch
@@ -15,3 +16,16 @@ def _private_environment(tmp_path_factory):
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "AMCSTUDY_CACHE_GB"):
         os.environ.pop(name, None)
+
+
+@pytest.fixture
+def port():
+    """Refuses connections until the test's own server takes it, and is no other test's meanwhile.
+
+    Linux hands out no port that is bound, yet lets a server with SO_REUSEADDR bind one on which
+    nothing listens.
+    """
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]

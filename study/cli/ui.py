@@ -14,8 +14,9 @@ from study.errors import Stopped
 from study.folder import Folder
 from study.stopping import stoppable
 from study.store import Store
+from study.views.database import sqlite_uri
 from study.views.entries import curves
-from study.views.tracking import Tracker, sqlite_uri
+from study.views.tracking import Tracker
 
 _SECONDS_BETWEEN_REFRESHES = 20
 _MOST_LINKS = 6

@@ -37,9 +37,9 @@ class Follower:
         assert self.process.stdout is not None
         problems = self.process.stdout.read().decode(errors="replace").splitlines()
         if self.process.wait() != 0:
-            problems.append("the process that writes the tables and databases died")
+            problems.append("the process that writes the tables and databases died; run again")
         for problem in problems:
-            warnings.warn(f"{problem}; run the same command later to catch up", StaleView, 1)
+            warnings.warn(problem, StaleView, 1)
 
     def _say(self, command: bytes) -> None:
         assert self.process.stdin is not None

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from study.errors import BadInput
 from study.folder import Folder
 from study.records import Snapshot
 from study.store import Store
@@ -37,7 +38,11 @@ class _View:
         except Exception as error:
             # A tracking address may hold a password.
             cause = re.sub(r"//[^/\s]*@", "//", " ".join(str(error).split()))
-            self.problem = f"{self.name} is not up to date: {cause[:300]}"
+            # A refusal says itself what to do, and running again would not help.
+            advice = (
+                "" if isinstance(error, BadInput) else "; run the same command later to catch up"
+            )
+            self.problem = f"{self.name} is not up to date: {cause[:500]}{advice}"
         # The first refresh pays for imports and databases, which says nothing of the next.
         pause = 0 if first else (time.monotonic() - started) * _PAUSE_OVER_WORK
         self.due = time.monotonic() + min(max(pause, _LEAST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
@@ -48,7 +53,7 @@ def _views(store: Store) -> list[_View]:
     from study.views.optuna_db import write_optuna_db
     from study.views.tracking import Tracker
 
-    tracker = Tracker(store, os.environ.get("MLFLOW_TRACKING_URI"))
+    tracker = Tracker(store, os.environ.get("MLFLOW_TRACKING_URI", "").strip() or None)
     return [
         _View("tables/", lambda snapshot, _: write_tables(store.folder, snapshot)),
         _View("MLflow", lambda snapshot, driven: tracker.sync(snapshot, driven=driven)),

@@ -4,9 +4,11 @@ import os
 import shutil
 import zlib
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import astuple, dataclass
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
 # MLflow reads these when it is imported. A server that is down must cost seconds, not minutes.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -23,6 +25,7 @@ from study.plan import Plan, digest
 from study.records import Run, Snapshot, Stress
 from study.selection import selected, superseded
 from study.store import Store
+from study.views.database import migrate, sqlite_uri
 from study.views.entries import EXPERIMENT_TAGS, Entry, entry, stress_entry
 
 _KEY, _REVISION = "amcstudy.key", "amcstudy.revision"
@@ -45,10 +48,6 @@ class _State:
     superseded: bool
     report: int | None
     """The checksum of the report, for a run that has it as an artifact."""
-
-
-def sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{quote(str(path.resolve()))}"
 
 
 def create_database(path: Path) -> None:
@@ -83,14 +82,17 @@ class Tracker:
 
     def sync(self, snapshot: Snapshot, *, driven: bool) -> None:
         """`driven` says whether a driver is at work."""
-        try:
-            client = self._client or self._open(snapshot, self._name or snapshot.plan.name)
+        # After a failure MLflow is read again: a request may have arrived although its answer did
+        # not, or the user may have deleted something in the UI.
+        client, self._client = self._client, None
+        if client is not None:
+            with suppress(Exception):
+                self._sync_all(client, snapshot, driven=driven)
+                self._client = client
+        if self._client is None:
+            client = self._open(snapshot, self._name or snapshot.plan.name)
             self._sync_all(client, snapshot, driven=driven)
-        except Exception:
-            # A request may have arrived although its answer did not, so the next sync looks first.
-            self._client = None
-            raise
-        self.synced = snapshot
+        self._client, self.synced = client, snapshot
 
     def mlflow_id(self, run: Run) -> str:
         return self._tracked[_key(self.synced.plan, run)].mlflow_id
@@ -102,6 +104,7 @@ class Tracker:
         others: dict[str, set[str]] = defaultdict(set)
         for key in self._tracked:
             others[key.partition("#")[0]].add(key)
+        updates: list[Callable[[], None]] = []
         for run in snapshot.ordered:
             if run.id in left_out and _record_key(run) in others and run.status != "running":
                 continue
@@ -110,18 +113,33 @@ class Tracker:
             # One copy of the report for each arm, not for each run.
             shows = report_version if stands and run.seed == 0 else None
             status = "interrupted" if run.status == "running" and not live else run.status
-            self._sync_run(client, plan, run, _State(status, stands, run.id in left_out, shows))
+            state = _State(status, stands, run.id in left_out, shows)
+            updates.append(partial(self._sync_run, client, plan, run, state))
         for stress in standing(snapshot):
             others[_record_key(stress)].clear()
-            self._sync_stress(client, plan, stress)
+            updates.append(partial(self._sync_stress, client, plan, stress))
         for record in _records(snapshot):
             for key in others[_record_key(record)]:
-                self._mark_superseded(client, self._tracked[key])
+                updates.append(partial(self._mark_superseded, client, self._tracked[key]))
+        self._do_all(client, updates)
+
+    def _do_all(self, client: MlflowClient, updates: list[Callable[[], None]]) -> None:
+        """One run's failure keeps no other from arriving, as long as the server answers at all."""
+        failures = []
+        for update in updates:
+            try:
+                update()
+            except Exception as error:
+                failures.append(error)
+                client.get_experiment(self.experiment)
+        if failures:
+            raise failures[0]
 
     def _open(self, snapshot: Snapshot, name: str) -> MlflowClient:
         database = self._home / self._store.folder.mlflow.name
         if self._server is None:
             create_database(database)
+            migrate(database)
         client = MlflowClient(self._server or sqlite_uri(database))
         own = self._server is None and self._home == self._store.folder.path
         self.experiment = self._experiment(client, name, own=own)
@@ -140,18 +158,21 @@ class Tracker:
             known = set(map(_record_key, _records(snapshot)))
             for key in [key for key in self._tracked if key.partition("#")[0] not in known]:
                 client.delete_run(self._tracked.pop(key).mlflow_id)
-        self._client = client
         return client
 
     def _experiment(self, client: MlflowClient, name: str, *, own: bool) -> str:
         found = client.get_experiment_by_name(name)
         if found is None and own:
             # The folder and its study were renamed together.
-            others = [each for each in client.search_experiments() if _KEY in each.tags]
-            if others:
-                found = others[0]
-                client.rename_experiment(found.experiment_id, name)
+            found = next(
+                (e for e in client.search_experiments(ViewType.ALL) if _KEY in e.tags), None
+            )
         if found is not None:
+            # A deleted experiment keeps its name, so no other can take its place.
+            if found.lifecycle_stage != "active":
+                client.restore_experiment(found.experiment_id)
+            if found.name != name:
+                client.rename_experiment(found.experiment_id, name)
             return str(found.experiment_id)
         # This scheme is kept as given, where a path would be made absolute and not survive a move.
         location = None if self._server else "mlflow-artifacts:/runs"
@@ -174,13 +195,13 @@ class Tracker:
         params = [Param(*item) for item in told.params.items()] if not tracked.epochs else []
         tags = [RunTag(*item) for item in {**told.tags, "mlflow.runName": told.name}.items()]
         client.log_batch(tracked.mlflow_id, metrics, params, tags)
-        weights = self._store.weights_path(run)
-        self._attach(client, tracked, weights, wanted=state.selected and run.weights is not None)
-        self._attach(client, tracked, self._store.folder.report, wanted=state.report is not None)
         if told.status in ("RUNNING", "SCHEDULED"):
             client.update_run(tracked.mlflow_id, told.status)
         else:
             client.set_terminated(tracked.mlflow_id, told.status, updated)
+        weights = self._store.weights_path(run)
+        self._attach(client, tracked, weights, wanted=state.selected and run.weights is not None)
+        self._attach(client, tracked, self._store.folder.report, wanted=state.report is not None)
         client.set_tag(tracked.mlflow_id, _REVISION, revision)
         tracked.revision, tracked.epochs = revision, len(run.epochs)
 

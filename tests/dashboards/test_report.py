@@ -16,7 +16,8 @@ from study import load
 from study.folder import Folder
 from study.store import Store
 from study.tables.freshness import ensure_tables
-from study.views.tracking import Tracker, sqlite_uri
+from study.views.database import sqlite_uri
+from study.views.tracking import Tracker
 from tests.support import MODEL, browser_page, drive, parameters, stressed, write_study
 from tests.synthetic import fill
 

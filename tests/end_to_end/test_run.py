@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from urllib.parse import parse_qs
@@ -18,7 +19,8 @@ from werkzeug.test import Client
 
 import study
 from dashboards import ui
-from study.views.tracking import create_database, sqlite_uri
+from study.views.database import sqlite_uri
+from study.views.tracking import create_database
 from tests.support import (
     AMCSTUDY,
     amcstudy,
@@ -26,7 +28,6 @@ from tests.support import (
     assert_same_tables,
     browser_page,
     drive,
-    free_port,
     parameters,
     records,
     started,
@@ -118,10 +119,9 @@ def test_a_finished_study_rebuilds_its_views_without_ray(finished, tmp_path):
     assert_each_run_once(copy)
 
 
-def test_a_server_that_is_down_stops_nothing_and_is_caught_up(finished, tmp_path):
+def test_a_server_that_is_down_stops_nothing_and_is_caught_up(finished, tmp_path, port):
     path, folder, _ = finished
     shutil.copytree(folder, tmp_path / "tiny")
-    port = free_port()
     env = os.environ | {"MLFLOW_TRACKING_URI": f"http://me:secret@127.0.0.1:{port}"}
     command = ("run", path, "--out", tmp_path, "--set", "seeds=3")
     done = amcstudy(*command, env=env)
@@ -140,14 +140,13 @@ def test_a_server_that_is_down_stops_nothing_and_is_caught_up(finished, tmp_path
 
 
 @pytest.mark.parametrize("studies", [1, 2])
-def test_the_links_of_the_ui_open_runs_curves_and_artifacts(finished, tmp_path, studies):
+def test_the_links_of_the_ui_open_runs_curves_and_artifacts(finished, tmp_path, port, studies):
     _, folder, _ = finished
     other = (
         drive(write_study(tmp_path, name="other", test=PAPERS["test"])).folder
         if studies > 1
         else folder
     )
-    port = free_port()
     command = (AMCSTUDY, "ui", folder, other, "--port", port)
     with started(*command, stdout=subprocess.PIPE) as server, browser_page() as (page, _, requests):
         printed = ""
@@ -200,7 +199,12 @@ def test_runs_that_raise_diverge_or_crash_are_recorded_and_the_rest_go_on(tmp_pa
     }
 
 
-def test_a_cluster_that_does_not_answer_is_named(tmp_path):
-    address = f"127.0.0.1:{free_port()}"
+def test_a_cluster_that_does_not_answer_is_named(tmp_path, port):
+    address = f"127.0.0.1:{port}"
     done = amcstudy("run", write_study(tmp_path), "--out", tmp_path, "--address", address, code=1)
     assert f"no Ray cluster answers at {address}" in done.stderr
+
+
+def test_a_tests_port_cannot_be_taken_by_another_program(port):
+    with socket.socket() as other, pytest.raises(OSError, match="in use"):
+        other.bind(("127.0.0.1", port))
