@@ -58,9 +58,10 @@ def test_the_own_data_set_is_studied(tmp_path):
     assert results.comparisons[["method", "levels"]].values.tolist() == [["mine", 2]]
 
 
-def test_the_classifier_is_loaded(tmp_path, monkeypatch, capsys):
-    small = ["frames={train: 4, val: 2, test: 1}", "search.trials=1", "seeds=1"]
-    drive("over-the-air", *small, out=tmp_path / "results")
+def test_the_classifier_is_loaded(tmp_path, monkeypatch):
+    small = ["frames={train: 100, val: 20, test: 1}", "parameters.lr=0.02", "parameters.width=1"]
+    drive("over-the-air", *small, "seeds=1", out=tmp_path / "results")
     monkeypatch.chdir(tmp_path)
-    exec(blocks("docs/using.md", "python")[0], {})
-    assert capsys.readouterr().out.count("'") == 2 * (8 + 16)
+    exec(blocks("docs/using.md", "python")[0], scope := {})
+    model, frames = scope["model"], scope["frames"]
+    assert np.mean(scope["names"] == np.array(model.classes)[frames.labels]) > 0.4

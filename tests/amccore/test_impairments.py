@@ -10,7 +10,7 @@ from amccore import Signal, generate
 from amccore.signals.condition import IMPAIRMENTS
 from amccore.signals.impairments import PATH_DELAYS, path_gains
 from amccore.signals.modulation import MODULATIONS
-from amccore.signals.pulse import waveform
+from amccore.signals.pulse import GUARD, waveform
 
 ALL = {key: {"min": low / 2, "max": high / 2} for key, (low, high) in IMPAIRMENTS.items()}
 RRC = {"pulse": "rrc", "samples_per_symbol": 4}
@@ -165,6 +165,17 @@ def test_an_impairment_past_its_limit_is_refused(key, limits):
             iq(**{key: value})
 
 
-def test_the_longest_delays_stay_within_the_guard():
-    assert np.isfinite(iq("gfsk", timing=1, delay_spread=2)).all()
-    assert 1 + 2 * PATH_DELAYS.max() + 3 < 16
+@pytest.mark.parametrize("name", ["qpsk", "oqpsk", "gfsk"])
+@pytest.mark.parametrize("pulse", ["rect", "rrc"])
+def test_at_the_longest_delays_a_frames_ends_are_as_the_middle_of_a_longer_one(name, pulse):
+    modulation, more = MODULATIONS[name], 200
+    symbols = np.random.default_rng(0).choice(modulation.points, (2, 1, 2 * (more + GUARD) + 20))
+    delays = np.array(IMPAIRMENTS["timing"]) + IMPAIRMENTS["delay_spread"][1] * PATH_DELAYS[[0, -1]]
+    short, long = (
+        waveform(each, modulation, pulse, 4, np.full(2, 0.35), delays)
+        for each in (symbols[..., more:-more], symbols)
+    )
+    middle = long[..., 4 * more : -4 * more]
+    # The phase of FSK starts from the first symbol that was sent.
+    turn = np.exp(1j * np.angle(np.sum(middle * short.conj(), -1, keepdims=True)))
+    assert np.abs(short * turn - middle).max() < 0.02

@@ -63,7 +63,9 @@ def test_cost_counts_the_products_of_convolutions_and_linear_layers():
 
 
 def test_cost_counts_recurrent_layers_too():
-    assert network_cost(nn.LSTM(2, 8), torch.zeros(10, 1, 2)).macs == 10 * 4 * 8 * (2 + 8)
+    assert network_cost(
+        nn.LSTM(2, 8, batch_first=True), torch.zeros(3, 10, 2)
+    ).macs == 10 * 4 * 8 * (2 + 8)
 
 
 def test_cost_counts_attention_too():

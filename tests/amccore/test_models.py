@@ -78,11 +78,14 @@ def test_each_network_can_overfit_a_small_batch(name):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_every_weight_gets_a_gradient(name):
-    setup = Setup(name)
+def test_training_moves_every_weight(name):
+    """Without weight decay, only a gradient that is not zero can move one."""
+    setup = Setup(name, width=0.5, epochs=2)
     classifier = setup.new()
+    before = {key: weight.detach().clone() for key, weight in classifier.module.named_parameters()}
     setup.curve(classifier)
-    assert [name for name, p in classifier.module.named_parameters() if p.grad is None] == []
+    after = dict(classifier.module.named_parameters())
+    assert [key for key in before if torch.equal(before[key], after[key])] == []
 
 
 @pytest.mark.parametrize(
