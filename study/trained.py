@@ -7,6 +7,8 @@ import numpy as np
 from amccore.features import FEATURES, extract
 from amccore.models import build
 from amccore.parameters import with_defaults
+from amccore.signals.condition import Signal
+from amccore.signals.draws import bounds
 from amccore.sources.conditions import Subset, received, unit_power
 from study.errors import BadInput
 from study.folder import Folder
@@ -18,6 +20,8 @@ from study.spec.document import suggestion
 from study.store import Store
 
 _SAMPLES_AT_ONCE = 2**18
+_LEAST_POWER = 0.5
+_MOST_OVER_TRAINED_POWER = 100
 
 
 class Trained:
@@ -55,8 +59,11 @@ class Trained:
             )
         if not np.isfinite(iq).all():
             raise ValueError("the frames have NaN or infinite samples")
-        iq = unit_power(iq) if isinstance(self.signal, Subset) else iq.astype(np.complex64)
-        return extract(received(iq, self.signal), self.settings)
+        if isinstance(self.signal, Subset):
+            iq = unit_power(iq)
+        elif not FEATURES[str(self.settings["features"])].any_scale:
+            _check_power(iq, self.signal)
+        return extract(received(iq.astype(np.complex64), self.signal), self.settings)
 
     def predict(self, iq: np.ndarray) -> np.ndarray:
         """The class name of each frame."""
@@ -66,9 +73,23 @@ class Trained:
         return np.asarray(np.array(self.classes)[np.concatenate(labels)])
 
 
+def _check_power(iq: np.ndarray, trained: Signal) -> None:
+    """Noise only adds to a signal's power of 1, and by little more than it did in training."""
+    level = np.array(bounds(trained.level_db)[0])
+    noise = max(float(trained.noise_power(name, level)) for name in trained.modulations)
+    power = float(np.mean(np.square(np.abs(iq), dtype=float))) if iq.size else 1.0
+    if not _LEAST_POWER <= power <= _MOST_OVER_TRAINED_POWER * (1 + noise):
+        raise ValueError(
+            f"the frames have a mean power of {power:.3g}, and this model expects a signal of power 1 "
+            "plus the noise; scale them to a power of 1 + 10 ** (-snr_db / 10)"
+        )
+
+
 def _find(snapshot: Snapshot, name: str | None) -> Run:
     """A final run by its id; or the seed of one arm that did best on validation frames."""
     plan, chosen = snapshot.plan, selected(snapshot)
+    if not isinstance(name, str | None):
+        raise BadInput(f"run must be a run's id or a method's name, not {name!r}")
     if name in snapshot.runs and snapshot.runs[name].weights is not None:
         return snapshot.runs[name]
     usable = [r for r in snapshot.runs.values() if r.weights is not None and r.id in chosen]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
 from amccore.sources.conditions import Trainable, Tuning
 from amccore.sources.datasets import Dataset
@@ -66,4 +67,13 @@ def labelled_frames(
     recording = open_recording(path, tuning.sample_type)
     if label is None:
         return annotated_frames(recording, tuning, trained)
+    named = {spelling_key(name): name for name in trained.modulations}
+    others = {named.get(spelling_key(note.label), label) for note in recording.annotations} - {
+        label
+    }
+    if others:
+        raise SourceError(
+            f"has an annotation of {min(others)}, and all of it would be scored as {label}; leave out "
+            "`label`, so that the annotations give the classes"
+        )
     return {label: frames_of(recording, tuning, trained)}

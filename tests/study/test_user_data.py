@@ -317,3 +317,9 @@ def test_a_file_whose_frames_are_scattered_is_read_once(tmp_path, monkeypatch, s
         monkeypatch.setattr(h5py.Dataset, "__getitem__", counted)
     assert results["scattered"].equals(results["plain"])
     assert reads.count("/X") == 1
+
+
+def test_a_label_does_not_overrule_a_recordings_annotations(tmp_path):
+    study = air_study(tmp_path, {"recording": "two.sigmf-meta", "label": "bpsk", **AIR})
+    with pytest.raises(BadInput, match="has an annotation of qpsk"):
+        prepare(study, out=tmp_path)

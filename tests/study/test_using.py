@@ -82,11 +82,26 @@ def test_random_values_outside_a_models_weights_are_those_of_its_run(tmp_path):
         assert right.mean() == pytest.approx(run.val_accuracy)
 
 
-def test_a_run_of_the_first_format_is_loaded(tmp_path):
+def test_a_run_of_the_first_format_scores_as_it_did(tmp_path):
     folder = shutil.copytree(ROOT / "tests" / "fixtures" / "format-1", tmp_path / "old")
-    for run_id in load(folder).scores.query("model != 'bayes'")["run_id"].unique():
-        model = load_classifier(folder, run_id)
-        assert set(model.predict(generate(model.signal, 2).iq)) <= set(model.classes)
+    scores = load(folder).scores.query("model != 'bayes' and test_beta == 2 and test_snr_db == 8")
+    assert set(scores["method"]) == {"dilnet", "gsenet", "own"}
+    for score in scores.itertuples():
+        model = load_classifier(folder, score.run_id)
+        frames = generate(model.signal, 40, score.seed, split="test")
+        right = model.predict(frames.iq) == np.array(model.classes)[frames.labels]
+        # Another CPU may round a frame near a boundary the other way.
+        assert abs(right.sum() - score.correct) <= 1
+
+
+def test_frames_at_another_scale_are_refused_by_a_model_that_depends_on_it(tmp_path):
+    chosen = {"model": "pointset", "epochs": 5, "batch_size": 16}
+    model = load_classifier(drive(write_study(tmp_path, parameters=chosen, seeds=1)).folder)
+    frames = generate(model.signal, 20)
+    assert np.mean(model.predict(frames.iq) == np.array(model.classes)[frames.labels]) > 0.6
+    for gain in (0.008, 2**15):
+        with pytest.raises(ValueError, match="expects a signal of power 1"):
+            model.predict(gain * frames.iq)
 
 
 def check_export(tmp_path, name):
