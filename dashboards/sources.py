@@ -14,6 +14,7 @@ from study.analysis.importance import Importance, importances
 from study.folder import Folder
 from study.plan import MAXIMISED, Arm
 from study.store import Store
+from study.tables.columns import parameter_column
 from study.tables.sql import connect
 
 _MOST_NAMED = 6
@@ -94,10 +95,10 @@ class Study:
             space = self.plan.arms[row["arm"]].space
             # A column that is null in some rows has lost its type on the way through pandas.
             settings = {
-                column: type(each.default)(row[column])
+                column: type(each.default)(row[parameter_column(column)])
                 for each in space.dimensions
                 for column in each.columns
-                if pd.notna(row[column])
+                if pd.notna(row[parameter_column(column)])
             }
             found.append(space.draws(settings))
         return found

@@ -3,8 +3,11 @@
 import hashlib
 import json
 import os
+import shutil
+import tempfile
+import weakref
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -15,7 +18,7 @@ from filelock import FileLock, Timeout
 from study.errors import BadInput
 from study.files import LEFTOVERS
 
-FORMAT = 1
+FORMAT = 2
 
 _HEAD = b'{"crc32":"%08x","content":'
 _HEAD_LENGTH = len(_HEAD % 0)
@@ -28,9 +31,15 @@ def sealed(content: bytes) -> bytes:
     return _HEAD % zlib.crc32(content) + content + b"}\n"
 
 
+def as_path(path: str | PathLike[str]) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise BadInput(f"expected a path, such as 'results/mine', not {path!r}")
+    return Path(path).expanduser()
+
+
 class Folder:
     def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = as_path(path)
         self.manifest = self.path / "manifest.json"
         self.study_file = self.path / "study.yaml"
         self.plan = self.path / "records" / "plan.json"
@@ -59,6 +68,19 @@ class Folder:
         folder.read_manifest()
         return folder
 
+    @property
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK)
+
+    def check_writable(self) -> None:
+        if not self.is_writable:
+            raise BadInput(f"{self.path} is read-only; copy it to where it can be written")
+
+    def keep_tables_elsewhere(self) -> None:
+        """In a temporary folder that lasts as long as this object, for a study that is read-only."""
+        self.tables = Path(tempfile.mkdtemp(prefix="amcstudy-tables"))
+        weakref.finalize(self, shutil.rmtree, self.tables, ignore_errors=True)
+
     def read_manifest(self) -> dict[str, Any]:
         try:
             manifest: dict[str, Any] = json.loads(self.manifest.read_bytes())
@@ -86,6 +108,7 @@ class Folder:
     def claimed(self) -> Iterator[None]:
         """Be the folder's one driver. The system frees the lock when the process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
+        self.check_writable()
         lock = FileLock(self._lock, timeout=_PATIENCE_SECONDS)
         try:
             lock.acquire()
@@ -135,6 +158,12 @@ class Folder:
         entries = (*self.record_files(), *self.stress_files())
         heads = {entry.name: self.unsealed(entry.path)[1] for entry in entries}
         return stamp_of({**heads, self.plan.name: self.unsealed(self.plan)[1]})
+
+
+def distinct_names(folders: Sequence[Folder]) -> list[str]:
+    """Each study's name; or its folder, where two have the same."""
+    names = [json.loads(folder.unsealed(folder.plan)[0])["name"] for folder in folders]
+    return [n if names.count(n) == 1 else str(f.path) for n, f in zip(names, folders, strict=True)]
 
 
 def _json_files(directory: Path) -> list[os.DirEntry[str]]:

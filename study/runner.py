@@ -10,7 +10,7 @@ from pathlib import Path
 
 from study.campaign import Campaign
 from study.errors import Stopped
-from study.folder import Folder
+from study.folder import Folder, as_path
 from study.machine import Machine
 from study.manifest import check_generator, write_manifest, write_study_file
 from study.plan import Plan, Resources
@@ -65,7 +65,7 @@ def prepare(
     file = document.read(study, overrides, size)
     spec = schema.check(file)
     files = Files(file, spec)
-    folder = Folder(Path(out) / spec.name)
+    folder = Folder(as_path(out) / spec.name)
     history = History(_recorded(Store(folder)))
     if address is None:
         _check_processors(file, spec.resources)

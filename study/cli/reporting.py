@@ -10,6 +10,7 @@ from study.tables.freshness import ensure_tables
 
 def show_report(path: Path) -> None:
     folder = Folder.existing(path)
+    folder.check_writable()
     ensure_tables(folder, even_if_driven=True)
     write_report(folder)
     say(f"Wrote {folder.report} and {folder.figures}")

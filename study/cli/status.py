@@ -41,8 +41,13 @@ class Overview:
         self._folder = folder
         self._plan = json.loads(folder.unsealed(folder.plan)[0])
         arms = self._plan["arms"].values()
+        columns = pq.read_schema(table_path(folder, "runs")).names
         self._searched = {
-            arm["id"]: [name for each in arm["space"]["dimensions"] for name in each["columns"]]
+            arm["id"]: [
+                renamed if (renamed := f"parameter_{name}") in columns else name
+                for each in arm["space"]["dimensions"]
+                for name in each["columns"]
+            ]
             for arm in arms
             if arm["tuned_by"] == arm["id"]
         }

@@ -1,5 +1,6 @@
 """`amcstudy ui`."""
 
+import shutil
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -11,7 +12,7 @@ from dashboards import ui
 from study.analysis.series import final_runs
 from study.cli.terminal import say
 from study.errors import Stopped
-from study.folder import Folder
+from study.folder import Folder, distinct_names
 from study.stopping import stoppable
 from study.store import Store
 from study.views.database import sqlite_uri
@@ -24,17 +25,17 @@ _MOST_CURVES = 30
 
 
 def serve(paths: Sequence[Path], port: int) -> None:
-    """One study at rest is shown from its own database; several, or a live one, from a passing copy."""
+    """One study at rest is shown from its own database, if that is writable; all else from a copy."""
     folders = list({path.resolve(): Folder.existing(path) for path in paths}.values())
     ui.check_port(port)
     with stoppable(), tempfile.TemporaryDirectory(prefix="amcstudy-ui") as scratch:
-        own = len(folders) == 1 and not folders[0].has_driver()
+        at_rest = len(folders) == 1 and not folders[0].has_driver()
+        own = at_rest and folders[0].is_writable
         home = folders[0] if own else Folder(scratch)
+        if at_rest and not own:
+            _copy_views(folders[0], home)
         stores = [Store(folder) for folder in folders]
-        names = [store.plan().name for store in stores]
-        names = [
-            n if names.count(n) == 1 else str(f.path) for n, f in zip(names, folders, strict=True)
-        ]
+        names = distinct_names(folders)
         trackers = [
             Tracker(store, home=home.path, name=n) for store, n in zip(stores, names, strict=True)
         ]
@@ -55,6 +56,16 @@ def serve(paths: Sequence[Path], port: int) -> None:
                 if not own:
                     refresh()
             raise Stopped(f"MLflow has stopped: {log.read_text(errors='replace')[-1000:]}")
+
+
+def _copy_views(folder: Folder, home: Folder) -> None:
+    """MLflow writes to its database even to show it. The copy has the user's notes."""
+    if folder.mlflow.exists():
+        shutil.copyfile(folder.mlflow, home.mlflow)
+    for path in filter(Path.is_file, folder.artifacts.rglob("*")):
+        copy = home.artifacts / path.relative_to(folder.artifacts)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
 
 
 def _show_links(port: int, trackers: Sequence[Tracker]) -> None:

@@ -66,6 +66,7 @@ def variants(document: Document, spec: StudyFile) -> list[Variant]:
             ]
     _check_all_used(document, places, found, overridden - document.changed)
     _check_file_names(document, found)
+    _check_spellings(document, found)
     return found
 
 
@@ -92,9 +93,9 @@ def _model(document: Document, key: Key, name: object) -> tuple[ModelSource, Mod
     except Exception as error:
         raise document.error(key, f"cannot load {name}: {type(error).__name__}: {error}") from None
     for parameter in model.parameters:
-        if is_reserved(parameter.name):
+        if is_reserved(own := parameter.name) or own == "when":
             raise document.error(
-                key, f"{name} has the argument {parameter.name}, a column's name; rename it"
+                key, f"{name} has the argument {own}, a column's name or a keyword; rename it"
             )
     return source, model
 
@@ -106,6 +107,16 @@ def _check_file_names(document: Document, found: list[Variant]) -> None:
         for name, code in variant.source.shipped.items():
             if codes.setdefault(name, code) != code:
                 message = f"two different files are called {name}; rename one"
+                raise document.error(variant.key, message)
+
+
+def _check_spellings(document: Document, found: list[Variant]) -> None:
+    """SQL ignores case, and would take the columns of two such parameters for one."""
+    spellings: dict[str, str] = {}
+    for variant in found:
+        for name in (column for each in variant.model.parameters for column in each.columns):
+            if (other := spellings.setdefault(name.lower(), name)) != name:
+                message = f"the parameters {other} and {name} differ only in case; rename one"
                 raise document.error(variant.key, message)
 
 

@@ -1,7 +1,7 @@
 """A study file as plain values, each of which knows where it was written."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from search_spaces import PRESETS
 from study.errors import BadInput
+from study.folder import as_path
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 50_000
@@ -71,7 +72,7 @@ def read(
     study: str | PathLike[str], overrides: Sequence[str] = (), size: str | None = None
 ) -> Document:
     """The file or preset, with its size and then each `KEY=VALUE` applied."""
-    path = Path(study).expanduser()
+    path = as_path(study)
     if not path.is_file():
         if path.is_dir() and str(study) not in PRESETS:
             raise BadInput(f"{study} is a folder; name a study file, such as {path / 'study.yaml'}")
@@ -89,6 +90,8 @@ def read(
         if not isinstance(sizes, dict) or not isinstance(sizes.get(size), dict):
             raise document.error(("sizes",), f"has no size {size}; add it, or leave out --size")
         _merge(document, (), sizes[size], ("sizes", size))
+    if isinstance(overrides, str | Mapping) or not all(isinstance(x, str) for x in overrides):
+        raise BadInput(f"overrides must be a list such as ['seeds=5'], not {overrides!r}")
     for override in overrides:
         name, equals, text = override.partition("=")
         if not equals or not name.strip():

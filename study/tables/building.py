@@ -64,7 +64,7 @@ class Builder:
     def _arm_row(self, arm: Arm, series: str | None) -> Row:
         sees_channel = arm.space.fixed.get("features") == "iq_and_channel"
         return {
-            **arm.grid,
+            **c.parameter_columns(arm.grid),
             "study": self.plan.name,
             "arm": arm.id,
             "label": arm.label,
@@ -102,7 +102,7 @@ class Builder:
             {
                 **self._arm_rows[run.arm],
                 **{name: getattr(run, name, None) for name in c.RUN},
-                **arms[run.arm].space.completed(run.settings),
+                **c.parameter_columns(arms[run.arm].space.completed(run.settings)),
                 "run_id": run.id,
                 "selected": run.id in chosen,
                 "best_so_far": run.id in best,

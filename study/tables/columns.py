@@ -120,24 +120,22 @@ STRESS: Types = {
     **{f"test_{key}": kind for key, kind in CONDITION.items()},
 }
 
-_FIXED = {
-    *ARM,
-    *SERIES,
-    *RUN,
-    *EPOCH,
-    *SCORE,
-    *PAIR,
-    *SEEDS,
-    *ROBUSTNESS,
-    *COMPARISON,
-    *TRAIN,
-    *TEST,
-}
+_GROUPS = (ARM, SERIES, TRAIN, TEST, RUN, EPOCH, SCORE, PAIR, SEEDS, ROBUSTNESS, COMPARISON, STRESS)
+_FIXED = {column for group in _GROUPS for column in group}
 
 
 def is_reserved(parameter: str) -> bool:
     """SQL ignores case, so a column's name is taken in any."""
     return parameter.lower() in _FIXED
+
+
+def parameter_column(name: str) -> str:
+    """A stored study may have a parameter whose name a column has taken since."""
+    return f"parameter_{name}" if name != "model" and is_reserved(name) else name
+
+
+def parameter_columns(values: Row) -> dict[str, Any]:
+    return {parameter_column(name): value for name, value in values.items()}
 
 
 def condition_values(signal: Source) -> dict[str, Any]:
@@ -162,7 +160,7 @@ def parameter_types(rows: Iterable[Row]) -> Types:
     seen: dict[str, set[type]] = {}
     for row in rows:
         for name, value in row.items():
-            seen.setdefault(name, set()).add(type(value))
+            seen.setdefault(parameter_column(name), set()).add(type(value))
     return {
         name: next(iter(kinds)) if len(kinds) == 1 else float if kinds == {int, float} else str
         for name, kinds in seen.items()

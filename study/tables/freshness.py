@@ -1,15 +1,15 @@
 """Whether the tables show the records as they are. Quick to import."""
 
+import zlib
 from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from study.errors import BadInput
 from study.folder import Folder
 
 TABLES = ("runs", "summary", "robustness", "comparisons", "stress", "epochs", "scores", "confusion")
-STAMP = b"amcstudy.records"
+STAMP, CHECKSUM = b"amcstudy.records", b"amcstudy.crc32"
 _LAYOUT = 3
 """Rises whenever the same records would give other tables, which has old ones written anew."""
 
@@ -22,12 +22,23 @@ def mark(stamp: str) -> bytes:
     return f"{_LAYOUT}:{stamp}".encode()
 
 
+def checksum(path: Path, length: int) -> bytes:
+    """Of a table's pages, which are all of the file before its footer. The footer keeps this."""
+    with path.open("rb") as file:
+        return b"%d:%d" % (length, zlib.crc32(file.read(length)))
+
+
 def is_current(folder: Folder, name: str, stamp: str) -> bool:
+    """Whether the table is of these records, and undamaged."""
+    path = table_path(folder, name)
     try:
-        metadata = pq.read_metadata(table_path(folder, name)).metadata or {}
-    except (OSError, pa.ArrowInvalid):
+        metadata = pq.read_metadata(path).metadata or {}
+        if metadata.get(STAMP) != mark(stamp):
+            return False
+        stated: bytes = metadata.get(CHECKSUM, b"")
+        return stated == checksum(path, int(stated.partition(b":")[0]))
+    except (OSError, ValueError):
         return False
-    return bool(metadata.get(STAMP) == mark(stamp))
 
 
 def ensure_tables(folder: Folder, *, even_if_driven: bool = False) -> None:
@@ -42,6 +53,8 @@ def ensure_tables(folder: Folder, *, even_if_driven: bool = False) -> None:
     from study.store import Store
     from study.tables.writing import write_tables
 
+    if not folder.is_writable:
+        folder.keep_tables_elsewhere()
     try:
         write_tables(folder, Store(folder).snapshot())
     except OSError as error:

@@ -10,7 +10,7 @@ from study import files
 from study.folder import Folder
 from study.records import Snapshot
 from study.tables.building import Builder
-from study.tables.freshness import STAMP, TABLES, is_current, mark, table_path
+from study.tables.freshness import CHECKSUM, STAMP, TABLES, checksum, is_current, mark, table_path
 
 _ARMS_PER_PART = 16
 
@@ -42,4 +42,5 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
         ):
             for part in chain([first], rest):
                 writer.write_table(part)
-            writer.add_key_value_metadata({STAMP: mark(snapshot.stamp)})
+            pages = checksum(draft, draft.stat().st_size)
+            writer.add_key_value_metadata({STAMP: mark(snapshot.stamp), CHECKSUM: pages})

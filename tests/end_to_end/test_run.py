@@ -23,11 +23,13 @@ from study.views.database import sqlite_uri
 from study.views.tracking import create_database
 from tests.support import (
     AMCSTUDY,
+    ROOT,
     amcstudy,
     assert_each_run_once,
     assert_same_tables,
     browser_page,
     drive,
+    need,
     parameters,
     records,
     started,
@@ -176,6 +178,24 @@ def test_the_links_of_the_ui_open_runs_curves_and_artifacts(finished, tmp_path, 
         assert {url.split("/")[2] for url in requests if url.startswith("http")} == {
             f"127.0.0.1:{port}"
         }
+
+
+READ_ONLY = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+
+
+def test_a_read_only_folder_of_the_first_format_is_queried_and_served(tmp_path, port):
+    need("unshare")
+    folder = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "old")
+    command = ["unshare", "-rm", "sh", "-c", READ_ONLY, folder, AMCSTUDY]
+    sql = ["--sql", "SELECT sum(correct) FROM scores", "--format", "csv"]
+    assert subprocess.check_output([*command, "query", folder, *sql]).split()[-1] == b"2109"
+    done = subprocess.run([*command, "report", folder], capture_output=True, text=True, check=False)
+    assert (done.returncode, "is read-only; copy it" in done.stderr) == (2, True)
+    with started(*command, "ui", folder, "--port", port, stdout=subprocess.PIPE) as server:
+        assert any("Ctrl-C" in line for line in server.stdout)
+        assert len(MlflowClient(f"http://127.0.0.1:{port}").search_runs(["1"])) == 10
+        server.terminate()
+        assert server.wait() == 143
 
 
 def test_runs_that_raise_diverge_or_crash_are_recorded_and_the_rest_go_on(tmp_path):

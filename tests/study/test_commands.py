@@ -4,12 +4,15 @@ import csv
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+import study
 from study import load
+from study.tables.columns import is_reserved
 from study.tables.freshness import TABLES
 from tests.support import ROOT, amcstudy, call, parameters, records, write_study
 from tests.synthetic import fill
@@ -145,3 +148,36 @@ def test_every_column_is_documented(folders):
     for table in TABLES:
         for column in set(getattr(results, table).columns) - settings:
             assert re.search(rf"`({column}|{re.sub('^(train|test)_', '', column)})`", page), column
+
+
+def test_query_tells_two_folders_of_one_name_apart(folders, tmp_path):
+    copy = shutil.copytree(folders[0], tmp_path / "it's a copy")
+    sql = "SELECT study, count(*) AS n FROM summary GROUP BY ALL"
+    rows = json.loads(call("query", *folders, copy, "--sql", sql, "--format", "json"))
+    assert {row["study"]: row["n"] for row in rows} == {
+        "mimo": 2,
+        str(folders[0]): 24,
+        str(copy): 24,
+    }
+
+
+def test_no_parameter_can_be_named_like_a_column_of_any_table(folders):
+    results, settings = load(folders[0]), next(iter(records(folders[0]).values())).settings
+    columns = {column for table in TABLES for column in getattr(results, table).columns}
+    assert {column for column in columns if not is_reserved(column)} == set(settings)
+
+
+@pytest.mark.parametrize(
+    ("use", "words"),
+    [
+        (lambda folder: study.load(7), "expected a path"),
+        (lambda folder: study.load_classifier(None), "expected a path"),
+        (lambda folder: study.load_classifier(folder, run=[0]), "must be a run's id"),
+        (lambda folder: study.run(7), "expected a path"),
+        (lambda folder: study.run("quickstart-mimo", out=None), "expected a path"),
+        (lambda folder: study.run("quickstart-mimo", overrides={"seeds": 2}), "must be a list"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(folders, use, words):
+    with pytest.raises(study.BadInput, match=words):
+        use(folders[0])

@@ -4,12 +4,14 @@ import errno
 import json
 import os
 import shutil
+import sys
 from itertools import count
 
+import pyarrow.parquet as pq
 import pytest
 
 from dashboards.report import write_report
-from study import BadInput, load
+from study import BadInput, load, load_classifier
 from study.campaign import Campaign
 from study.folder import FORMAT, Folder
 from study.runner import driving, prepare
@@ -25,6 +27,7 @@ from tests.support import (
     drive,
     parameters,
     records,
+    stressed,
     write_study,
 )
 
@@ -117,6 +120,21 @@ def test_tables_are_rebuilt_when_deleted_spoilt_or_stale(study):
     assert len(load(folder.path).runs) == 3
 
 
+def test_a_table_that_is_damaged_within_is_made_again_and_no_damaged_view_stops_the_report(study):
+    _, folder = study
+    before, path = load(folder.path).scores, folder.tables / "scores.parquet"
+    raw, column = path.read_bytes(), before.columns.get_loc("accuracy")
+    chunk = pq.read_metadata(path).row_group(0).column(column)
+    end = chunk.dictionary_page_offset + chunk.total_compressed_size
+    path.write_bytes(raw[: end - 2] + bytes(2) + raw[end:])
+    assert path.read_bytes() != raw
+    assert load(folder.path).scores.equals(before)
+    assert path.read_bytes() == raw
+    next(folder.samples.iterdir()).write_bytes(b"")
+    write_report(folder)
+    assert 'id="inputs"' not in folder.report.read_text()
+
+
 def test_a_second_driver_is_refused(study):
     path, folder = study
     with folder.claimed(), pytest.raises(BadInput, match="being run by another"):
@@ -163,10 +181,9 @@ def test_there_is_a_fixture_of_every_format():
     assert [path.name for path in FIXTURES] == [f"format-{n + 1}" for n in range(FORMAT)]
 
 
-@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
-def test_a_released_folder_opens_reports_and_extends(tmp_path, fixture):
+def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
     """The fixture was stopped in its last run. It is never regenerated."""
-    folder = shutil.copytree(fixture, tmp_path / fixture.name)
+    folder = shutil.copytree(FIXTURES[0], tmp_path / "format-1")
     old, stored = load(folder), records(folder)
     assert [name for name in TABLES if getattr(old, name).empty] == ["stress"]
     assert old.runs["status"].value_counts().to_dict() == {"complete": 9, "running": 1}
@@ -207,3 +224,51 @@ def test_a_released_folder_opens_reports_and_extends(tmp_path, fixture):
     )
     assert len(again) == len(before) // 2
     assert (again["correct_x"] - again["correct_y"]).abs().max() <= 2
+
+
+def test_a_folder_of_format_2_opens_and_extends_and_has_its_superseded_runs(tmp_path):
+    """Its arms were run with two epochs, and then with three. Their behaviour is recorded."""
+    folder = shutil.copytree(FIXTURES[1], tmp_path / "format-2")
+    before = load(folder).scores
+    assert load(folder).runs.groupby("epochs")["superseded"].all().to_dict() == {2: True, 3: False}
+    extended = drive(folder / "study.yaml", "seeds=2", out=tmp_path, jobs=(jobs := []))
+    assert [job.seed for job in jobs] == [1] * 3
+    assert extended.scores.query("seed == 0").reset_index(drop=True).equals(before)
+    drive(folder / "study.yaml", "parameters.epochs=2", "seeds=1", out=tmp_path, jobs=(jobs := []))
+    assert jobs == []
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("split", "split data sets in another way"),
+        ("imports", "kept no record of the files"),
+        ("softmax", "took its probabilities for logits"),
+        ("backbone", "let its weights pass"),
+    ],
+)
+def test_results_that_a_fault_of_format_1_shaped_are_read_but_never_pooled(
+    tmp_path, monkeypatch, name, fault
+):
+    folder = shutil.copytree(ROOT / "tests/fixtures/outdated", tmp_path / "all") / name
+    before = load(folder).scores
+    with pytest.raises(BadInput, match=f"earlier amcstudy, which {fault}"):
+        drive(folder / "study.yaml", "seeds=2", out=folder.parent)
+    write_report(Folder(folder))
+    assert (
+        f"{before['accuracy'].item():.1%}".replace("%", " %")
+        in (folder / "report.html").read_text()
+    )
+    # That version found a model's other files only on the path.
+    monkeypatch.syspath_prepend(folder / "sources")
+    assert load_classifier(folder).run_id == before["run_id"].item()
+    sys.modules.pop("helper", None)
+    assert len(drive(folder / "study.yaml", out=tmp_path / "anew").scores) == 1
+
+
+def test_a_stored_parameter_that_is_named_like_a_column_stays_out_of_it(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/outdated/axis", tmp_path / "axis")
+    stressed(folder, "beta=1:2")
+    stress = load(folder).stress
+    assert stress["axis"].fillna("none").tolist() == ["none", "beta"] * 2
+    assert stress["parameter_axis"].tolist() == [1, 1, 2, 2]
