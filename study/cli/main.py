@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Iterator
@@ -48,7 +50,11 @@ class Format(StrEnum):
 
 
 @app.callback()
-def _write_utf8() -> None:
+def _before_any_command() -> None:
+    # The garbage collector would spend seconds on walking torch's and Ray's objects, as they are
+    # imported and again at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # Names and tables hold more than a narrow locale can encode.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

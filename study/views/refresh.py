@@ -1,5 +1,6 @@
 """The follower's own side: `python -m study.views.refresh FOLDER`, steered by lines on its input."""
 
+import gc
 import os
 import queue
 import re
@@ -68,6 +69,7 @@ def _listen(commands: "queue.SimpleQueue[str]") -> None:
 
 
 def main(path: str) -> None:
+    gc.set_threshold(50_000)  # MLflow is imported sooner.
     commands: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(commands,), daemon=True).start()
     answer, sys.stdout = sys.stdout, sys.stderr

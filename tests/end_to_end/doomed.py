@@ -1,11 +1,10 @@
-"""`amcstudy`, killed the first time that it reaches each commit point that matches a pattern.
+"""`amcstudy`, killed the first time that it reaches each commit point.
 
-Usage: doomed.py SEEN_FILE PATTERN ARGUMENT...
+Usage: doomed.py SEEN_FILE ARGUMENT...
 """
 
 import json
 import os
-import re
 import signal
 import sys
 from pathlib import Path
@@ -22,14 +21,14 @@ def point_of(target):
     return f"{run['id']} {run['status']} {len(run['epochs'])} {bool(run['weights'])} {len(run['scores'])}"
 
 
-def main(seen, pattern, *arguments):
+def main(seen, *arguments):
     rename = os.replace
 
     def fatal_rename(source, target):
         rename(source, target)
         if ".amcstudy-tmp" in str(source):
             point = point_of(Path(target))
-            if re.search(pattern, point) and point not in Path(seen).read_text().splitlines():
+            if point not in Path(seen).read_text().splitlines():
                 with open(seen, "a") as file:
                     print(point, file=file)
                 os.kill(os.getpid(), signal.SIGKILL)

@@ -53,26 +53,23 @@ def wait_for_an_epoch(folder):
     wait_for(lambda: count() > before)
 
 
-@pytest.mark.parametrize(
-    ("pattern", "kills"),
-    [
-        (r"trial1\.2\.safetensors|running 2 True 0", 2),
-        pytest.param(".", 35, marks=pytest.mark.faults),
-    ],
-)
-def test_a_driver_killed_at_commit_points_ends_as_an_unbroken_one(tmp_path, pattern, kills):
+@pytest.mark.faults
+def test_a_driver_killed_at_every_commit_point_ends_as_an_unbroken_one(tmp_path):
     path = write_study(
         tmp_path, parameters=parameters(epochs=2), search={"trials": 2}, seeds=1, **SERIAL
     )
     seen, folder, kept = tmp_path / "seen", tmp_path / "killed/tiny", {}
     seen.touch()
-    doomed = [sys.executable, Path(__file__).with_name("doomed.py"), seen, pattern]
+    doomed = [sys.executable, Path(__file__).with_name("doomed.py"), seen]
     while code := subprocess.call([*doomed, "run", path, "--out", folder.parent], **QUIET):
         assert code == -signal.SIGKILL
         kept = assert_kept(kept, folder)
     assert_kept(kept, folder)
-    # The driver and its follower race to write the tables, which are up to seven of the points.
-    assert kills * 0.8 <= len(seen.read_text().splitlines()) <= kills * 1.2
+    # The driver and its follower race to write the tables, so those points may or may not be met.
+    points = [each for each in seen.read_text().splitlines() if not each.startswith("tables/")]
+    for words in ("records/plan.json", "checkpoints/", "models/", " complete ", "tiny/report.html"):
+        assert any(words in point for point in points), points
+    assert len(points) >= 25
     assert_each_run_once(folder)
     assert_same_tables(load(folder), drive(path))
 
