@@ -19,7 +19,9 @@ _OF_THE_SPLIT = ("signal.split_version", "signal.sizes", "signal.commonest", "va
 
 def check_comparable(document: Document, plan: Plan, history: History) -> None:
     current = history.recorded.plan.arms if history.recorded else {}
-    earlier = [arm for arm in history.arms.values() if arm.id in current and not arm.behaviour]
+    # A superseded arm matters again once an edit brings it back.
+    concerned = current.keys() | plan.arms.keys()
+    earlier = [arm for arm in history.arms.values() if arm.id in concerned and not arm.behaviour]
     if not earlier:
         return
     resplit = {_apart_from(arm, _OF_THE_SPLIT) for arm in plan.arms.values()}

@@ -266,6 +266,13 @@ def test_results_that_a_fault_of_format_1_shaped_are_read_but_never_pooled(
     assert len(drive(folder / "study.yaml", out=tmp_path / "anew").scores) == 1
 
 
+def test_such_results_are_not_pooled_after_an_edit_and_its_undoing_either(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/outdated/softmax", tmp_path / "softmax")
+    drive(folder / "study.yaml", "parameters.epochs=2", out=tmp_path)
+    with pytest.raises(BadInput, match="took its probabilities for logits"):
+        drive(folder / "study.yaml", "parameters.epochs=1", "seeds=2", out=tmp_path)
+
+
 def test_a_stored_parameter_that_is_named_like_a_column_stays_out_of_it(tmp_path):
     folder = shutil.copytree(ROOT / "tests/fixtures/outdated/axis", tmp_path / "axis")
     stressed(folder, "beta=1:2")
