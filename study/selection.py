@@ -91,10 +91,9 @@ def _standing_winner(snapshot: Snapshot, search: Arm) -> Run | None:
         cells = {cell.id for cell in plan.cells_of(arm)}
         for run in snapshot.by_arm[arm.id]:
             if run.stage == "final":
-                ended_badly = run.status in ("failed", "diverged")
-                settled[configuration(run)] += len(
-                    cells if ended_badly else cells & set(run.scores)
-                )
+                # Divergence is a result, while a run that failed may be tried again.
+                done = cells if run.status == "diverged" else cells & run.scores.keys()
+                settled[configuration(run)] += len(done)
     over = search_is_over(plan, trials)
     return max(
         (r for r in trials if r.status == "complete" and (over or configuration(r) in settled)),

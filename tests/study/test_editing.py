@@ -11,6 +11,7 @@ from study.store import Store
 from study.views.tracking import Tracker
 from study.worker.job import work
 from tests.support import ask, assert_same_tables, call, drive, records, write_study
+from tests.synthetic import fill
 
 
 def weights(folder):
@@ -49,6 +50,17 @@ def test_an_old_winner_stands_until_the_new_one_is_whole(tmp_path):
     assert load(folder).summary.equals(unbroken.summary)
     assert drive(path, jobs=(jobs := [])).summary.equals(summary)
     assert jobs == []
+
+
+def test_a_new_winner_whose_final_runs_fail_displaces_nothing(tmp_path):
+    path = write_study(tmp_path, search={"trials": 1})
+    folder = fill(path, tmp_path, lambda job, signal: 0.5)
+    before, old = load(folder).summary, weights(folder)
+    write_study(tmp_path, search={"trials": 2})
+    fill(path, tmp_path, lambda job, signal: 0.9, fails=lambda job: job.final and "out of memory")
+    call("clean", folder)
+    assert (load(folder).summary.equals(before), weights(folder)) == (True, old)
+    assert "2 failed" in call("status", folder)
 
 
 @pytest.mark.parametrize(
