@@ -6,6 +6,7 @@ They are made from fixed inputs and compared within a tolerance, so rounding doe
 
 import platform
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from torch import nn
 
 from amccore.contract import Classifier, Examples, Model, Task, Validation
-from amccore.features import FEATURES, extract
+from amccore.features import FEATURES, IMAGES, extract
 from amccore.models import build
 from amccore.parameters import Settings, with_defaults
 from amccore.seeding import seeded
@@ -68,6 +69,12 @@ def fixed_inputs(count: int, shape: Sequence[int], *purpose: str | int) -> np.nd
     return (bits.astype(np.float32) / 2**15 - 1).reshape(count, *shape)
 
 
+def network_inputs(count: int, task: Task, settings: Settings) -> np.ndarray:
+    """Fixed inputs in the range of the network's own: images are never negative."""
+    inputs = fixed_inputs(count, task.input_shape, "train")
+    return np.abs(inputs) if settings["features"] in IMAGES else inputs
+
+
 def _summary(values: Any) -> tuple[float, ...]:
     """The norm and three fixed projections. Values that are not finite count as 0."""
     flat = np.nan_to_num(np.ravel(values), posinf=0, neginf=0)
@@ -85,16 +92,26 @@ def generator_behaviour(modulations: Sequence[str]) -> Behaviour:
 
 def loop_behaviour() -> Behaviour:
     """Of the training loop, on a linear network, whose training no rounding error can upset."""
-    given = {"epochs": 3, "batch_size": 5, "weight_decay": 1.0, "precision": "float32"}
-    settings = with_defaults(training_parameters(lr=0.05), given) | {"reflect": True}
     task = Task(Signal(modulations=["bpsk", "qpsk"], symbols=1, snr_db=0), (1, 3, 3))
-    network = Network(lambda: nn.Sequential(nn.Flatten(), nn.Linear(9, 2)), task, settings)
-    train, val = (_examples(task, 16, split) for split in ("train", "val"))
-    epochs = list(network.fit(train, Validation(val)))
-    return {
-        "loop losses": _summary([[each.train_loss, each.val_loss] for each in epochs]),
-        "loop output": _summary(network.logits(val.inputs).numpy()),
-    }
+    train, val, other = (_examples(task, 16, split) for split in ("train", "val", "other"))
+    train = replace(train, of_epoch=lambda done: _examples(task, 16, f"epoch {done}"))
+    common = {"epochs": 3, "batch_size": 5, "precision": "float32"}
+    found = {}
+    for name, given, validation in (
+        ("plain", {}, Validation(val)),
+        ("regularised", {"weight_decay": 1.0, "reflect": True}, Validation(val)),
+        (
+            "constant",
+            {"schedule": "constant", "fresh_frames": True},
+            Validation(val, [other], True),
+        ),
+    ):
+        settings = with_defaults(training_parameters(lr=0.05), common) | given
+        network = Network(lambda: nn.Sequential(nn.Flatten(), nn.Linear(9, 2)), task, settings)
+        losses = [[each.train_loss, each.val_loss] for each in network.fit(train, validation)]
+        found[f"loop {name} losses"] = _summary(losses)
+        found[f"loop {name} output"] = _summary(network.logits(val.inputs).numpy())
+    return found
 
 
 def feature_behaviour(signal: Trainable, settings: Settings) -> Behaviour:
@@ -111,7 +128,7 @@ def model_behaviour(model: Model, task: Task, settings: Settings) -> Behaviour:
     exact = {**settings, "precision": "float32"} if "precision" in settings else settings
     classifier = model.build(task, exact)
     if isinstance(classifier, Network):
-        return _of_network(classifier, task)
+        return _of_network(classifier, task, network_inputs(_FRAMES, task, settings))
     train, val = (_examples(task, 8 * task.n_classes, split) for split in ("train", "val"))
     list(classifier.fit(train, Validation(val)))
     return {"output": _decisions(classifier, fixed_inputs(64, task.input_shape))}
@@ -121,14 +138,13 @@ def _examples(task: Task, count: int, split: str) -> Examples:
     return Examples(fixed_inputs(count, task.input_shape, split), np.arange(count) % task.n_classes)
 
 
-def _of_network(network: Network, task: Task) -> Behaviour:
-    batch = _examples(task, _FRAMES, "train")
-    module, inputs = network.module, torch.tensor(batch.inputs)
+def _of_network(network: Network, task: Task, batch: np.ndarray) -> Behaviour:
+    module, inputs = network.module, torch.tensor(batch)
     with torch.no_grad(), seeded(task, "evaluation"):
         output = module.eval()(inputs.clone())
     module.train()
     with seeded(task, "epoch", 0):
-        loss, logits = network.gradients(inputs, torch.tensor(batch.labels))
+        loss, logits = network.gradients(inputs, torch.arange(len(batch)) % task.n_classes)
     norms = [weight.grad.norm().item() for weight in module.parameters() if weight.grad is not None]
     # Dropout draws other masks on another kind of processor.
     kind = platform.machine()

@@ -1,11 +1,12 @@
 """Trying a user's network on all that a run will ask of it. The table's models have tests instead."""
 
-from dataclasses import replace
+from contextlib import suppress
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from amccore.behaviour import differences, fixed_inputs, model_behaviour
+from amccore.behaviour import network_inputs
 from amccore.contract import Diverged, Examples, Model, Task, Validation
 from amccore.parameters import Settings
 from amccore.seeding import seeded
@@ -13,29 +14,50 @@ from amccore.training import Network
 
 _FRAMES = 3
 """Not the two that a network is built with, so that a fixed batch size shows."""
+_PASSES = 12
+"""An unseeded augmentation may act on only some batches."""
 _TOLERANCE = 1e-5
 
 
 def check_network(model: Model, task: Task, settings: Settings) -> None:
     """Raises ValueError, or the network's own error, if it would fail or give wrong results."""
     brief = {**settings, "epochs": 1, "lr": 1e-3, "precision": "float32"}
-    network = model.build(task, brief)
+    network, twin = model.build(task, brief), model.build(task, brief)
     assert isinstance(network, Network)
+    assert isinstance(twin, Network)
     if not any(weight.requires_grad for weight in network.module.parameters()):
         raise ValueError("it has no weights to train")
-    inputs = fixed_inputs(_FRAMES, task.input_shape)
-    examples = Examples(inputs, np.arange(_FRAMES) % task.n_classes)
-    try:
-        list(network.fit(examples, Validation(examples)))
-        _check_frames_are_apart(network, inputs)
-    except Diverged:
-        return  # That may be this seed's bad luck, and is a finding of the study.
+    inputs = network_inputs(_FRAMES, task, settings)
+    _check_repeatable(network, twin, task, inputs)
     _check_last_layer(network, task, inputs)
     network.cost()
-    network.restore(network.checkpoint())
-    network.load(network.save())
-    other = replace(task, seed=task.seed + 1)
-    if differences(*(model_behaviour(model, other, settings) for _ in range(2))):
+    examples = Examples(inputs, np.arange(_FRAMES) % task.n_classes)
+    # Divergence may be this seed's bad luck, and is then a finding of the study.
+    with suppress(Diverged):
+        _check_frames_are_apart(twin, inputs)
+        list(network.fit(examples, Validation(examples)))
+        # Again, since a layer that starts at zero shows nothing before it is trained.
+        _check_frames_are_apart(network, inputs)
+        network.restore(network.checkpoint())
+        network.load(network.save())
+
+
+def _check_repeatable(network: Network, twin: Network, task: Task, inputs: np.ndarray) -> None:
+    def outputs(each: Network) -> Tensor:
+        found = []
+        with seeded(task, "epoch", 0):
+            for training in [False] + [True] * _PASSES:
+                with task.step():
+                    output = each.module.train(training)(torch.tensor(inputs))
+                found.append((output if isinstance(output, Tensor) else output[0]).detach())
+                if found[-1].shape != (wanted := (len(inputs), task.n_classes)):
+                    raise ValueError(
+                        f"for a batch of {len(inputs)} frames it must give logits of shape {wanted}, "
+                        f"not {tuple(found[-1].shape)}"
+                    )
+        return torch.cat(found)
+
+    if not torch.allclose(outputs(network), outputs(twin), _TOLERANCE, 1e-7, equal_nan=True):
         raise ValueError(
             "two networks of one seed give different results, so no run could be repeated or loaded; "
             "draw from the generators of torch, np.random or random, and not from an unseeded "
@@ -56,7 +78,7 @@ def _check_frames_are_apart(network: Network, inputs: np.ndarray) -> None:
 
 
 def _check_last_layer(network: Network, task: Task, inputs: np.ndarray) -> None:
-    with seeded(task, "evaluation"):
+    with seeded(task, "evaluation"), task.step():
         step = network.module.eval()(torch.tensor(inputs)).grad_fn
     if step is not None and step.name().startswith("Sigmoid"):
         raise ValueError(

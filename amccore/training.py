@@ -57,8 +57,10 @@ class Network:
         task: Task,
         settings: Settings,
         loss: SupervisedLoss | None = None,
+        as_logits: Callable[[Tensor, bool], Tensor] = lambda output, training: output,
     ) -> None:
-        self._task, self._settings = task, settings
+        """`as_logits` is for a module whose output may be something else, in training mode or not."""
+        self._task, self._settings, self.as_logits = task, settings, as_logits
         if settings.get("fresh_frames") and not isinstance(task.signal, Signal):
             raise ValueError("fresh_frames needs generated frames, and a data set has no more")
         with seeded(self._task, "weights"), task.step():
@@ -151,6 +153,7 @@ class Network:
             with self._autocast():
                 output = self.module(batch)
             logits, hidden = (output, ()) if isinstance(output, Tensor) else output
+            logits = self.as_logits(logits, True)
             loss = self._loss(logits, hidden, truth)
             self.module.zero_grad()
             loss.backward()
@@ -178,8 +181,8 @@ class Network:
         batch = as_batch(torch.tensor(inputs, device=self._task.device))
         with self._task.step():
             # A lone frame goes in twice, since a module that squeezes would lose its batch axis.
-            logits: Tensor = self.module(torch.cat([batch, batch]) if len(batch) == 1 else batch)
-        return logits[: len(batch)]
+            output = self.module(torch.cat([batch, batch]) if len(batch) == 1 else batch)
+        return self.as_logits(output, False)[: len(batch)]
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         return self.logits(inputs).argmax(1).numpy()

@@ -30,15 +30,14 @@ _TOLERANCE = 1e-3
 class _Exported(nn.Module):
     """With the scaling of its input, so that a caller cannot forget it."""
 
-    def __init__(self, module: nn.Module, takes_iq: bool) -> None:
+    def __init__(self, network: Network, takes_iq: bool) -> None:
         super().__init__()
-        self.module, self.takes_iq = module, takes_iq
+        self.module, self.as_logits, self.takes_iq = network.module, network.as_logits, takes_iq
 
     def forward(self, x: Tensor) -> Tensor:
         if self.takes_iq:
             x = x / (2 * x.square().mean((1, 2, 3), keepdim=True)).clamp(min=1e-30).sqrt()
-        logits: Tensor = self.module(as_batch(x))
-        return logits
+        return self.as_logits(self.module(as_batch(x)), False)
 
 
 def export(trained: Trained, path: Path) -> float:
@@ -46,15 +45,15 @@ def export(trained: Trained, path: Path) -> float:
     if not isinstance(trained.classifier, Network):
         raise BadInput(f"{trained.run_id} is no network; use it through study.load_classifier")
     network = trained.classifier
-    module = _Exported(network.module, trained.settings["features"] == "iq").eval()
+    module = _Exported(network, trained.settings["features"] == "iq").eval()
     inputs = trained.inputs(stand_ins(trained.signal, 7).iq)
+    with torch.no_grad():
+        expected = network.as_logits(network.module(as_batch(torch.tensor(inputs))), False).numpy()
     model = _converted(module, torch.tensor(inputs[:2]), trained.run_id)
     onnx.helper.set_model_props(
         model, {k: json.dumps(v) for k, v in _about(trained, inputs).items()}
     )
     content = model.SerializeToString()
-    with torch.no_grad():
-        expected = network.module(as_batch(torch.tensor(inputs))).numpy()
     gap = _largest_difference(content, inputs, expected)
     if not gap <= _TOLERANCE * max(1, np.abs(expected).max()):
         raise Stopped(f"onnxruntime's logits differ from torch's by {gap:.3g}; nothing was written")

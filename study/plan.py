@@ -58,7 +58,7 @@ class Resources(Frozen):
     cpus: int = Field(1, ge=1, strict=True)
     gpus: float | None = Field(None, ge=0, allow_inf_nan=False)
     concurrent: int | None = Field(None, ge=1, strict=True)
-    stall_seconds: float = Field(120, ge=1, allow_inf_nan=False)
+    stall_seconds: float = Field(120, ge=1, strict=True, allow_inf_nan=False)
 
     @field_validator("gpus")
     @classmethod

@@ -45,8 +45,11 @@ class Trained:
                 f"{record.id} is a reference for simulated frames; choose a trained model"
             )
         check_weights_apply(arm)
-        self.classifier = build(model, arm.signal, self.settings, seed=record.seed)
-        self.classifier.load(store.read_weights(record) or b"")
+        try:
+            self.classifier = build(model, arm.signal, self.settings, seed=record.seed)
+            self.classifier.load(store.read_weights(record) or b"")
+        except (RuntimeError, ValueError) as error:
+            raise BadInput(f"cannot load {record.id}: {error}") from None
 
     def inputs(self, iq: np.ndarray) -> np.ndarray:
         """What the model is fed, for complex (frames, rx, samples); one antenna needs no axis."""

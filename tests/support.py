@@ -41,15 +41,13 @@ class Net(nn.Module):
     def __init__(self, n_classes, hidden, fault):
         super().__init__()
         self.fault = fault
-        self.steps = 0
         self.points = nn.Sequential(nn.Conv1d(2, hidden, 1), nn.BatchNorm1d(hidden), nn.ReLU())
         self.output = nn.Sequential(nn.Dropout(0.1), nn.Linear(hidden, n_classes))
 
     def forward(self, x):
         logits = self.output(self.points(x[:, 0]).mean(2))
-        self.steps += self.training
-        # Planning takes one training step, and should not meet the faults.
-        if not self.training or self.steps == 1:
+        # Planning trains on a few frames, and should not meet the faults.
+        if not self.training or len(x) < 5:
             return logits
         time.sleep(float(os.environ.get("PAUSE", 0)))
         if self.fault == "raise" and not Path(os.environ.get("MENDED", "/absent")).exists():

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -54,33 +53,28 @@ def custom_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:
             module = function(task.input_shape, task.n_classes, **own)
             if not isinstance(module, nn.Module):
                 raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")
-            module.register_forward_hook(_AsLogits())
             _check_shapes(module, task)
             return module
 
-        return Network(make, task, settings)
+        return Network(make, task, settings, as_logits=_AsLogits())
 
     return Model("a user's network", tuple(parameters.values()), build)
 
 
 class _AsLogits:
-    """A forward hook that takes the logarithm of probabilities, which gives logits.
+    """Takes the logarithm of probabilities, which gives logits.
 
     Cross-entropy would otherwise apply a second softmax, and cost accuracy in silence. The first
-    output in training mode and the first in evaluation mode settle the matter for that mode.
+    finite output in training mode, and the first in evaluation mode, settle the matter for that mode.
     """
 
     def __init__(self) -> None:
         self._probabilities: dict[bool, bool] = {}
 
-    def __call__(self, module: nn.Module, inputs: object, output: Any) -> Any:
-        if isinstance(output, tuple | list) and output:
-            return (self(module, inputs, output[0]), *output[1:])
-        if not (isinstance(output, Tensor) and output.is_floating_point()):
-            return output
-        if module.training not in self._probabilities:
-            self._probabilities[module.training] = are_probabilities(output)
-        if not self._probabilities[module.training]:
+    def __call__(self, output: Tensor, training: bool) -> Tensor:
+        if training not in self._probabilities and output.isfinite().all():
+            self._probabilities[training] = are_probabilities(output)
+        if not self._probabilities.get(training):
             return output
         return output.float().clamp(min=torch.finfo(torch.float32).tiny).log()
 

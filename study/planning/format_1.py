@@ -5,7 +5,7 @@ No edit could bring such runs back if they were superseded, so their study is re
 
 import torch
 
-from amccore.behaviour import fixed_inputs
+from amccore.behaviour import network_inputs
 from amccore.models import task_for
 from amccore.models.custom import are_probabilities, custom_model
 from amccore.training import Network
@@ -62,7 +62,6 @@ def _fault_in_training(arm: Arm) -> str | None:
     assert isinstance(second, Network)
     if {w for w in first.module.parameters() if w.requires_grad} & set(second.module.parameters()):
         return "let its weights pass from one run to the next"
-    # Calling forward itself skips the hook that turns probabilities into logits.
-    if are_probabilities(first.module.forward(torch.tensor(fixed_inputs(2, task.input_shape)))):
+    if are_probabilities(first.module(torch.tensor(network_inputs(2, task, settings)))):
         return "took its probabilities for logits"
     return None

@@ -1,12 +1,14 @@
 """Trying each arm on a few frames: to refuse what cannot work, and to measure what can."""
 
+import signal as signals
+import threading
 import time
 import timeit
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import torch
 
@@ -25,7 +27,7 @@ from amccore.parameters import Settings
 from amccore.signals.condition import Signal
 from amccore.sources.conditions import Recorded, stand_ins
 from amccore.sources.receiver import check_scale
-from study.plan import Arm, Plan, digest
+from study.plan import Arm, Plan, Resources, digest
 
 _VALUES_PER_TIMED_BATCH = 2**19
 _REFERENCE_SECONDS = 1e-3
@@ -63,7 +65,7 @@ class Rehearsal:
             with _explained(arm, settings), _threads(plan.resources.cpus):
                 _check_conditions(plan, arm, settings)
                 if (key := _key(arm, model, settings)) not in self._measures:
-                    self._measures[key] = _measure(arm, model, settings)
+                    self._measures[key] = _measure(arm, model, settings, plan.resources)
             found.append((settings, self._measures[key]))
         return found
 
@@ -108,6 +110,29 @@ def _threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """Only the main thread can be interrupted, and a program's own alarm is left alone."""
+
+    def expire(*_: object) -> None:
+        raise ValueError(
+            f"it hung: one step on a few frames had not ended after {seconds:g} s; if it was only "
+            "slow, raise resources.stall_seconds"
+        )
+
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signals.getsignal(signals.SIGALRM) is not signals.SIG_DFL:
+        yield
+        return
+    signals.signal(signals.SIGALRM, expire)
+    signals.setitimer(signals.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signals.setitimer(signals.ITIMER_REAL, 0)
+        signals.signal(signals.SIGALRM, signals.SIG_DFL)
+
+
+@contextmanager
 def _explained(arm: Arm, settings: Settings) -> Iterator[None]:
     try:
         yield
@@ -134,13 +159,15 @@ def _check_conditions(plan: Plan, arm: Arm, settings: Settings) -> None:
             check_scale(cell.tuning, arm.signal, settings["features"])
 
 
-def _measure(arm: Arm, model: Model, settings: Settings) -> Measures:
+def _measure(arm: Arm, model: Model, settings: Settings, resources: Resources) -> Measures:
+    if arm.model.code is not None:
+        step = partial(_time_limit, resources.stall_seconds)
+        with _threads(1):
+            check_network(model, task_for(arm.signal, settings, step=step), settings)
     classifier = build(model, arm.signal, settings)
     one = extract(stand_ins(arm.signal, 2), settings)[0]
     if not model.learns:
         return Measures(0, _REFERENCE_SECONDS, one.size, one.nbytes, 0)
-    if arm.model.code is not None:
-        check_network(model, task_for(arm.signal, settings), settings)
     count = min(max(_VALUES_PER_TIMED_BATCH // one.size, 2), 64)
     started = time.perf_counter()
     inputs = extract(stand_ins(arm.signal, count), settings)

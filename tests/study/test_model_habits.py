@@ -70,6 +70,32 @@ def test_a_softmax_is_exported_as_logits_and_a_squeeze_is_named(tmp_path):
         export(squeeze, tmp_path / "model.onnx")
 
 
+def test_a_softmax_is_found_in_a_network_that_standardises_its_input(tmp_path):
+    standard = "self.logits((x[:, 0] - x.mean((1, 3))[..., None]) / x.std((1, 3))[..., None])"
+    plain, ours = (
+        drive(study_of(tmp_path / str(n), forward, epochs=1)).epochs["val_loss"].item()
+        for n, forward in enumerate([standard, f"{standard}.softmax(1)"])
+    )
+    assert ours == pytest.approx(plain, rel=1e-3)
+
+
+def test_a_network_on_images_is_tried_on_what_images_hold(tmp_path):
+    forward = "self.logits((x + x.mean(0)).sqrt()[:, :2].flatten(2))"
+    with pytest.raises(BadInput, match="depends on the other frames"):
+        prepare(study_of(tmp_path, forward, features="kd", pixels=16), out=tmp_path / "out")
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
+def test_a_scripted_network_runs(tmp_path):
+    path = study_of(tmp_path, PLAIN)
+    plain = drive(path, out=tmp_path / "plain").epochs["val_loss"]
+    code = (tmp_path / "net.py").read_text()
+    (tmp_path / "net.py").write_text(
+        code.replace("Net(n_classes)", "torch.jit.script(Net(n_classes))")
+    )
+    assert list(drive(path).epochs["val_loss"]) == pytest.approx(list(plain), rel=0.02)
+
+
 def test_complex_weights_are_trained(tmp_path):
     more = "self.taps = nn.Conv1d(1, 2, 3, dtype=torch.complex64)"
     forward = "self.logits(self.taps(torch.complex(x[:, :, 0], x[:, :, 1])).abs())"
@@ -94,16 +120,24 @@ def test_complex_weights_are_trained(tmp_path):
         (f"{PLAIN}.sigmoid()", "", "ends in a sigmoid"),
         (f"{PLAIN}.exp().add_(1)", "", "modified by an inplace operation"),
         (f"{PLAIN}.detach()", "", "does not require grad"),
-        ("self.logits(x.reshape(2, 2, -1))", "", r"Expected input batch_size \(2\)"),
+        ("self.logits(x.reshape(2, 2, -1))", "", r"batch of 3 frames .*not \(2, 3\)"),
         (f"{PLAIN}[:, :: 2 if self.training else 1].missing", "", r"missing.*\(net\.py:18\)"),
         (PLAIN, "self.requires_grad_(False)", "no weights to train"),
-        (f"{PLAIN} * np.random.default_rng().uniform(1, 9)", "", "other frames|one seed"),
+        (f"{PLAIN} * np.random.default_rng().uniform(1, 9)", "", "one seed"),
+        (f"{PLAIN} + 1e-3 * self.training * np.random.default_rng().normal()", "", "one seed"),
+        (
+            f"{PLAIN} * (self.rng.integers(1, 9) if self.training else 1)",
+            "self.rng = np.random.default_rng()",
+            "one seed",
+        ),
+        (f"__import__('time').sleep(99 * self.training) or {PLAIN}", "", r"it hung.*net\.py:18"),
         (f"{PLAIN} * self.gain", "self.gain = 9 ** np.random.default_rng().normal()", "one seed"),
     ],
 )
 def test_a_habit_that_would_spoil_results_is_refused_with_its_cause(tmp_path, forward, more, cause):
+    limit = ["resources.stall_seconds=1"] if "hung" in cause else []
     with pytest.raises(BadInput, match=rf"parameters\.model: net\.py:build .*({cause})"):
-        prepare(study_of(tmp_path, forward, more), out=tmp_path / "out")
+        prepare(study_of(tmp_path, forward, more), out=tmp_path / "out", overrides=limit)
 
 
 @pytest.mark.parametrize("heads", [{"values": [2, 3, 4]}, {"min": 2, "max": 4}])

@@ -14,6 +14,12 @@ EDITS = {
     "a model": ("amccore/models/statistical.py", "nn.SiLU()", "nn.ReLU()", {"pointset"}),
     "a feature": ("amccore/features/samples.py", "power = 2 *", "power = 3 *", {"cnn"}),
     "the loop": ("amccore/training.py", "_SHARE = 0.05", "_SHARE = 0.5", {"cnn", "pointset"}),
+    "a schedule": (
+        "amccore/training.py",
+        "return peak\n",
+        "return peak / 9\n",
+        {"cnn", "pointset"},
+    ),
     "a default": ("amccore/models/statistical.py", "lr=1e-2", "lr=2e-2", {"pointset"}),
     "the generator": (
         "amccore/signals/generation.py",
