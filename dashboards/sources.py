@@ -25,6 +25,11 @@ def some(names: list[str]) -> str:
     return "; ".join(names[:_MOST_NAMED]) + (f"; and {rest} more" if rest > 0 else "")
 
 
+def _typed(value: Any, kind: type[Value]) -> Value:
+    """A column is text if two arms give its parameter different types."""
+    return value == "True" if kind is bool and isinstance(value, str) else kind(value)
+
+
 class Study:
     def __init__(self, folder: Folder) -> None:
         self.folder, self._store = folder, Store(folder)
@@ -95,7 +100,7 @@ class Study:
             space = self.plan.arms[row["arm"]].space
             # A column that is null in some rows has lost its type on the way through pandas.
             settings = {
-                column: type(each.default)(row[parameter_column(column)])
+                column: _typed(row[parameter_column(column)], type(each.default))
                 for each in space.dimensions
                 for column in each.columns
                 if pd.notna(row[parameter_column(column)])

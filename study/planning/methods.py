@@ -11,8 +11,7 @@ from search_spaces.space import Value
 from study.plan import ModelSource
 from study.planning import spaces
 from study.planning.conditions import read_domain
-from study.plugins.loading import resolve
-from study.plugins.sources import find_source
+from study.plugins.loading import locate, resolve
 from study.spec.document import Document, Key, suggestion
 from study.spec.schema import StudyFile
 from study.tables.columns import is_reserved
@@ -88,7 +87,7 @@ def _model(document: Document, key: Key, name: object) -> tuple[ModelSource, Mod
             key, f"unknown model {name!r}; {suggestion(str(name), MODELS)} (yours: ./mine.py:build)"
         )
     try:
-        source = find_source(name, document.path.parent)
+        source = locate(name, document.path.parent)
         model = resolve(source)
     except Exception as error:
         raise document.error(key, f"cannot load {name}: {type(error).__name__}: {error}") from None

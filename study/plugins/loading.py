@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
 
@@ -20,7 +20,13 @@ from amccore.contract import Model
 from amccore.models import MODELS
 from amccore.models.custom import custom_model
 from study.plan import ModelSource, digest
-from study.plugins.sources import OWN_PACKAGES, installed_version, text_version
+from study.plugins.sources import (
+    OWN_PACKAGES,
+    find_source,
+    installed_version,
+    is_ours_or_standard,
+    text_version,
+)
 
 _ENTRY = "__entry__"
 """The module name of the file that a study names, whose own name need not be an identifier."""
@@ -29,11 +35,19 @@ _ENTRY = "__entry__"
 def resolve(source: ModelSource) -> Model:
     if source.code is None:
         return MODELS[source.name]
+    # Imported first, since the code may extend sys.path to find its other modules.
+    model = custom_model(partial(load_function, source))
     own = {source.module: text_version(source.code)} if source.module else {}
     for module, version in (own | source.installed).items():
         if installed_version(module) != version:
             raise ImportError(f"this node does not have the study's version of {module}")
-    return custom_model(partial(load_function, source))
+    return model
+
+
+def locate(reference: str, beside: Path) -> ModelSource:
+    """As `find_source`, with the modules that the code finds by extending sys.path itself."""
+    load_function(find_source(reference, beside))
+    return find_source(reference, beside)
 
 
 def load_function(source: ModelSource) -> Callable[..., Any]:
@@ -121,7 +135,7 @@ class _Shipped(MetaPathFinder, Loader):
     ) -> ModuleType:
         """The import statement of these files, for which `import layers` means their own."""
         top = name.partition(".")[0]
-        if level or top not in self._modules:
+        if level or top not in self._modules or is_ours_or_standard(top):
             return builtins.__import__(name, scope, local, fromlist, level)
         module = builtins.__import__(f"{self.package}.{name}", fromlist=fromlist)
         return module if fromlist else sys.modules[f"{self.package}.{top}"]

@@ -27,9 +27,14 @@ def find_source(reference: str, beside: Path) -> ModelSource:
     if (file := _installed_file(where)) is None:
         raise ImportError(f"No module named {where!r}")
     found = _Imports(None, where)
-    found.add(where, shipped=False)
+    if not is_ours_or_standard(where.partition(".")[0]):
+        found.add(where, shipped=False)
     found.installed.pop(where, None)
     return ModelSource(name=reference, code=_read(file), module=where, installed=found.installed)
+
+
+def is_ours_or_standard(package: str) -> bool:
+    return package in sys.stdlib_module_names or package in OWN_PACKAGES
 
 
 def version_of(source: ModelSource) -> str:
@@ -110,14 +115,13 @@ class _Imports:
 
     def follow(self, code: str, path: Path, *, shipped: bool) -> None:
         """`path` counts from the folder that the file is imported from."""
-        for module in _imported(ast.parse(code, str(path)), path.parent.parts):
-            self.add(module, shipped=shipped)
+        for module, relative in _imported(ast.parse(code, str(path)), path.parent.parts):
+            if (relative and shipped) or not is_ours_or_standard(module.partition(".")[0]):
+                self.add(module, shipped=shipped)
 
     def add(self, module: str, *, shipped: bool) -> None:
         """With its parent packages, which Python imports first. `shipped` is of the importer."""
         parts = module.split(".")
-        if parts[0] in sys.stdlib_module_names or parts[0] in OWN_PACKAGES:
-            return
         shipped = shipped and self._is_in_folder(parts[0])
         root = self._folder if shipped else _installed_root(module)
         if root is None or (root in self._libraries and parts[0] != self._package):
@@ -140,12 +144,12 @@ class _Imports:
         return (self._folder / name).is_dir() and _installed_root(name) in (None, self._folder)
 
 
-def _imported(tree: ast.AST, package: tuple[str, ...]) -> Iterator[str]:
-    """Absolute names. `from a import b` gives a.b, which may or may not be a module."""
+def _imported(tree: ast.AST, package: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+    """Absolute names, and whether each was relative. `from a import b` gives a.b, module or not."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            yield from ((alias.name, False) for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= len(package) + 1:
             above = package[: len(package) + 1 - node.level] if node.level else ()
             for alias in node.names:
-                yield ".".join(filter(None, (*above, node.module, alias.name)))
+                yield ".".join(filter(None, (*above, node.module, alias.name))), node.level > 0

@@ -229,3 +229,14 @@ def test_a_wider_range_is_advised_only_where_there_is_one(tmp_path, windows, adv
     folder = load(fill(path, tmp_path, lambda job, _: 1 - job.settings["tdia_window"] / 100)).folder
     advice = [each for each in cautions(Study(Folder(folder))) if "wider range" in each]
     assert [f"tdia_window={windows[0]} in" in each for each in advice] == [True] * advised
+
+
+def test_a_parameter_that_two_models_type_differently_is_read_as_each_does(tmp_path):
+    (tmp_path / "other.py").write_text(MODEL.replace('fault="none"', "fault=True"))
+    methods = {
+        "text": {},
+        "flag": {"model": "./other.py:build", "fault": {"values": [True, False]}},
+    }
+    path = write_study(tmp_path, methods=methods, parameters=parameters(lr=0.1), seeds=1)
+    folder = fill(path, tmp_path, lambda job, _: 0.9 if job.settings["fault"] is False else 0.5)
+    assert list(Study(Folder(load(folder).folder)).winners.values()) == [{"fault": False}]

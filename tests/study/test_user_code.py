@@ -81,6 +81,13 @@ LAYOUTS = {
         "bend",
         "installed/lab/helper.py",
     ),
+    "a standard name": ("net.py", "from .statistics import bend", "bend", "statistics.py"),
+    "its own path": (
+        "net.py",
+        "import sys\nsys.path.insert(0, 'HERE/elsewhere')\nfrom helper import bend",
+        "bend",
+        "elsewhere/helper.py",
+    ),
     "the path": ("net.py", "from helper import bend", "bend", "installed/helper.py"),
 }
 
@@ -89,6 +96,7 @@ LAYOUTS = {
 @pytest.mark.usefixtures("on_the_path")
 def test_an_edited_helper_is_noticed_but_not_its_comments(tmp_path, layout):
     entry, imports, bend, helper = LAYOUTS[layout]
+    imports = imports.replace("HERE", str(tmp_path))
     files = {entry: NET.format(imports=imports, bend=bend), helper: HELPER.format("ReLU")}
     model = "./net.py:build" if entry == "net.py" else "lab.net:build"
     path = study_of(tmp_path, files, model, seeds=1)
