@@ -1,4 +1,4 @@
-"""`amcstudy`, killed the first time that it reaches each commit point.
+"""`amcstudy`, killed the first time that it reaches each kind of commit point.
 
 Usage: doomed.py SEEN_FILE ARGUMENT...
 """
@@ -13,12 +13,14 @@ from study.cli.main import app
 
 
 def point_of(target):
-    if target.parent.name == "figures":
-        return "figures"
-    if target.parent.name != "runs":
-        return f"{target.parent.name}/{target.name}"
+    folder = target.parent.name
+    if folder in ("figures", "tables", "checkpoints"):
+        return f"{folder}/"
+    if folder != "runs":
+        return f"{folder}/{target.name}"
     run = json.loads(target.read_bytes())["content"]
-    return f"{run['id']} {run['status']} {len(run['epochs'])} {bool(run['weights'])} {len(run['scores'])}"
+    has = [key for key in ("epochs", "weights", "scores") if run[key]]
+    return " ".join(["final" if run["trial"] is None else "trial", run["status"], *has])
 
 
 def main(seen, *arguments):

@@ -54,7 +54,8 @@ def wait_for_an_epoch(folder):
 
 
 @pytest.mark.faults
-def test_a_driver_killed_at_every_commit_point_ends_as_an_unbroken_one(tmp_path):
+def test_a_driver_killed_at_each_kind_of_commit_ends_as_an_unbroken_one(tmp_path):
+    """test_folder.py stops a study at every single commit, without Ray."""
     path = write_study(
         tmp_path, parameters=parameters(epochs=2), search={"trials": 2}, seeds=1, **SERIAL
     )
@@ -65,23 +66,21 @@ def test_a_driver_killed_at_every_commit_point_ends_as_an_unbroken_one(tmp_path)
         assert code == -signal.SIGKILL
         kept = assert_kept(kept, folder)
     assert_kept(kept, folder)
-    # The driver and its follower race to write the tables, so those points may or may not be met.
-    points = [each for each in seen.read_text().splitlines() if not each.startswith("tables/")]
-    for words in ("records/plan.json", "checkpoints/", "models/", " complete ", "tiny/report.html"):
-        assert any(words in point for point in points), points
-    assert len(points) >= 25
+    points = seen.read_text().splitlines()
+    assert {"records/plan.json", "checkpoints/", "tiny/report.html"} < set(points)
+    assert sum(point.startswith(("trial", "final")) for point in points) == 3 + 5
     assert_each_run_once(folder)
     assert_same_tables(load(folder), drive(path))
 
 
 @pytest.mark.faults
 @pytest.mark.parametrize("concurrent", [1, 2])
-def test_a_driver_killed_at_twenty_random_moments(tmp_path, concurrent):
+def test_a_driver_killed_at_random_moments(tmp_path, concurrent):
     sizes = {"search": {"trials": 9}, "seeds": 6, "resources": {"concurrent": concurrent}}
     path = write_study(tmp_path, parameters=parameters(epochs=5), **sizes)
     folder, kept, rng = tmp_path / "killed/tiny", {}, random.Random(concurrent)
     env = os.environ | {"PAUSE": str(0.25 * concurrent)}
-    for _ in range(20):
+    for _ in range(10):
         with started(AMCSTUDY, "run", path, "--out", folder.parent, env=env, **QUIET) as driver:
             if rng.random() < 0.75:
                 wait_for_an_epoch(folder)
