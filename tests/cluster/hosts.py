@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support import ROOT, wait_for
+from tests.support import wait_for
 
 ADDRESSES = {"head": "192.0.2.10", "worker": "192.0.2.11"}
 BRIDGE = "192.0.2.1"
@@ -49,7 +49,7 @@ def answers(address, port):
 
 
 @contextmanager
-def host(name, directory, key):
+def host(name, directory, key, wheels):
     """Yields the process whose death is the host's."""
     home = directory / "home"
     home.mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,7 @@ def host(name, directory, key):
     (home / ".bash_profile").write_text(
         f"export PATH={shlex.quote(str(Path(sys.base_prefix) / 'bin'))}:/usr/bin:/bin\n"
         "export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1\n"
-        f"export PIP_FIND_LINKS={shlex.quote(str(ROOT / '.wheels'))}\n"
+        f"export PIP_FIND_LINKS={shlex.quote(str(wheels))}\n"
         """export RAY_OVERRIDE_RESOURCES='{"CPU": 1}'\n"""
         "export RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=200000000\n"
         "export PAUSE=0.15\n"

@@ -103,6 +103,8 @@ def directory():
 def test_a_campaign_survives_its_worker(directory):
     make_bridge()
     laptop, homes = Laptop(directory), {name: directory / name / "home" for name in ADDRESSES}
+    # The checkout may be under /tmp, where the hosts could not see it.
+    wheels = shutil.copytree(ROOT / ".wheels", directory / "wheels")
     folder = homes["head"] / "results/tiny"
     search = {"trials": 6, "sampler": "random", "pruner": "none"}
     path = write_study(directory / "mine", parameters=parameters(epochs=8), search=search, seeds=3)
@@ -114,8 +116,8 @@ def test_a_campaign_survives_its_worker(directory):
         return laptop.python("sum(node['Alive'] for node in ray.nodes())")
 
     with (
-        host("head", directory / "head", laptop.key),
-        host("worker", directory / "worker", laptop.key) as worker,
+        host("head", directory / "head", laptop.key, wheels),
+        host("worker", directory / "worker", laptop.key, wheels) as worker,
     ):
         laptop.ray("up", "--yes")
         laptop.ray("rsync-up", f"{path.parent}/", "mine/")

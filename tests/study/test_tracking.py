@@ -1,5 +1,6 @@
 """MLflow catches up, whatever has happened to it."""
 
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from study.store import Store
 from study.views.database import sqlite_uri
 from study.views.follower import StaleView
 from study.views.tracking import Tracker
-from tests.support import ask, assert_each_run_once, drive, records
+from tests.support import ask, drive, records
 
 OLDER_SCHEMA = """
 import sys
@@ -70,15 +71,17 @@ def test_a_failed_upload_keeps_no_other_run_from_arriving(store, tmp_path, monke
     assert len(client.search_runs(["1"])) == 5
 
 
-def test_a_database_of_an_older_mlflow_is_migrated_with_its_notes(finished, store):
+def test_a_database_of_an_older_mlflow_is_migrated_with_its_notes(store, tmp_path, monkeypatch):
     client = synced(store)
     client.set_tag(client.search_runs(["1"])[0].info.run_id, "mlflow.note.content", "mine")
-    subprocess.run(
-        [sys.executable, "-c", OLDER_SCHEMA, sqlite_uri(store.folder.mlflow)], check=True
-    )
-    drive(finished, "seeds=3")
-    study.run(finished, out=finished.parent / "results", overrides=["seeds=3"])
-    assert_each_run_once(store.folder.path)
+    store = Store(Folder(shutil.copytree(store.folder.path, tmp_path / "older/tiny")))
+    command = [sys.executable, "-c", OLDER_SCHEMA, sqlite_uri(store.folder.mlflow)]
+    subprocess.run(command, check=True)
+    drive(store.folder.study_file, "seeds=3", out=tmp_path / "older")
+    # MLflow migrates by itself only if a table is missing, and not where a column is.
+    monkeypatch.setattr("mlflow.store.db.utils._all_tables_exist", lambda engine: True)
+    synced(store)
+    assert active_runs(store) == 6
     notes = ask(store.folder.mlflow, "SELECT value FROM tags WHERE key = 'mlflow.note.content'")
     assert notes == [("mine",)]
 
