@@ -19,7 +19,12 @@ from typer.testing import CliRunner
 from study import load
 from study.cli.main import app
 from study.folder import Folder
+from study.planning.arms import make_plan
+from study.planning.history import History
+from study.planning.stored import Files
 from study.runner import driving, prepare
+from study.spec.document import read
+from study.spec.schema import check
 from study.store import Store
 from study.stress.running import planned, read_request
 from study.tables.freshness import TABLES
@@ -89,6 +94,12 @@ def write_study(directory, **changes):
 
 def parameters(**changes):
     return {**STUDY["parameters"], **changes}
+
+
+def plan_of(study, size=None):
+    """Without trying its models, which is quick."""
+    spec = check(document := read(study, size=size))
+    return make_plan(document, spec, Files(document, spec), History(None))[0]
 
 
 def drive(path, *overrides, out=None, retry_failed=False, jobs=None):

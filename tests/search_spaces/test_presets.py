@@ -4,13 +4,9 @@ import pytest
 
 from search_spaces import PRESETS
 from study.folder import Folder
-from study.planning.arms import make_plan
-from study.planning.history import History
-from study.planning.stored import Files
 from study.spec.document import read
-from study.spec.schema import check
 from study.tables.sql import connect
-from tests.support import ROOT, drive
+from tests.support import ROOT, drive, plan_of
 
 RESULTS = ROOT / "docs" / "results"
 SMALL = {"epochs": 1, "width": 0.05, "pixels": 16, "symbols": 16, "channel_seed": 0}
@@ -27,8 +23,7 @@ def shrunken(value):
 def test_every_preset_plans_at_each_size(preset):
     from_a_paper = not preset.startswith(("quickstart", "robust", "over-the-air"))
     for size, name in [(None, preset), *[("paper", f"{preset}-paper")] * from_a_paper]:
-        spec = check(document := read(preset, size=size))
-        assert make_plan(document, spec, Files(document, spec), History(None))[0].name == name
+        assert plan_of(preset, size).name == name
 
 
 @pytest.mark.parametrize("preset", PRESETS)
