@@ -14,10 +14,10 @@ from pathlib import Path
 import torch
 
 from amccore.contract import Validation
-from amccore.evaluation import confusion
+from amccore.evaluation.scoring import confusion
 from amccore.models import build
+from study.driver.running import driving, prepare
 from study.plugins.loading import resolve
-from study.runner import driving, prepare
 from study.worker.data import Data
 from study.worker.job import work
 from study.worker.messages import Ended, Job

@@ -8,8 +8,8 @@ from typing import Any
 
 from amccore.contract import Cost, Epoch
 from benchmarks.measuring import Figure, scratch, study_file
-from study.campaign import Campaign
-from study.runner import driving, execute, prepare
+from study.driver.running import driving, execute, prepare
+from study.scheduling.campaign import Campaign
 from study.worker.messages import Report, Trained
 
 _MODEL = """

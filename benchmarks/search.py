@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from benchmarks import task
 from benchmarks.measuring import AMCSTUDY, Figure, command, scratch, study_file
-from study.folder import Folder
-from study.selection import winner
-from study.store import Store
+from study.analysis.selection import winner
+from study.storage.folder import Folder
+from study.storage.store import Store
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from amccore import Signal, generate
-from amccore.batches import as_batch
 from amccore.features import extract
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
+from amccore.training.batches import as_batch
 from benchmarks import plain
 from benchmarks.measuring import Figure, side_by_side
 

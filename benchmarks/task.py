@@ -10,7 +10,7 @@ import torch
 
 from amccore import Signal, generate
 from amccore.contract import Examples, Validation
-from amccore.evaluation import accuracy
+from amccore.evaluation.scoring import accuracy
 from amccore.features import extract
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults

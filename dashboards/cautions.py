@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from amccore.signals.condition import Signal
 from dashboards.sources import Study, some
 from study.analysis.importance import at_edge
-from study.plan import covers
+from study.storage.plan import covers
 
 
 def cautions(study: Study) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dashboards.sources import Study
-from study.plan import covers
+from study.storage.plan import covers
 
 _MOST_OF_A_KIND = 3
 

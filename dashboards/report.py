@@ -13,8 +13,8 @@ from dashboards.figures.spec import Figure
 from dashboards.findings import findings, percent
 from dashboards.latex import summary_table
 from dashboards.sources import Study
-from study import files
-from study.folder import Folder
+from study.storage.folder import Folder
+from study.system import files
 
 _MOST_ROWS = 300
 _PNG_SCALE = 2

@@ -11,9 +11,9 @@ import pandas as pd
 
 from search_spaces.space import Value
 from study.analysis.importance import Importance, importances
-from study.folder import Folder
-from study.plan import MAXIMISED, Arm
-from study.store import Store
+from study.storage.folder import Folder
+from study.storage.plan import MAXIMISED, Arm
+from study.storage.store import Store
 from study.tables.columns import parameter_column
 from study.tables.sql import connect
 

@@ -1,49 +1,6 @@
 """Studies: `run` one, `load` its results, or use a model with `load_classifier`."""
 
-from collections.abc import Sequence
-from os import PathLike
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from study.results import Results
-    from study.trained import Trained
-
+from study.api import load, load_classifier, run
 from study.errors import BadInput, Stopped
-from study.stopping import stoppable
 
 __all__ = ["BadInput", "Stopped", "load", "load_classifier", "run"]
-
-# The imports are inside the functions because importing any module of the package runs this file,
-# and most commands must start without torch.
-
-
-def run(
-    study: str | PathLike[str],
-    *,
-    out: str | PathLike[str] = "results",
-    address: str | None = None,
-    overrides: Sequence[str] = (),
-    size: str | None = None,
-    retry_failed: bool = False,
-) -> "Results":
-    """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
-    from study.runner import execute, prepare
-
-    with stoppable():
-        prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
-        execute(prepared, retry_failed=retry_failed)
-    return load(prepared.folder)
-
-
-def load(folder: str | PathLike[str]) -> "Results":
-    """The tables of a study folder."""
-    from study.results import Results
-
-    return Results(folder)
-
-
-def load_classifier(folder: str | PathLike[str], run: str | None = None) -> "Trained":
-    """A final run by its id; or, of a method or the only arm, the seed that validated best."""
-    from study.trained import Trained
-
-    return Trained(folder, run)

@@ -18,15 +18,15 @@ from typer.testing import CliRunner
 
 from study import load
 from study.cli.main import app
-from study.folder import Folder
+from study.driver.running import driving, prepare
+from study.driver.stressing import planned, read_request
 from study.planning.arms import make_plan
 from study.planning.history import History
 from study.planning.stored import Files
-from study.runner import driving, prepare
 from study.spec.document import read
 from study.spec.schema import check
-from study.store import Store
-from study.stress.running import planned, read_request
+from study.storage.folder import Folder
+from study.storage.store import Store
 from study.tables.freshness import TABLES
 from study.worker.job import work
 

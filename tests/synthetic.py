@@ -5,7 +5,7 @@ import io
 import numpy as np
 
 from amccore.contract import Cost, Epoch
-from study.runner import driving, prepare
+from study.driver.running import driving, prepare
 from study.worker.data import Data
 from study.worker.messages import Ended, Fitted, Report, Scored, Trained
 

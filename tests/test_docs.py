@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from study.runner import prepare
+from study.driver.running import prepare
 from tests.support import ROOT, drive, write_study
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

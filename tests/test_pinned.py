@@ -7,7 +7,7 @@ import pytest
 
 from amccore import Signal, generate
 from search_spaces import PRESETS
-from study.plan import digest
+from study.storage.plan import digest
 from tests.support import ROOT, drive, plan_of, write_study
 
 PINNED = json.loads((ROOT / "tests/fixtures/pinned.json").read_text())

@@ -9,7 +9,7 @@ from torch import nn
 from amccore.contract import Model, Task
 from amccore.models.layers import image_parameters, scaled
 from amccore.parameters import Settings
-from amccore.training import Network
+from amccore.training.network import Network
 
 # Channels, kernel size, stride, and whether pooling follows.
 _LAYERS = (

@@ -11,9 +11,9 @@ import numpy as np
 import safetensors.numpy
 
 from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
-from amccore.evaluation import single_epoch
+from amccore.evaluation.scoring import single_epoch
 from amccore.features import feature_parameters
-from amccore.likelihood import likelihood_for
+from amccore.models.likelihood import likelihood_for
 from amccore.signals.condition import Signal
 
 

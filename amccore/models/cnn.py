@@ -15,7 +15,7 @@ from amccore.models.layers import (
     scaled,
 )
 from amccore.parameters import Settings
-from amccore.training import Network
+from amccore.training.network import Network
 
 
 def _cnn(task: Task, width: float, stride: int) -> nn.Module:

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from amccore.contract import Model, Task
-from amccore.losses import SupervisedLoss
 from amccore.models.layers import sample_parameters, scaled
 from amccore.parameters import Parameter, Settings
-from amccore.training import Network
+from amccore.training.losses import SupervisedLoss
+from amccore.training.network import Network
 
 
 class CooperativeCNN(nn.Module):

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from amccore.contract import Model, Task
 from amccore.features import IMAGES, feature_parameters
 from amccore.parameters import Parameter, Settings
-from amccore.seeding import seeded
-from amccore.training import REFLECT, Network, training_parameters
+from amccore.training.network import REFLECT, Network, training_parameters
+from amccore.training.seeding import seeded
 
 
 def custom_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:

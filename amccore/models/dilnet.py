@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amccore.contract import Model, Task
-from amccore.losses import chosen_loss, loss_parameters
 from amccore.models.attention import CBAM, CPAM, TDIA, NoAttention
 from amccore.models.layers import Downsample, sample_parameters
 from amccore.parameters import Parameter, Settings
-from amccore.training import Network
+from amccore.training.losses import chosen_loss, loss_parameters
+from amccore.training.network import Network
 
 CHANNELS = (128, 112, 80, 64, 32)
 HIDDEN_BLOCKS = len(CHANNELS) - 2

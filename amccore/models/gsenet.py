@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from amccore.contract import Model, Task
-from amccore.losses import SupervisedLoss
 from amccore.models.layers import convolution, image_parameters, pooled_output, scaled
 from amccore.parameters import Parameter, Settings
-from amccore.training import Network
+from amccore.training.losses import SupervisedLoss
+from amccore.training.network import Network
 
 # Channels of each inception block: 1x1; 3x3 reduction and 3x3; 5x5 reduction and 5x5; pooled 1x1.
 STAGES = (

@@ -9,7 +9,7 @@ import safetensors.numpy
 from scipy.spatial.distance import cdist
 
 from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
-from amccore.evaluation import single_epoch
+from amccore.evaluation.scoring import single_epoch
 from amccore.features import feature_parameters
 from amccore.inputs import in_pieces
 from amccore.parameters import Parameter, Settings

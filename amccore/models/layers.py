@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from amccore.features import IMAGES, feature_parameters
 from amccore.parameters import Parameter
-from amccore.training import REFLECT, training_parameters
+from amccore.training.network import REFLECT, training_parameters
 
 WIDTH = Parameter("width", 1.0, "scales every layer's channels", low=0.01, high=16)
 STRIDE = Parameter("stride", 8, "samples per time step after the first layer", low=1, high=1024)

@@ -11,7 +11,7 @@ from amccore.contract import Model, Task
 from amccore.features import feature_parameters
 from amccore.models.layers import WIDTH, glorot, scaled
 from amccore.parameters import Settings
-from amccore.training import Network, training_parameters
+from amccore.training.network import Network, training_parameters
 
 
 def _layer(inputs: int, outputs: int, size: tuple[int, int], pad: tuple[int, ...]) -> nn.Module:

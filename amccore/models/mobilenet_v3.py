@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from amccore.contract import Model, Task
 from amccore.models.layers import Residual, convolution, image_parameters, scaled
 from amccore.parameters import Settings
-from amccore.training import Network
+from amccore.training.network import Network
 
 # Kernel size, expanded and output channels, whether it has an SE block, and stride.
 _BLOCKS = (

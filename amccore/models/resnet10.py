@@ -18,7 +18,7 @@ from amccore.models.layers import (
     scaled,
 )
 from amccore.parameters import Settings
-from amccore.training import Network
+from amccore.training.network import Network
 
 
 def _resnet(task: Task, width: float, first_stride: int) -> nn.Module:

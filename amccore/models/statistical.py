@@ -9,7 +9,7 @@ from amccore.contract import Model, Task
 from amccore.features import feature_parameters
 from amccore.models.layers import WIDTH, scaled
 from amccore.parameters import Settings
-from amccore.training import Network, training_parameters
+from amccore.training.network import Network, training_parameters
 
 
 def _dense(*sizes: int) -> nn.Module:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dashboards.figures import spec as s
 from dashboards.sources import Study
-from study.selection import pareto_front
+from study.analysis.selection import pareto_front
 
 _COSTS = {"n_parameters": "Parameters", "macs": "MACs per frame"}
 

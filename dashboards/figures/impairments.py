@@ -7,7 +7,7 @@ import pandas as pd
 from amccore.signals.condition import IMPAIRMENTS
 from dashboards.figures import spec as s
 from dashboards.sources import Study
-from study.plan import digest, in_effect, signal_values
+from study.storage.plan import digest, in_effect, signal_values
 
 _MOST_PANELS = 12
 

@@ -11,7 +11,7 @@ from PIL import Image
 from amccore.features import IMAGES
 from dashboards.figures import spec as s
 from dashboards.sources import Study
-from study.plan import Arm
+from study.storage.plan import Arm
 
 _MOST_FIGURES = 4
 _SAMPLES_SHOWN = 128

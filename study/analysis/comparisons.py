@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from study.analysis.robustness import Matched, same_cells, shared
 from study.analysis.series import Curve, Series
 from study.analysis.statistics import ALPHA, Estimate, holm, paired_difference
-from study.plan import Plan
+from study.storage.plan import Plan
 
 
 @dataclass(frozen=True)

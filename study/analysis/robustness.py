@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from study.analysis.series import Curve, Series
 from study.analysis.statistics import Estimate, level_for, mean_accuracy, paired_difference
-from study.plan import in_effect
+from study.storage.plan import in_effect
 
 TARGET = 0.9
 

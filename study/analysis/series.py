@@ -6,9 +6,9 @@ from functools import cached_property
 
 from amccore.signals.condition import Signal
 from amccore.sources.conditions import Recorded, Source
-from study.plan import Arm, Cell, Plan, apart_from_level, digest
-from study.records import Run, Snapshot
-from study.selection import selected
+from study.analysis.selection import selected
+from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest
+from study.storage.records import Run, Snapshot
 
 
 def correct_of(arm: Arm, counts: tuple[int, ...]) -> int:

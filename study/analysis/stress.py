@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from study.analysis.selection import selected
 from study.analysis.statistics import Estimate, mean_accuracy, paired_difference
-from study.records import DROP, Finding, Snapshot, Stress
-from study.selection import selected
+from study.storage.records import DROP, Finding, Snapshot, Stress
 
 
 @dataclass(frozen=True)

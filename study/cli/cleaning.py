@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from study.analysis.selection import superseded
 from study.cli.terminal import say
-from study.folder import Folder
-from study.selection import superseded
-from study.store import Store
+from study.storage.folder import Folder
+from study.storage.store import Store
 
 
 def clean(path: Path) -> None:

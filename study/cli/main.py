@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from study.errors import BadInput, Stopped
-from study.stopping import Terminated, stoppable
+from study.system.stopping import Terminated, stoppable
 
 app = typer.Typer(
     help="Hyperparameter and robustness studies of radio modulation classifiers.",
@@ -117,7 +117,7 @@ def plan(
     """Check a study, and show its arms, runs and cost. Starts nothing."""
     with _plain_endings():
         from study.cli.planning import show_plan
-        from study.runner import prepare
+        from study.driver.running import prepare
 
         show_plan(prepare(study, out=out, address=address, overrides=overrides or [], size=size))
 

@@ -4,11 +4,11 @@ import math
 
 from amccore.models import MODELS
 from amccore.parameters import Parameter
+from study.analysis.selection import superseded
 from study.cli.terminal import duration, say, show_table
+from study.driver.running import Prepared
 from study.planning.estimate import planned_seconds
-from study.records import Snapshot
-from study.runner import Prepared
-from study.selection import superseded
+from study.storage.records import Snapshot
 
 _RECORD_BYTES = 30e3
 _DATABASE_BYTES = 3e6

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TextColumn
 
-from study.campaign import Campaign
 from study.cli.terminal import console, duration
+from study.driver.running import Prepared
 from study.planning.estimate import planned_seconds
-from study.runner import Prepared
+from study.scheduling.campaign import Campaign
 
 _SECONDS_BETWEEN_UPDATES = 1.0
 _SECONDS_BETWEEN_LINES = 30.0

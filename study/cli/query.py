@@ -14,8 +14,9 @@ import duckdb
 
 from study.cli.terminal import say, show_table
 from study.errors import BadInput
-from study.folder import Folder
-from study.tables.freshness import TABLES, ensure_tables
+from study.storage.folder import Folder
+from study.tables.freshness import TABLES
+from study.tables.refreshing import ensure_tables
 from study.tables.sql import connect
 
 _MOST_TABLE_ROWS = 500

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from dashboards.report import report_is_current, write_report
 from study.cli.terminal import say
-from study.folder import Folder
-from study.tables.freshness import ensure_tables
+from study.storage.folder import Folder
+from study.tables.refreshing import ensure_tables
 
 
 def show_report(path: Path) -> None:

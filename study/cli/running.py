@@ -10,9 +10,9 @@ from study.cli.planning import headline, show_superseded
 from study.cli.progress import watching
 from study.cli.status import Overview
 from study.cli.terminal import quoted, say
+from study.driver.running import Prepared, execute, prepare
 from study.errors import BadInput
-from study.folder import Folder
-from study.runner import Prepared, execute, prepare
+from study.storage.folder import Folder
 from study.views.follower import StaleView
 
 

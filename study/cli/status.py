@@ -8,8 +8,9 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from study.cli.terminal import say, short, show_table
-from study.folder import Folder
-from study.tables.freshness import ensure_tables, table_path
+from study.storage.folder import Folder
+from study.tables.freshness import table_path
+from study.tables.refreshing import ensure_tables
 
 _MOST_ROWS = 40
 _MOST_COLUMNS = 6

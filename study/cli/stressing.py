@@ -8,10 +8,10 @@ from dashboards.findings import percent
 from study.cli.reporting import refresh_report
 from study.cli.running import stale_views_told
 from study.cli.terminal import console, quoted, say, show_table
-from study.folder import Folder
-from study.results import Results
-from study.stress.campaign import StressCampaign
-from study.stress.running import read_request, stress
+from study.driver.stressing import read_request, stress
+from study.scheduling.stress import StressCampaign
+from study.storage.folder import Folder
+from study.tables.results import Results
 
 _SECONDS_BETWEEN_LINES = 30
 

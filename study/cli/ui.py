@@ -12,9 +12,9 @@ from dashboards import ui
 from study.analysis.series import final_runs
 from study.cli.terminal import say
 from study.errors import Stopped
-from study.folder import Folder, distinct_names
-from study.stopping import stoppable
-from study.store import Store
+from study.storage.folder import Folder, distinct_names
+from study.storage.store import Store
+from study.system.stopping import stoppable
 from study.views.database import sqlite_uri
 from study.views.entries import curves
 from study.views.tracking import Tracker

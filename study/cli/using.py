@@ -18,8 +18,8 @@ from amccore.sources.recordings import open_recording
 from study.cli.query import spreadsheet_text
 from study.cli.terminal import say, show_table
 from study.errors import BadInput
+from study.inference.loaded import Trained
 from study.spec.schema import explain
-from study.trained import Trained
 
 
 def classify_files(
@@ -75,7 +75,7 @@ def _show(found: list[dict[str, Any]], trained: Trained, output: str) -> None:
 
 
 def export_run(folder: Path, run: str | None, to: Path) -> None:
-    from study.export import export
+    from study.inference.export import export
 
     if to.suffix.lower() != ".onnx":
         raise BadInput(f"--to {to}: name a file that ends in .onnx")

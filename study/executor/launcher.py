@@ -16,8 +16,8 @@ from ray._private import ray_constants
 from ray._private.node import Node
 
 from study.errors import BadInput, Stopped
-from study.machine import Machine
-from study.stopping import endings_blocked, handlers_restored
+from study.system.machine import Machine
+from study.system.stopping import endings_blocked, handlers_restored
 
 _STARTS = 3
 _OBJECT_STORE_BYTES = 2 * 10**9

@@ -8,7 +8,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from study.version import FINGERPRINT
+from study.system.version import FINGERPRINT
 from study.worker.isolation import isolated
 from study.worker.messages import Crashed, Report, Waiting
 

@@ -19,9 +19,9 @@ from study.errors import BadInput, Stopped
 from study.executor.launcher import connected
 from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel, Worker
-from study.plan import Plan
-from study.stopping import handlers_restored
-from study.version import FINGERPRINT
+from study.storage.plan import Plan
+from study.system.stopping import handlers_restored
+from study.system.version import FINGERPRINT
 from study.worker.messages import Crashed, Job, Probe, Report, Waiting
 
 _FAILED_STARTS_PER_SLOT = 4

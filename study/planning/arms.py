@@ -9,7 +9,6 @@ from amccore.parameters import Parameter
 from amccore.sources.conditions import Trainable, frame_count
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
-from study.plan import Arm, Cell, Plan, apart_from_level, digest, in_effect, signal_values
 from study.planning.conditions import (
     Condition,
     read_domain,
@@ -23,6 +22,7 @@ from study.planning.spaces import MAX_ARMS
 from study.planning.stored import Files
 from study.spec.document import Document, suggestion
 from study.spec.schema import MAX_FRAMES, StudyFile
+from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest, in_effect, signal_values
 
 MAX_RUNS = 100_000
 MAX_SCORES = 5_000_000

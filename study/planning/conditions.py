@@ -13,10 +13,10 @@ from amccore.signals.condition import DRAWN_KEYS, ConditionError, Signal
 from amccore.sources.conditions import Source, Subset, Trainable
 from search_spaces import domains
 from search_spaces.domains import DomainError, Fixed, Grid, Range, Values
-from study.plan import digest, signal_values
 from study.planning.stored import SELECTING_KEYS, Files
 from study.spec.document import LEVEL_KEYS, Document, Key, suggestion
 from study.spec.schema import explain
+from study.storage.plan import digest, signal_values
 
 MAX_CONDITIONS = 10_000
 _SHAPE_KEYS = ("symbols", "samples_per_symbol", "tx", "rx")

@@ -8,8 +8,8 @@ from amccore.features import FEATURES
 from amccore.parameters import Settings
 from amccore.signals.condition import Signal
 from amccore.sources.conditions import frame_count
-from study.plan import Arm, Plan
 from study.planning.rehearsal import Measures
+from study.storage.plan import Arm, Plan
 
 _TRAINING_OVER_PREDICTING = 4.0
 _PROCESS_BYTES = 600e6

@@ -5,14 +5,14 @@ No edit could bring such runs back if they were superseded, so their study is re
 
 import torch
 
-from amccore.behaviour import network_inputs
+from amccore.checks.behaviour import network_inputs
 from amccore.models import task_for
 from amccore.models.custom import are_probabilities, custom_model
-from amccore.training import Network
-from study.plan import Arm, Plan, digest
+from amccore.training.network import Network
 from study.planning.history import History
 from study.plugins.loading import load_function
 from study.spec.document import Document
+from study.storage.plan import Arm, Plan, digest
 
 _OF_THE_SPLIT = ("signal.split_version", "signal.sizes", "signal.commonest", "validate")
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from amccore.behaviour import differences
-from study.plan import Arm, ModelSource, Plan
+from amccore.checks.behaviour import differences
+from study.analysis.selection import superseded
 from study.plugins.sources import version_of
-from study.records import Snapshot
-from study.selection import superseded
+from study.storage.plan import Arm, ModelSource, Plan
+from study.storage.records import Snapshot
 
 _FOLLOWING = ("search.condition", "signal.sizes", "signal.commonest")
 """These follow from other keys, which say more."""

@@ -8,12 +8,12 @@ from amccore.models import MODELS
 from amccore.parameters import Parameter
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
-from study.plan import ModelSource
 from study.planning import spaces
 from study.planning.conditions import read_domain
 from study.plugins.loading import locate, resolve
 from study.spec.document import Document, Key, suggestion
 from study.spec.schema import StudyFile
+from study.storage.plan import ModelSource
 from study.tables.columns import is_reserved
 
 

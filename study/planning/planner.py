@@ -1,8 +1,7 @@
 """From a checked study file to a plan that has been tried, and that follows on from its folder."""
 
-from amccore.behaviour import TRAINING_KEYS, differences
+from amccore.checks.behaviour import TRAINING_KEYS, differences
 from study.errors import BadInput
-from study.plan import Arm, Plan
 from study.planning.arms import make_plan
 from study.planning.estimate import Estimate, estimate
 from study.planning.format_1 import check_comparable
@@ -12,7 +11,8 @@ from study.planning.stored import Files
 from study.plugins.loading import resolve
 from study.spec.document import Document
 from study.spec.schema import StudyFile
-from study.version import FINGERPRINT
+from study.storage.plan import Arm, Plan
+from study.system.version import FINGERPRINT
 
 
 def plan_study(

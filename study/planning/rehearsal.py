@@ -12,14 +12,14 @@ from functools import cache, partial
 
 import torch
 
-from amccore.behaviour import (
+from amccore.checks.behaviour import (
     Behaviour,
     feature_behaviour,
     generator_behaviour,
     loop_behaviour,
     model_behaviour,
 )
-from amccore.conformance import check_network
+from amccore.checks.conformance import check_network
 from amccore.contract import Model
 from amccore.features import FEATURES, extract
 from amccore.models import build, task_for
@@ -27,7 +27,7 @@ from amccore.parameters import Settings
 from amccore.signals.condition import Signal
 from amccore.sources.conditions import Recorded, stand_ins
 from amccore.sources.receiver import check_scale
-from study.plan import Arm, Plan, Resources, digest
+from study.storage.plan import Arm, Plan, Resources, digest
 
 _VALUES_PER_TIMED_BATCH = 2**19
 _REFERENCE_SECONDS = 1e-3

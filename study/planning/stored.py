@@ -15,10 +15,10 @@ from amccore.sources.conditions import SPLITS, Recorded, Subset, Trainable, Tuni
 from amccore.sources.receiver import RECEIVER_VERSION
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import SPLIT_VERSION
-from study.plan import digest
 from study.spec.document import Document, Key, suggestion
 from study.spec.schema import StudyFile, explain
-from study.user_data import dataset_at, labelled_frames, sha256_of, splits_of
+from study.storage.plan import digest
+from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 
 SELECTING_KEYS = ("modulations", "snr_db")
 _RECORDING_KEYS = ("name", "recording", "label", *Tuning.model_fields)

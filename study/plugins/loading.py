@@ -19,7 +19,6 @@ from typing import Any
 from amccore.contract import Model
 from amccore.models import MODELS
 from amccore.models.custom import custom_model
-from study.plan import ModelSource, digest
 from study.plugins.sources import (
     OWN_PACKAGES,
     find_source,
@@ -27,6 +26,7 @@ from study.plugins.sources import (
     is_ours_or_standard,
     text_version,
 )
+from study.storage.plan import ModelSource, digest
 
 _ENTRY = "__entry__"
 """The module name of the file that a study names, whose own name need not be an identifier."""

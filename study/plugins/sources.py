@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from study.plan import ModelSource, digest
+from study.storage.plan import ModelSource, digest
 
 OWN_PACKAGES = ("amccore", "dashboards", "search_spaces", "study")
 

@@ -13,7 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from search_spaces import PRESETS
 from study.errors import BadInput
-from study.folder import as_path
+from study.storage.folder import as_path
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 50_000

@@ -14,8 +14,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from study.plan import Objective, Resources
 from study.spec.document import Document, suggestion
+from study.storage.plan import Objective, Resources
 
 MAX_SEEDS = 1000
 MAX_FRAMES = 10_000_000

@@ -10,12 +10,12 @@ import pyarrow as pa
 from amccore.sources.conditions import Subset, frame_count
 from study.analysis.comparisons import compare
 from study.analysis.robustness import Matched, robustness
+from study.analysis.selection import best_so_far, merit, pareto_front, selected, superseded
 from study.analysis.series import Curve, Series, all_series, correct_of, final_runs
 from study.analysis.statistics import Estimate, at_chance, mean_accuracy
 from study.analysis.stress import standing
-from study.plan import Arm, Cell
-from study.records import Run, Snapshot
-from study.selection import best_so_far, merit, pareto_front, selected, superseded
+from study.storage.plan import Arm, Cell
+from study.storage.records import Run, Snapshot
 from study.tables import columns as c
 from study.tables.columns import Row, Types
 from study.tables.stress import stress_row

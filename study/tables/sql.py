@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import duckdb
 
-from study.folder import Folder, distinct_names
+from study.storage.folder import Folder, distinct_names
 from study.tables.freshness import TABLES, table_path
 
 

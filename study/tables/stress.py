@@ -1,7 +1,7 @@
 """The rows of the stress table, without the columns of their arm."""
 
 from study.analysis.stress import confirmation
-from study.records import Finding, Stress
+from study.storage.records import Finding, Stress
 from study.tables.columns import Row, condition_values
 
 

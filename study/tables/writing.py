@@ -6,9 +6,9 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from study import files
-from study.folder import Folder
-from study.records import Snapshot
+from study.storage.folder import Folder
+from study.storage.records import Snapshot
+from study.system import files
 from study.tables.building import Builder
 from study.tables.freshness import CHECKSUM, STAMP, TABLES, checksum, is_current, mark, table_path
 

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 from alembic.script import ScriptDirectory
 
-from study import files
 from study.errors import BadInput
+from study.system import files
 
 
 def sqlite_uri(path: Path) -> str:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from study.analysis.series import correct_of
-from study.plan import Arm, Cell, Plan, digest
-from study.records import Run, Stress
+from study.storage.plan import Arm, Cell, Plan, digest
+from study.storage.records import Run, Stress
 from study.tables.columns import condition_values
 from study.tables.stress import stress_row
 

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from study.folder import Folder
-from study.stopping import endings_blocked
+from study.storage.folder import Folder
+from study.system.stopping import endings_blocked
 
 
 class StaleView(UserWarning):

@@ -9,11 +9,11 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.pool import StaticPool
 
-from study import files
-from study.folder import Folder
-from study.plan import MAXIMISED, Arm, Plan, digest
-from study.records import Run, Snapshot
-from study.search import directions, distribution
+from study.scheduling.search import directions, distribution
+from study.storage.folder import Folder
+from study.storage.plan import MAXIMISED, Arm, Plan, digest
+from study.storage.records import Run, Snapshot
+from study.system import files
 
 _STATES = {
     "running": TrialState.RUNNING,

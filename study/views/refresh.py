@@ -12,9 +12,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from study.errors import BadInput
-from study.folder import Folder
-from study.records import Snapshot
-from study.store import Store
+from study.storage.folder import Folder
+from study.storage.records import Snapshot
+from study.storage.store import Store
 
 _LEAST_PAUSE_SECONDS = 20.0
 _PAUSE_OVER_WORK = 150

@@ -19,12 +19,12 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.tracking import MlflowClient
 
-from study import files
+from study.analysis.selection import selected, superseded
 from study.analysis.stress import standing
-from study.plan import Plan, digest
-from study.records import Run, Snapshot, Stress
-from study.selection import selected, superseded
-from study.store import Store
+from study.storage.plan import Plan, digest
+from study.storage.records import Run, Snapshot, Stress
+from study.storage.store import Store
+from study.system import files
 from study.views.database import migrate, sqlite_uri
 from study.views.entries import EXPERIMENT_TAGS, Entry, entry, stress_entry
 

@@ -13,8 +13,8 @@ import numpy as np
 from filelock import FileLock
 from pydantic import ByteSize, TypeAdapter
 
-from study import files
 from study.errors import BadInput
+from study.system import files
 
 DEFAULT_GB = 4.0
 _LOCKS = 256

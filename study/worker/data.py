@@ -12,8 +12,8 @@ from amccore.signals.condition import Signal
 from amccore.signals.draws import bounds
 from amccore.signals.generation import block_size, generate
 from amccore.sources.conditions import Source, Trainable
-from study.plan import digest, signal_values
-from study.version import FINGERPRINT
+from study.storage.plan import digest, signal_values
+from study.system.version import FINGERPRINT
 from study.worker.cache import Cache, joined
 from study.worker.messages import Job
 from study.worker.stored import clearest_inputs, stored_examples

@@ -23,9 +23,9 @@ import psutil
 import torch
 import torch._dynamo  # Each run's first optimizer would spend seconds on importing this.
 
-from amccore.hardware import best_device
-from study.plan import Resources
-from study.stopping import ENDINGS
+from amccore.training.hardware import best_device
+from study.storage.plan import Resources
+from study.system.stopping import ENDINGS
 from study.worker.job import work
 from study.worker.messages import Crashed, Ended, Job, Probe, Report, Waiting
 from study.worker.stored import preload

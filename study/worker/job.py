@@ -10,10 +10,10 @@ from contextlib import nullcontext
 import numpy as np
 
 from amccore.contract import Classifier, Diverged, Step, Validation
-from amccore.evaluation import confusion
+from amccore.evaluation.scoring import confusion
 from amccore.models import build
 from study.plugins.loading import resolve
-from study.records import Counts
+from study.storage.records import Counts
 from study.worker.data import Data
 from study.worker.messages import Ended, Event, Fitted, Job, Probe, Report, Scored, Trained
 

@@ -7,8 +7,8 @@ from typing import Literal
 from amccore.contract import Cost, Epoch
 from amccore.sources.conditions import Trainable
 from search_spaces.space import Value
-from study.plan import Cell, ModelSource
-from study.records import Counts
+from study.storage.plan import Cell, ModelSource
+from study.storage.records import Counts
 
 
 @dataclass(frozen=True)

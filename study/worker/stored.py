@@ -14,11 +14,11 @@ from amccore.sources.conditions import Recorded, Subset, received, unit_power
 from amccore.sources.datasets import Dataset
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import Splits
-from study.plan import digest, signal_values
-from study.user_data import dataset_at, labelled_frames, sha256_of, splits_of
-from study.version import FINGERPRINT
+from study.storage.plan import digest, signal_values
+from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
 from study.worker.messages import Job, Probe
+from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 
 
 def stored_examples(job: Job, source: Subset | Recorded, split: str) -> Examples:

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from amccore import Signal, generate
-from amccore.likelihood import PointLikelihood, VectorLikelihood
+from amccore.models.likelihood import PointLikelihood, VectorLikelihood
 from amccore.signals.modulation import MODULATIONS
 
 PAPER = {"modulations": list(MODULATIONS)[:8], "symbols": 1000}

@@ -5,10 +5,10 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy, pad
 
-from amccore.cost import network_cost
-from amccore.losses import SupervisedLoss
 from amccore.models.attention import SlidingInteraction
 from amccore.models.gsenet import GSENet, SqueezeExcitation
+from amccore.training.cost import network_cost
+from amccore.training.losses import SupervisedLoss
 
 
 @pytest.fixture(autouse=True)

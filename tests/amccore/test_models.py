@@ -8,11 +8,11 @@ import torch
 
 from amccore import Signal, generate
 from amccore.contract import Diverged, Examples, Validation
-from amccore.evaluation import accuracy, confusion
+from amccore.evaluation.scoring import accuracy, confusion
 from amccore.features import extract
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
-from amccore.training import Network
+from amccore.training.network import Network
 
 SIGNAL = Signal(modulations=["bpsk", "qpsk", "16qam"], symbols=256, snr_db=12)
 SMALL = {"pixels": 32, "width": 0.125, "epochs": 3, "batch_size": 12, "lr": 3e-3}

@@ -13,9 +13,9 @@ from dashboards.latex import escaped
 from dashboards.report import report_is_current, write_report
 from dashboards.sources import Study
 from study import load
-from study.folder import Folder
-from study.store import Store
-from study.tables.freshness import ensure_tables
+from study.storage.folder import Folder
+from study.storage.store import Store
+from study.tables.refreshing import ensure_tables
 from study.views.database import sqlite_uri
 from study.views.tracking import Tracker
 from tests.support import MODEL, browser_page, drive, parameters, stressed, write_study

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from search_spaces import PRESETS
-from study.folder import Folder
 from study.spec.document import read
+from study.storage.folder import Folder
 from study.tables.sql import connect
 from tests.support import ROOT, drive, plan_of
 

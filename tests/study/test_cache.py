@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from study import BadInput
-from study.runner import driving, prepare
-from study.user_data import sha256_of
+from study.driver.running import driving, prepare
 from study.worker import data
 from study.worker.cache import Cache
+from study.worker.user_data import sha256_of
 from tests.support import write_study
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from dashboards.report import write_report
 from study import load
-from study.campaign import MAX_CRASHES
-from study.folder import Folder
-from study.runner import driving, prepare
+from study.driver.running import driving, prepare
+from study.scheduling.campaign import MAX_CRASHES
+from study.storage.folder import Folder
 from study.worker import data
 from study.worker.job import work
 from tests.support import MODEL, STUDY, assert_same_tables, drive, parameters, write_study

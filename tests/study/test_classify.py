@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from amccore import Signal, generate
 from study import BadInput
 from study.cli.main import app
-from study.runner import prepare
+from study.driver.running import prepare
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air, raw
 from tests.support import drive, parameters, write_study
 

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from study import load, load_classifier
-from study.folder import Folder
-from study.runner import driving, prepare
-from study.store import Store
+from study.driver.running import driving, prepare
+from study.storage.folder import Folder
+from study.storage.store import Store
 from study.views.tracking import Tracker
 from study.worker.job import work
 from tests.support import ask, assert_same_tables, call, drive, records, write_study

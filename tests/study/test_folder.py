@@ -12,10 +12,10 @@ import pytest
 
 from dashboards.report import write_report
 from study import BadInput, load, load_classifier
-from study.campaign import Campaign
-from study.folder import FORMAT, Folder
-from study.runner import driving, prepare
-from study.store import Store
+from study.driver.running import driving, prepare
+from study.scheduling.campaign import Campaign
+from study.storage.folder import FORMAT, Folder
+from study.storage.store import Store
 from study.tables.freshness import TABLES
 from study.views.optuna_db import write_optuna_db
 from study.views.tracking import Tracker

@@ -4,8 +4,8 @@ import pytest
 
 from amccore import generate
 from study import BadInput, load_classifier
-from study.export import export
-from study.runner import prepare
+from study.driver.running import prepare
+from study.inference.export import export
 from tests.support import drive, write_study
 
 NET = """

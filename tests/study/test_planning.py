@@ -1,8 +1,8 @@
 import pytest
 
 from study import BadInput
-from study.machine import Machine
-from study.runner import prepare
+from study.driver.running import prepare
+from study.system.machine import Machine
 from tests.support import MODEL, STUDY, parameters, write_study
 
 SMALL = {"pixels": 16, "width": 0.05}

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from amccore.contract import Epoch
-from study.records import Run
-from study.runner import prepare
-from study.search import Search
+from study.driver.running import prepare
+from study.scheduling.search import Search
+from study.storage.records import Run
 from tests.support import parameters, write_study
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from study.executor import slots
-from study.plan import Resources
+from study.storage.plan import Resources
 
 CPU, GPU = {"CPU": 4.0}, {"CPU": 8.0, "GPU": 1.0}
 

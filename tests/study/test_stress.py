@@ -6,9 +6,9 @@ from scipy import optimize, special, stats
 from amccore import Signal
 from study import BadInput, load
 from study.analysis.stress import confirmation
-from study.records import Finding
-from study.stress.running import read_request
-from study.stress.searches import limit_of, worst_condition
+from study.driver.stressing import read_request
+from study.scheduling.stress_searches import limit_of, worst_condition
+from study.storage.records import Finding
 from tests.support import amcstudy, ask, drive, stressed, write_study
 
 PLAIN = Signal(modulations=["bpsk"], symbols=1, snr_db=0)

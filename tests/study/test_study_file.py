@@ -3,7 +3,7 @@
 import pytest
 
 from study import BadInput
-from study.runner import prepare
+from study.driver.running import prepare
 
 FILE = """\
 name: mine

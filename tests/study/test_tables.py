@@ -12,7 +12,7 @@ from dashboards.findings import findings
 from dashboards.report import write_report
 from dashboards.sources import Study
 from study import load
-from study.folder import Folder
+from study.storage.folder import Folder
 from study.tables import columns
 from study.tables.freshness import TABLES
 from tests.support import STUDY, call, parameters, write_study

@@ -10,8 +10,8 @@ import pytest
 from mlflow.tracking import MlflowClient
 
 import study
-from study.folder import Folder
-from study.store import Store
+from study.storage.folder import Folder
+from study.storage.store import Store
 from study.views.database import sqlite_uri
 from study.views.follower import StaleView
 from study.views.tracking import Tracker

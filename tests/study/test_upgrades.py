@@ -13,9 +13,14 @@ from tests.support import ROOT, drive, write_study
 EDITS = {
     "a model": ("amccore/models/statistical.py", "nn.SiLU()", "nn.ReLU()", {"pointset"}),
     "a feature": ("amccore/features/samples.py", "power = 2 *", "power = 3 *", {"cnn"}),
-    "the loop": ("amccore/training.py", "_SHARE = 0.05", "_SHARE = 0.5", {"cnn", "pointset"}),
+    "the loop": (
+        "amccore/training/network.py",
+        "_SHARE = 0.05",
+        "_SHARE = 0.5",
+        {"cnn", "pointset"},
+    ),
     "a schedule": (
-        "amccore/training.py",
+        "amccore/training/network.py",
         "return peak\n",
         "return peak / 9\n",
         {"cnn", "pointset"},

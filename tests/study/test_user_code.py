@@ -7,7 +7,7 @@ import torch
 
 from amccore import generate
 from study import BadInput, load_classifier
-from study.runner import prepare
+from study.driver.running import prepare
 from study.worker.job import work
 from tests.support import drive, write_study
 

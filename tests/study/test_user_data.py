@@ -15,10 +15,10 @@ from amccore.sources.conditions import SPLITS
 from dashboards.report import write_report
 from study import BadInput, load
 from study.analysis.statistics import wilson
-from study.folder import Folder
-from study.runner import prepare
-from study.user_data import labelled_frames
+from study.driver.running import prepare
+from study.storage.folder import Folder
 from study.worker.stored import stored_examples
+from study.worker.user_data import labelled_frames
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air, write_sigmf
 from tests.support import MODEL, drive, parameters, write_study
 

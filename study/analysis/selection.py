@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from search_spaces.space import Value
-from study.plan import MAXIMISED, Arm, Plan, digest
-from study.records import Run, Snapshot
+from study.storage.plan import MAXIMISED, Arm, Plan, digest
+from study.storage.records import Run, Snapshot
 
 
 def merit(plan: Plan, run: Run) -> tuple[float, ...]:

@@ -16,7 +16,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from study.errors import BadInput
-from study.files import LEFTOVERS
+from study.system.files import LEFTOVERS
 
 FORMAT = 2
 

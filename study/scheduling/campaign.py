@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from search_spaces.space import Value
-from study import files, selection
-from study.plan import MAXIMISED, Arm
-from study.records import Run
-from study.search import Search
-from study.store import Store
+from study.analysis import selection
+from study.scheduling.search import Search
+from study.storage.plan import MAXIMISED, Arm
+from study.storage.records import Run
+from study.storage.store import Store
+from study.system import files
 from study.worker.messages import Ended, Fitted, Job, Report, Scored, Trained
 
 MAX_CRASHES = 3

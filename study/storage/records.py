@@ -9,7 +9,7 @@ from pydantic import Field
 from amccore.contract import Epoch
 from amccore.signals.condition import Signal
 from search_spaces.space import Value
-from study.plan import FileName, Frozen, Objective, Plan
+from study.storage.plan import FileName, Frozen, Objective, Plan
 
 Status = Literal["running", "complete", "pruned", "diverged", "failed"]
 Counts = tuple[int, ...]

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from amccore.signals.condition import Signal
 from amccore.signals.draws import median
 from study.analysis.series import correct_of, final_runs
-from study.campaign import MAX_CRASHES
 from study.errors import Stopped
-from study.plan import Arm, Cell, digest
-from study.records import Finding, Request, Run, Stress
-from study.store import Store
-from study.stress.searches import Search, limit_of, worst_condition
+from study.scheduling.campaign import MAX_CRASHES
+from study.scheduling.stress_searches import Search, limit_of, worst_condition
+from study.storage.plan import Arm, Cell, digest
+from study.storage.records import Finding, Request, Run, Stress
+from study.storage.store import Store
 from study.worker.messages import Ended, Job, Probe, Report, Scored
 
 FIRST_PROBING_SEED = 20_000

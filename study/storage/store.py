@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from study import files
 from study.errors import BadInput
-from study.folder import Folder, sealed, stamp_of
-from study.plan import Plan
-from study.records import Run, Snapshot, Stress
+from study.storage.folder import Folder, sealed, stamp_of
+from study.storage.plan import Plan
+from study.storage.records import Run, Snapshot, Stress
+from study.system import files
 
 _Record = TypeVar("_Record", bound=BaseModel)
 

@@ -17,8 +17,8 @@ from optuna.trial import FrozenTrial, TrialState
 from amccore.streams import seed_for
 from search_spaces.domains import Values
 from search_spaces.space import Dimension, Value
-from study.plan import MAXIMISED, Arm, Plan, digest
-from study.records import Run
+from study.storage.plan import MAXIMISED, Arm, Plan, digest
+from study.storage.records import Run
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 

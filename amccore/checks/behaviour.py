@@ -17,12 +17,12 @@ from amccore.contract import Classifier, Examples, Model, Task, Validation
 from amccore.features import FEATURES, IMAGES, extract
 from amccore.models import build
 from amccore.parameters import Settings, with_defaults
-from amccore.seeding import seeded
 from amccore.signals.condition import Signal
 from amccore.signals.generation import generate
 from amccore.sources.conditions import Trainable, received
 from amccore.streams import random_bits, stream
-from amccore.training import Network, training_parameters
+from amccore.training.network import Network, training_parameters
+from amccore.training.seeding import seeded
 
 Behaviour = dict[str, tuple[float, ...]]
 """Folders keep these, so what a key measures never changes; a new measure gets a new key."""

@@ -14,14 +14,14 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from amccore.batches import as_batch
 from amccore.features import recipe
 from amccore.signals.condition import Signal
 from amccore.sources.conditions import stand_ins
-from amccore.training import Network
-from study import files
+from amccore.training.batches import as_batch
+from amccore.training.network import Network
 from study.errors import BadInput, Stopped
-from study.trained import Trained
+from study.inference.loaded import Trained
+from study.system import files
 
 _TOLERANCE = 1e-3
 """Of the largest logit."""

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from amccore.behaviour import network_inputs
+from amccore.checks.behaviour import network_inputs
 from amccore.contract import Diverged, Examples, Model, Task, Validation
 from amccore.parameters import Settings
-from amccore.seeding import seeded
-from amccore.training import Network
+from amccore.training.network import Network
+from amccore.training.seeding import seeded
 
 _FRAMES = 3
 """Not the two that a network is built with, so that a fixed batch size shows."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def _fingerprint() -> str:
-    root, found = Path(__file__).parent.parent, hashlib.sha256()
+    root, found = Path(__file__).parents[2], hashlib.sha256()
     for package in ("amccore", "search_spaces", "study"):
         for path in sorted((root / package).rglob("*.py")):
             found.update(path.read_text("utf-8").encode())

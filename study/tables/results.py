@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from study.folder import Folder
-from study.tables.freshness import ensure_tables, table_path
+from study.storage.folder import Folder
+from study.tables.freshness import table_path
+from study.tables.refreshing import ensure_tables
 
 
 class Results:

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from pydantic import ValidationError
 
 from amccore.signals.condition import IMPAIRMENTS, Signal
+from study.driver.running import chatter_to
 from study.errors import BadInput
-from study.folder import Folder
-from study.machine import Machine
-from study.manifest import check_generator
 from study.planning.planner import check_weights_apply
-from study.records import Ranges, Request
-from study.runner import chatter_to
+from study.scheduling.stress import StressCampaign
 from study.spec.document import suggestion
 from study.spec.schema import explain
-from study.store import Store
-from study.stress.campaign import StressCampaign
+from study.storage.folder import Folder
+from study.storage.manifest import check_generator
+from study.storage.records import Ranges, Request
+from study.storage.store import Store
+from study.system.machine import Machine
 from study.views.follower import following
 
 DEFAULT_RANGES: Ranges = {

@@ -10,14 +10,14 @@ from amccore.parameters import with_defaults
 from amccore.signals.condition import Signal
 from amccore.signals.draws import bounds
 from amccore.sources.conditions import Subset, received, unit_power
+from study.analysis.selection import merit, selected
 from study.errors import BadInput
-from study.folder import Folder
 from study.planning.planner import check_weights_apply
 from study.plugins.loading import resolve
-from study.records import Run, Snapshot
-from study.selection import merit, selected
 from study.spec.document import suggestion
-from study.store import Store
+from study.storage.folder import Folder
+from study.storage.records import Run, Snapshot
+from study.storage.store import Store
 
 _SAMPLES_AT_ONCE = 2**18
 _LEAST_POWER = 0.5

@@ -126,7 +126,7 @@ class Arm(Frozen):
     tuned_by: str | None
     """The arm whose search this one uses: itself, or the one under `search.condition`."""
     behaviour: dict[str, tuple[float, ...]] = Field(default_factory=dict)
-    """What its code computes, as `amccore.behaviour` measures it. Format 1 has none."""
+    """What its code computes, as `amccore.checks.behaviour` measures it. Format 1 has none."""
     fingerprint: str = ""
     """Of the last amcstudy that was found to behave so."""
 

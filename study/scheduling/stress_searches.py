@@ -7,7 +7,7 @@ import optuna
 
 from amccore.signals.condition import Signal
 from amccore.signals.draws import median
-from study.records import DROP, Finding, Ranges
+from study.storage.records import DROP, Finding, Ranges
 
 _SCANNED = 8
 _PRECISION = 0.05

@@ -9,17 +9,17 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from amccore.batches import Feed, as_batch, reflect
 from amccore.contract import Cost, Diverged, Epoch, Examples, Task, Validation
-from amccore.cost import network_cost
-from amccore.evaluation import accuracy
+from amccore.evaluation.scoring import accuracy
 from amccore.features import IMAGES
-from amccore.hardware import best_precision
 from amccore.inputs import Inputs
-from amccore.losses import SupervisedLoss
 from amccore.parameters import Parameter, Settings
-from amccore.seeding import seeded
 from amccore.signals.condition import Signal
+from amccore.training.batches import Feed, as_batch, reflect
+from amccore.training.cost import network_cost
+from amccore.training.hardware import best_precision
+from amccore.training.losses import SupervisedLoss
+from amccore.training.seeding import seeded
 
 _WARM_UP_SHARE = 0.05
 _VALUES_PER_EVALUATION_BATCH = 2**19

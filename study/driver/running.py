@@ -8,19 +8,20 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from study.campaign import Campaign
 from study.errors import Stopped
-from study.folder import Folder, as_path
-from study.machine import Machine
-from study.manifest import check_generator, write_manifest, write_study_file
-from study.plan import Plan, Resources
 from study.planning.estimate import Estimate
 from study.planning.history import History
 from study.planning.planner import plan_study
 from study.planning.stored import Files
-from study.records import Snapshot
+from study.scheduling.campaign import Campaign
 from study.spec import document, schema
-from study.store import Store
+from study.spec.writing import write_study_file
+from study.storage.folder import Folder, as_path
+from study.storage.manifest import check_generator, write_manifest
+from study.storage.plan import Plan, Resources
+from study.storage.records import Snapshot
+from study.storage.store import Store
+from study.system.machine import Machine
 from study.views.follower import following
 from study.worker.cache import Cache
 

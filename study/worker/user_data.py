@@ -16,8 +16,8 @@ from amccore.sources.datasets import Dataset
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
 from amccore.sources.splits import PROJECTIONS, Splits, fingerprints
-from study.plan import digest
-from study.version import FINGERPRINT
+from study.storage.plan import digest
+from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
 
 

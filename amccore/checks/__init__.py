@@ -1,0 +1,1 @@
+"""Trying code on a few frames, before a study relies on it."""

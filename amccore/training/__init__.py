@@ -1,0 +1,1 @@
+"""Training networks: the loop, and the losses, optimizers and augmentations that it is made of."""

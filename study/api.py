@@ -1,0 +1,46 @@
+"""The functions that a program calls."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from study.inference.loaded import Trained
+    from study.tables.results import Results
+
+from study.system.stopping import stoppable
+
+# The imports are inside the functions because importing any module of the package runs this file,
+# and most commands must start without torch.
+
+
+def run(
+    study: str | PathLike[str],
+    *,
+    out: str | PathLike[str] = "results",
+    address: str | None = None,
+    overrides: Sequence[str] = (),
+    size: str | None = None,
+    retry_failed: bool = False,
+) -> "Results":
+    """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
+    from study.driver.running import execute, prepare
+
+    with stoppable():
+        prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
+        execute(prepared, retry_failed=retry_failed)
+    return load(prepared.folder)
+
+
+def load(folder: str | PathLike[str]) -> "Results":
+    """The tables of a study folder."""
+    from study.tables.results import Results
+
+    return Results(folder)
+
+
+def load_classifier(folder: str | PathLike[str], run: str | None = None) -> "Trained":
+    """A final run by its id; or, of a method or the only arm, the seed that validated best."""
+    from study.inference.loaded import Trained
+
+    return Trained(folder, run)

@@ -1,0 +1,1 @@
+"""The process that runs a study: it plans, starts the workers and keeps the views current."""

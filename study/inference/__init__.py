@@ -1,0 +1,1 @@
+"""Using a study's trained models."""

@@ -1,0 +1,1 @@
+"""Which job is next, and what each report does to the records."""

@@ -1,0 +1,1 @@
+"""A study's folder, and the plan and the records in it."""

@@ -1,1 +1,0 @@
-"""Finding where a study's winners break."""

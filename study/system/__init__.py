@@ -1,0 +1,1 @@
+"""What the operating system and the installation provide: files, signals, limits and versions."""
