@@ -10,7 +10,7 @@ from amccore.contract import Cost, Epoch
 from benchmarks.measuring import Figure, scratch, study_file
 from study.driver.running import driving, execute, prepare
 from study.scheduling.campaign import Campaign
-from study.worker.messages import Report, Trained
+from study.worker.messages import EpochEnded, Report
 
 _MODEL = """
 from torch import nn
@@ -89,6 +89,7 @@ def _commit_seconds(checkpoint: bytes, epochs: int = 10) -> float:
         for number in range(1, epochs + 1):
             epoch = Epoch(number, 1.0, 0.5, 1.0, 0.5, None, True, 1.0)
             campaign.commit(
-                job.run_id, Report(Trained(epoch, checkpoint, Cost(1, 1), "cpu", "float32"), "", 1)
+                job.run_id,
+                Report(EpochEnded(epoch, checkpoint, Cost(1, 1), "cpu", "float32"), "", 1),
             )
         return (time.perf_counter() - started) / epochs

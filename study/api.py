@@ -5,7 +5,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from study.inference.loaded import Trained
+    from study.inference.loaded import LoadedClassifier
     from study.tables.results import Results
 
 from study.system.stopping import stoppable
@@ -39,8 +39,8 @@ def load(folder: str | PathLike[str]) -> "Results":
     return Results(folder)
 
 
-def load_classifier(folder: str | PathLike[str], run: str | None = None) -> "Trained":
+def load_classifier(folder: str | PathLike[str], run: str | None = None) -> "LoadedClassifier":
     """A final run by its id; or, of a method or the only arm, the seed that validated best."""
-    from study.inference.loaded import Trained
+    from study.inference.loaded import LoadedClassifier
 
-    return Trained(folder, run)
+    return LoadedClassifier(folder, run)

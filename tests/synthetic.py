@@ -7,7 +7,7 @@ import numpy as np
 from amccore.contract import Cost, Epoch
 from study.driver.running import driving, prepare
 from study.worker.data import Data
-from study.worker.messages import Ended, Fitted, Report, Scored, Trained
+from study.worker.messages import Ended, EpochEnded, Fitted, Report, Scored
 
 
 def fill(path, out, accuracy, *, fails=lambda job: None):
@@ -29,7 +29,7 @@ def _events(job, accuracy, failure):
     for number in range(1, epochs + 1):
         reached = accuracy(job, job.signal) * (number / epochs) ** 0.3
         epoch = Epoch(number, 1 - reached, reached, 1 - reached, reached, reached, True, 1.0)
-        yield Trained(epoch, b"", cost, "cpu", "float32")
+        yield EpochEnded(epoch, b"", cost, "cpu", "float32")
     if job.final:
         samples = io.BytesIO()
         np.savez(samples, inputs=Data(job).samples() if job.seed == 0 else [])

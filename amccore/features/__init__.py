@@ -25,7 +25,7 @@ class Feature:
 
 
 FEATURES = {
-    "iq": Feature(samples.iq_rails, any_scale=True),
+    "iq": Feature(samples.iq_components, any_scale=True),
     "kd": Feature(images.kd_image, ("pixels", "extent", "colour_scale"), costly=True),
     "constellation": Feature(images.constellation_image, ("pixels", "extent")),
     "density": Feature(images.density_image, ("pixels", "extent"), costly=True),

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def iq_rails(iq: np.ndarray) -> np.ndarray:
+def iq_components(iq: np.ndarray) -> np.ndarray:
     """float32 (frames, rx, 2, samples): I and Q, each frame scaled to unit power as by an AGC."""
     rails = np.stack([iq.real, iq.imag], axis=2)
     power = 2 * np.mean(np.square(rails), axis=(1, 2, 3), keepdims=True)

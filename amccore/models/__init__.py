@@ -21,7 +21,7 @@ from amccore.models import (
     statistical,
 )
 from amccore.parameters import Settings
-from amccore.sources.conditions import Trainable, stand_ins
+from amccore.sources.conditions import Trainable, dummy_frames
 
 MODELS: dict[str, Model] = {
     "gsenet": gsenet.MODEL,
@@ -45,7 +45,7 @@ MODELS: dict[str, Model] = {
 
 def task_for(signal: Trainable, settings: Settings, **options: Any) -> Task:
     """`options` are the other fields of the task: `seed`, `device` and `step`."""
-    return Task(signal, extract(stand_ins(signal, 1), settings).shape[1:], **options)
+    return Task(signal, extract(dummy_frames(signal, 1), settings).shape[1:], **options)
 
 
 def build(model: Model, signal: Trainable, settings: Settings, **options: Any) -> Classifier:

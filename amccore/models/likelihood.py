@@ -12,7 +12,7 @@ from scipy import sparse, special
 from amccore.signals.condition import Signal
 from amccore.signals.draws import Between, OneOf, Quantity, at_quantiles
 from amccore.signals.modulation import MODULATIONS
-from amccore.signals.noise import share_above
+from amccore.signals.noise import survival_function
 
 MAX_VECTORS = 256
 MAX_HYPOTHESES = 30_000
@@ -106,7 +106,7 @@ class PointLikelihood:
 
 def _bin_shares(beta: float, edges: np.ndarray) -> np.ndarray:
     """The share of unit noise between successive edges, exact also far out in either tail."""
-    tails = share_above(beta, np.abs(edges))
+    tails = survival_function(beta, np.abs(edges))
     low, high = tails[:, :-1], tails[:, 1:]
     straddles = (edges[:, :-1] < 0) & (edges[:, 1:] > 0)
     return np.asarray(np.where(straddles, 1 - low - high, np.abs(low - high)))

@@ -42,7 +42,7 @@ def quantile(beta: float, shares: np.ndarray) -> np.ndarray:
     return np.asarray(np.sign(shares - 0.5) * np.exp(log_size + _log_scale(beta)))
 
 
-def share_above(beta: float, values: np.ndarray) -> np.ndarray:
+def survival_function(beta: float, values: np.ndarray) -> np.ndarray:
     """The share of the noise that lies above each of `values`, which are 0 or more."""
     with np.errstate(divide="ignore", over="ignore"):
         log_size = np.log(values) - _log_scale(beta)

@@ -8,23 +8,23 @@ import soxr
 from amccore.signals.pulse import phasor
 from amccore.sources import SourceError
 from amccore.sources.captures import Recording
-from amccore.sources.conditions import Tuning
+from amccore.sources.conditions import ReceiverSettings
 from amccore.sources.parts import Part
 
 
 def baseband(
-    recording: Recording, part: Part, tuning: Tuning, rx: int, wanted: float
+    recording: Recording, part: Part, settings: ReceiverSettings, rx: int, wanted: float
 ) -> np.ndarray:
     """complex64 (rx, samples) at `wanted` samples a second, with the part's carrier at 0 Hz."""
     rate, carrier = recording.sample_rate or 1.0, part.carrier or 0.0
-    first = _antennas(next(recording.blocks(part.start, part.start + 1)), tuning.channels, rx)
+    first = _antennas(next(recording.blocks(part.start, part.start + 1)), settings.channels, rx)
     # Real samples hold a mirror image beyond 0 Hz and half their rate, which must not get in.
     band = rate if np.iscomplexobj(first) else 2 * min(carrier, rate / 2 - carrier)
     if not np.iscomplexobj(first) and part.carrier is None:
         raise SourceError("has real samples, so the signal is on a carrier; give `carrier`")
-    if abs(carrier) > rate / 2 or band <= 0 or band < (tuning.symbol_rate or 0):
+    if abs(carrier) > rate / 2 or band <= 0 or band < (settings.symbol_rate or 0):
         raise SourceError(
-            f"cannot hold {tuning.symbol_rate or 0:g} symbols a second at {carrier:g} Hz with "
+            f"cannot hold {settings.symbol_rate or 0:g} symbols a second at {carrier:g} Hz with "
             f"{rate:g} samples a second; all three are in Hz, and the carrier counts from the "
             "middle of a complex recording"
         )
@@ -33,7 +33,7 @@ def baseband(
         done = 0
         for block in recording.blocks(part.start, part.stop):
             rotation = phasor(-2 * np.pi * carrier / rate * np.arange(done, done + len(block)))
-            yield _antennas(block, tuning.channels, rx) * rotation[:, None]
+            yield _antennas(block, settings.channels, rx) * rotation[:, None]
             done += len(block)
 
     narrow = min(band, wanted)

@@ -15,10 +15,18 @@ Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class _Value(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+    """An alias is a field's name in stored plans and in ids."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        ser_json_inf_nan="strings",
+        serialize_by_alias=True,
+        validate_by_name=True,
+    )
 
 
-class Tuning(_Value):
+class ReceiverSettings(_Value):
     """What a user says of a recording. Rates and the carrier are in Hz."""
 
     symbol_rate: Rate | None = None
@@ -65,7 +73,7 @@ class Subset(Stored):
 
     split: tuple[float, float, float]
     split_seed: int
-    commonest: int
+    majority_count: int = Field(alias="commonest")
     """Validation frames of the class that has the most."""
     split_version: int = 1
     """The `SPLIT_VERSION` that chose its frames."""
@@ -74,7 +82,7 @@ class Subset(Stored):
 class Recorded(Stored):
     """The frames of a recording, all for testing."""
 
-    tuning: Tuning
+    receiver: ReceiverSettings = Field(alias="tuning")
     label: str | None
     """Of all of it; None where its annotations give the labels."""
     receiver_version: int = 1
@@ -98,7 +106,7 @@ def received(iq: np.ndarray, trained: Trainable) -> Frames:
     return Frames(iq, *unknown, getattr(trained, "samples_per_symbol", None))
 
 
-def stand_ins(source: Trainable, count: int) -> Frames:
+def dummy_frames(source: Trainable, count: int) -> Frames:
     """Frames of the right shape to try a model on, made without any file."""
     if isinstance(source, Signal):
         return generate(source.model_copy(update={"modulations": source.modulations[:1]}), count)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
 from amccore.sources.captures import Annotation, Capture, Recording
-from amccore.sources.conditions import Tuning
+from amccore.sources.conditions import ReceiverSettings
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,21 @@ class Part:
     label: str = ""
 
 
-def whole_parts(recording: Recording, tuning: Tuning) -> list[Part]:
+def whole_parts(recording: Recording, settings: ReceiverSettings) -> list[Part]:
     """One part for each capture that was tuned to the signal."""
     captures = recording.captures
-    _check_carrier_is_clear(recording, tuning, captures)
-    parts = [Part(each.start, each.stop, _carrier(recording, tuning, each)) for each in captures]
-    if not _is_radio_frequency(recording, tuning.carrier):
+    _check_carrier_is_clear(recording, settings, captures)
+    parts = [Part(each.start, each.stop, _carrier(recording, settings, each)) for each in captures]
+    if not _is_radio_frequency(recording, settings.carrier):
         return parts
-    reach = ((recording.sample_rate or 0) - (tuning.symbol_rate or 0)) / 2
+    reach = ((recording.sample_rate or 0) - (settings.symbol_rate or 0)) / 2
     # Where no capture holds the signal, mixing down refuses the carrier with the reason.
     return [part for part in parts if abs(part.carrier or 0) <= reach] or parts
 
 
-def annotated_parts(recording: Recording, tuning: Tuning, classes: Sequence[str]) -> list[Part]:
+def annotated_parts(
+    recording: Recording, settings: ReceiverSettings, classes: Sequence[str]
+) -> list[Part]:
     """The annotations, cut at each retune and labelled with one of `classes`; none counts twice."""
     if not recording.annotations:
         raise SourceError("has no annotations with a core:label; give its `label`")
@@ -47,11 +49,11 @@ def annotated_parts(recording: Recording, tuning: Tuning, classes: Sequence[str]
                 f"({', '.join(classes)})"
             )
         spanned = [c for c in recording.captures if c.start < note.stop and note.start < c.stop]
-        if tuning.carrier is not None:
-            _check_carrier_is_clear(recording, tuning, recording.captures)
+        if settings.carrier is not None:
+            _check_carrier_is_clear(recording, settings, recording.captures)
         elif note.band is None or not _is_radio_frequency(recording, sum(note.band) / 2):
-            _check_carrier_is_clear(recording, tuning, spanned)
-        parts += [_annotated(recording, tuning, replace(note, label=name), c) for c in spanned]
+            _check_carrier_is_clear(recording, settings, spanned)
+        parts += [_annotated(recording, settings, replace(note, label=name), c) for c in spanned]
     return _without_overlaps(parts)
 
 
@@ -60,25 +62,25 @@ def _is_radio_frequency(recording: Recording, hertz: float | None) -> bool:
     return abs(hertz or 0) > (recording.sample_rate or float("inf")) / 2
 
 
-def _carrier(recording: Recording, tuning: Tuning, capture: Capture) -> float | None:
-    if tuning.carrier is None or not _is_radio_frequency(recording, tuning.carrier):
-        return tuning.carrier
+def _carrier(recording: Recording, settings: ReceiverSettings, capture: Capture) -> float | None:
+    if settings.carrier is None or not _is_radio_frequency(recording, settings.carrier):
+        return settings.carrier
     if capture.frequency is None and any(each.frequency for each in recording.captures):
         raise SourceError(
             f"has no core:frequency for its capture at sample {capture.start:,}, so the carrier "
             "cannot be found there; add it"
         )
-    return tuning.carrier - (capture.frequency or 0)
+    return settings.carrier - (capture.frequency or 0)
 
 
 def _check_carrier_is_clear(
-    recording: Recording, tuning: Tuning, captures: Sequence[Capture]
+    recording: Recording, settings: ReceiverSettings, captures: Sequence[Capture]
 ) -> None:
     """After a retune, a signal either keeps its radio frequency or its offset from the middle."""
     frequencies = sorted({each.frequency for each in captures if each.frequency is not None})
-    if len(frequencies) < 2 or tuning.follow_retunes:
+    if len(frequencies) < 2 or settings.follow_retunes:
         return
-    if not _is_radio_frequency(recording, tuning.carrier):
+    if not _is_radio_frequency(recording, settings.carrier):
         raise SourceError(
             f"retunes between captures, from {frequencies[0]:,.0f} to {frequencies[-1]:,.0f} Hz; "
             "give `carrier` as the signal's radio frequency, or `follow_retunes` if the signal "
@@ -86,8 +88,10 @@ def _check_carrier_is_clear(
         )
 
 
-def _annotated(recording: Recording, tuning: Tuning, note: Annotation, capture: Capture) -> Part:
-    carrier, band = _carrier(recording, tuning, capture), note.band
+def _annotated(
+    recording: Recording, settings: ReceiverSettings, note: Annotation, capture: Capture
+) -> Part:
+    carrier, band = _carrier(recording, settings, capture), note.band
     if band is not None:
         # The standard asks for radio frequencies where the capture has one, but does not insist.
         middle, tuned = sum(band) / 2, capture.frequency or 0

@@ -18,12 +18,12 @@ from amccore.sources.activity import active_spans
 from amccore.sources.baseband import baseband, resampled
 from amccore.sources.captures import Recording
 from amccore.sources.clock import SEARCHED, ClockEvidence, clock_evidence, pooled
-from amccore.sources.conditions import Trainable, Tuning, unit_power
+from amccore.sources.conditions import ReceiverSettings, Trainable, unit_power
 from amccore.sources.dc import remove_dc
 from amccore.sources.parts import Part, annotated_parts, whole_parts
 
 RECEIVER_VERSION = 2
-"""Raised whenever the same recording and tuning give other frames than before."""
+"""Raised whenever the same recording and settings give other frames than before."""
 MAX_SAMPLES = 2**26
 """After resampling, over all antennas."""
 _HARMLESS_DRIFT = 0.05
@@ -44,12 +44,12 @@ class _Burst:
     clock: ClockEvidence | None
 
 
-def frames_of(recording: Recording, tuning: Tuning, trained: Trainable) -> np.ndarray:
+def frames_of(recording: Recording, settings: ReceiverSettings, trained: Trainable) -> np.ndarray:
     """complex64 (frames, rx, samples) of unit power, for a model of the condition `trained`."""
-    receiver = _Receiver(recording, tuning, trained)
-    parts = whole_parts(receiver.recording, tuning)
+    receiver = _Receiver(recording, settings, trained)
+    parts = whole_parts(receiver.recording, settings)
     longest = max(map(receiver.samples_of, parts))
-    frames = np.concatenate(receiver.frames(parts, keep_all=tuning.keep_all))
+    frames = np.concatenate(receiver.frames(parts, keep_all=settings.keep_all))
     if not len(frames) and longest < (length := trained.frame_shape[1]):
         where = " in its longest capture" if len(parts) > 1 else ""
         raise SourceError(f"gives {longest} samples{where}, and one frame takes {length}")
@@ -62,11 +62,11 @@ def frames_of(recording: Recording, tuning: Tuning, trained: Trainable) -> np.nd
 
 
 def annotated_frames(
-    recording: Recording, tuning: Tuning, trained: Trainable
+    recording: Recording, settings: ReceiverSettings, trained: Trainable
 ) -> dict[str, np.ndarray]:
     """By class, in the order of training: all frames that lie within an annotation with a label."""
-    receiver = _Receiver(recording, tuning, trained)
-    parts = annotated_parts(receiver.recording, tuning, trained.modulations)
+    receiver = _Receiver(recording, settings, trained)
+    parts = annotated_parts(receiver.recording, settings, trained.modulations)
     found: dict[str, list[np.ndarray]] = {}
     for part, frames in zip(parts, receiver.frames(parts, keep_all=True), strict=True):
         found.setdefault(part.label, []).append(frames)
@@ -81,9 +81,9 @@ def annotated_frames(
     return {name: np.concatenate(found[name]) for name in trained.modulations if name in found}
 
 
-def check_scale(tuning: Tuning, trained: Trainable, features: str) -> None:
+def check_scale(settings: ReceiverSettings, trained: Trainable, features: str) -> None:
     """How much of a recording's power is signal cannot be told without knowing its class."""
-    known = tuning.assumed_snr_db is not None or not isinstance(trained, Signal)
+    known = settings.assumed_snr_db is not None or not isinstance(trained, Signal)
     if not known and not FEATURES[features].any_scale:
         raise ValueError(
             f"its {features} features need the signal at a power of 1 without the noise, so a "
@@ -91,9 +91,9 @@ def check_scale(tuning: Tuning, trained: Trainable, features: str) -> None:
         )
 
 
-def check_synchronisation(tuning: Tuning, trained: Trainable) -> None:
+def check_synchronisation(settings: ReceiverSettings, trained: Trainable) -> None:
     """Refuses a model that has seen only one carrier phase, since the receiver recovers none."""
-    if tuning.synchronised or not isinstance(trained, Signal) or trained.channel == "per_frame":
+    if settings.synchronised or not isinstance(trained, Signal) or trained.channel == "per_frame":
         return
     low, high = bounds(trained.phase_deg)
     if low == high and not {"cfo", "phase_noise_deg"} & set(trained.impairments):
@@ -107,23 +107,27 @@ def check_synchronisation(tuning: Tuning, trained: Trainable) -> None:
 class _Receiver:
     """The receiver for one recording and one model."""
 
-    def __init__(self, recording: Recording, tuning: Tuning, trained: Trainable) -> None:
-        self.recording = replace(recording, sample_rate=tuning.sample_rate or recording.sample_rate)
-        self._tuning, self._trained = tuning, trained
-        per_symbol = _samples_per_symbol(tuning, trained)
-        if self.recording.sample_rate is None and (tuning.symbol_rate or tuning.carrier):
+    def __init__(
+        self, recording: Recording, settings: ReceiverSettings, trained: Trainable
+    ) -> None:
+        self.recording = replace(
+            recording, sample_rate=settings.sample_rate or recording.sample_rate
+        )
+        self._settings, self._trained = settings, trained
+        per_symbol = _samples_per_symbol(settings, trained)
+        if self.recording.sample_rate is None and (settings.symbol_rate or settings.carrier):
             raise SourceError("does not hold its sample rate; give `sample_rate`")
         self._recorded_rate = self.recording.sample_rate or 1.0
         self._per_symbol = per_symbol or 1
         # The symbol clock shows only at two samples a symbol, so a model of one gets them late.
         self._oversampling = 1
         self._rate = self._recorded_rate
-        if tuning.symbol_rate:
-            is_wide = self._recorded_rate > tuning.symbol_rate
-            if per_symbol == 1 and is_wide and not tuning.synchronised:
+        if settings.symbol_rate:
+            is_wide = self._recorded_rate > settings.symbol_rate
+            if per_symbol == 1 and is_wide and not settings.synchronised:
                 self._per_symbol = self._oversampling = 2
-            self._rate = tuning.symbol_rate * self._per_symbol
-        self._refines = bool(tuning.symbol_rate) and not tuning.synchronised
+            self._rate = settings.symbol_rate * self._per_symbol
+        self._refines = bool(settings.symbol_rate) and not settings.synchronised
 
     def samples_of(self, part: Part) -> int:
         """How many samples an antenna gives at the model's rate."""
@@ -151,10 +155,12 @@ class _Receiver:
         ]
 
     def _baseband(self, part: Part) -> np.ndarray:
-        iq = baseband(self.recording, part, self._tuning, self._trained.frame_shape[0], self._rate)
+        iq = baseband(
+            self.recording, part, self._settings, self._trained.frame_shape[0], self._rate
+        )
         dc_cycles = -(part.carrier or 0) / self._rate
-        if self._tuning.dc is not None:
-            removes = self._tuning.dc == "remove"
+        if self._settings.dc is not None:
+            removes = self._settings.dc == "remove"
         else:
             removes = abs(dc_cycles) > _NEAR_DC or not _may_hold_carrier(self._trained)
         # Further out, the resampler has removed it.
@@ -174,11 +180,11 @@ class _Receiver:
     def _common_rate(self, bursts: list[_Burst]) -> float:
         """The symbol rate of all bursts together, over the given one."""
         clocks = [burst.clock for burst in bursts if burst.clock]
-        if self._refines and clocks and not self._tuning.keep_all:
+        if self._refines and clocks and not self._settings.keep_all:
             distant = pooled(clocks).distant_rate()
             if distant and abs(distant - 1) > SEARCHED and not any(c.rate() for c in clocks):
                 raise SourceError(
-                    f"has a symbol clock of {distant * (self._tuning.symbol_rate or 0):.5g} "
+                    f"has a symbol clock of {distant * (self._settings.symbol_rate or 0):.5g} "
                     f"symbols a second, more than {SEARCHED:.0%} from the given rate; give that as "
                     "`symbol_rate`"
                 )
@@ -207,8 +213,8 @@ class _Receiver:
         frames = np.empty((len(views), rx, length), np.complex64)
         for frame, view in zip(frames, views, strict=True):
             frame[:] = unit_power(view)[0]
-        if self._tuning.assumed_snr_db is not None and isinstance(self._trained, Signal):
-            frames *= np.sqrt(1 + 10 ** (-self._tuning.assumed_snr_db / 10))
+        if self._settings.assumed_snr_db is not None and isinstance(self._trained, Signal):
+            frames *= np.sqrt(1 + 10 ** (-self._settings.assumed_snr_db / 10))
         return frames
 
 
@@ -236,24 +242,24 @@ def _may_hold_carrier(trained: Trainable) -> bool:
     return any(name not in MODULATIONS or name.endswith("ask") for name in names)
 
 
-def _samples_per_symbol(tuning: Tuning, trained: Trainable) -> int | None:
+def _samples_per_symbol(settings: ReceiverSettings, trained: Trainable) -> int | None:
     """Of the model's frames; None for a data set whose user has not said."""
-    if tuning.same_rate and tuning.symbol_rate is not None:
+    if settings.same_rate and settings.symbol_rate is not None:
         raise SourceError("is resampled by `symbol_rate`, and not with `same_rate`; give only one")
     if isinstance(trained, Signal):
-        if tuning.symbol_rate is None and not tuning.same_rate:
+        if settings.symbol_rate is None and not settings.same_rate:
             raise SourceError("is resampled by its symbol rate; give `symbol_rate`")
-        if tuning.samples_per_symbol not in (None, trained.samples_per_symbol):
+        if settings.samples_per_symbol not in (None, trained.samples_per_symbol):
             raise SourceError(f"goes to a model of {trained.samples_per_symbol} samples per symbol")
         return trained.samples_per_symbol
-    if tuning.symbol_rate is None and not tuning.same_rate:
+    if settings.symbol_rate is None and not settings.same_rate:
         raise SourceError(
             "must have the samples per symbol of the model's data set; give its `symbol_rate` and "
             "the data set's `samples_per_symbol`, or `same_rate` if the two already agree"
         )
-    if tuning.symbol_rate is not None and tuning.samples_per_symbol is None:
+    if settings.symbol_rate is not None and settings.samples_per_symbol is None:
         raise SourceError(
             "is resampled to the rate of the model's data set, which that file does not say; give "
             "its `samples_per_symbol`"
         )
-    return tuning.samples_per_symbol
+    return settings.samples_per_symbol

@@ -16,7 +16,7 @@ def correct_of(arm: Arm, counts: tuple[int, ...]) -> int:
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """One arm in one cell."""
 
     arm: Arm
@@ -42,10 +42,10 @@ class Curve:
     """A series under one test condition; its points are by cell id, in the order of their SNR."""
 
     condition: str
-    points: dict[str, Point]
+    points: dict[str, CurvePoint]
 
     @property
-    def first(self) -> Point:
+    def first(self) -> CurvePoint:
         return next(iter(self.points.values()))
 
     def seeds(self, cells: list[str]) -> set[int]:
@@ -132,7 +132,7 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
         shared = f"each {first.signal.level_key}"
         train = f"{first.condition}, {shared}" if first.condition else shared
         series = Series(first.label.removesuffix(first.train) + train, train, arms)
-    by_condition: dict[str, dict[str, Point]] = defaultdict(dict)
+    by_condition: dict[str, dict[str, CurvePoint]] = defaultdict(dict)
     for arm in arms:
         failed = {run.seed for run in finals[arm.id] if run.status in ("failed", "diverged")}
         for cell in plan.cells_of(arm):
@@ -140,7 +140,7 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
             correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
             # A recording is the same cell for all arms of the series, and no point of their curve.
             own = f" (trained: {arm.train})" * (len(arms) > 1 and isinstance(cell.signal, Recorded))
-            point = Point(arm, cell, plan.frames_in(cell), correct, failed - correct.keys())
+            point = CurvePoint(arm, cell, plan.frames_in(cell), correct, failed - correct.keys())
             by_condition[cell.condition + own][cell.id + own] = point
     for condition, points in by_condition.items():
         ordered = sorted(points.items(), key=lambda item: item[1].level or 0)

@@ -12,13 +12,13 @@ import numpy as np
 from pydantic import ValidationError
 
 from amccore.sources import SourceError
-from amccore.sources.conditions import Tuning
+from amccore.sources.conditions import ReceiverSettings
 from amccore.sources.receiver import check_scale, check_synchronisation, frames_of
 from amccore.sources.recordings import open_recording
 from study.cli.query import spreadsheet_text
 from study.cli.terminal import say, show_table
 from study.errors import BadInput
-from study.inference.loaded import Trained
+from study.inference.loaded import LoadedClassifier
 from study.spec.schema import explain
 
 
@@ -27,20 +27,20 @@ def classify_files(
 ) -> bool:
     """Returns whether all could be read. One that cannot is named, and the others go on."""
     try:
-        tuning = Tuning(**said)
+        receiver = ReceiverSettings(**said)
     except ValidationError as error:
         problem = error.errors()[0]
         option = str(problem["loc"][0]).replace("_", "-")
         raise BadInput(f"--{option}: {explain(problem)}") from None
-    trained, found = Trained(folder, run), []
+    trained, found = LoadedClassifier(folder, run), []
     try:
-        check_scale(tuning, trained.signal, str(trained.settings["features"]))
-        check_synchronisation(tuning, trained.signal)
+        check_scale(receiver, trained.signal, str(trained.settings["features"]))
+        check_synchronisation(receiver, trained.signal)
     except ValueError as error:
         raise BadInput(f"{trained.run_id}: {_with_options(error)}") from None
     for path in paths:
         try:
-            frames = frames_of(open_recording(path, tuning.sample_type), tuning, trained.signal)
+            frames = frames_of(open_recording(path, receiver.sample_type), receiver, trained.signal)
         except SourceError as error:
             print(f"error: {path} {_with_options(error)}", file=sys.stderr)
             continue
@@ -57,7 +57,7 @@ def _with_options(error: ValueError) -> str:
     return re.sub(r"`(\w+)`", lambda key: "--" + key[1].replace("_", "-"), str(error))
 
 
-def _show(found: list[dict[str, Any]], trained: Trained, output: str) -> None:
+def _show(found: list[dict[str, Any]], trained: LoadedClassifier, output: str) -> None:
     if output == "json":
         print(json.dumps(found, indent=1, ensure_ascii=False))
         return
@@ -79,7 +79,7 @@ def export_run(folder: Path, run: str | None, to: Path) -> None:
 
     if to.suffix.lower() != ".onnx":
         raise BadInput(f"--to {to}: name a file that ends in .onnx")
-    trained = Trained(folder, run)
+    trained = LoadedClassifier(folder, run)
     gap = export(trained, to)
     say(
         f"Wrote {trained.run_id} to {to}. In onnxruntime its logits are within {gap:.1g} of torch's."

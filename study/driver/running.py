@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from study.errors import Stopped
-from study.planning.estimate import Estimate
+from study.planning.estimate import RunCost
 from study.planning.history import History
 from study.planning.planner import plan_study
 from study.planning.stored import Files
@@ -38,7 +38,7 @@ class Prepared:
     spec: schema.StudyFile
     files: Files
     plan: Plan
-    estimates: dict[str, Estimate]
+    estimates: dict[str, RunCost]
     folder: Path
     address: str | None
     history: History
@@ -100,7 +100,7 @@ def _check_processors(file: document.Document, resources: Resources) -> None:
             )
 
 
-def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, Estimate]) -> None:
+def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, RunCost]) -> None:
     arm = max(estimates, key=lambda each: estimates[each].data_bytes)
     needed, present = estimates[arm].data_bytes, Machine.here().memory
     if needed > present:

@@ -16,11 +16,11 @@ from torch import Tensor, nn
 
 from amccore.features import recipe
 from amccore.signals.condition import Signal
-from amccore.sources.conditions import stand_ins
+from amccore.sources.conditions import dummy_frames
 from amccore.training.batches import as_batch
 from amccore.training.network import Network
 from study.errors import BadInput, Stopped
-from study.inference.loaded import Trained
+from study.inference.loaded import LoadedClassifier
 from study.system import files
 
 _TOLERANCE = 1e-3
@@ -40,13 +40,13 @@ class _Exported(nn.Module):
         return self.as_logits(self.module(as_batch(x)), False)
 
 
-def export(trained: Trained, path: Path) -> float:
+def export(trained: LoadedClassifier, path: Path) -> float:
     """Returns how far onnxruntime's logits are from torch's. If that is too far, writes nothing."""
     if not isinstance(trained.classifier, Network):
         raise BadInput(f"{trained.run_id} is no network; use it through study.load_classifier")
     network = trained.classifier
     module = _Exported(network, trained.settings["features"] == "iq").eval()
-    inputs = trained.inputs(stand_ins(trained.signal, 7).iq)
+    inputs = trained.inputs(dummy_frames(trained.signal, 7).iq)
     with torch.no_grad():
         expected = network.as_logits(network.module(as_batch(torch.tensor(inputs))), False).numpy()
     model = _converted(module, torch.tensor(inputs[:2]), trained.run_id)
@@ -99,7 +99,7 @@ def _converted(module: nn.Module, example: Tensor, run_id: str) -> onnx.ModelPro
     return model
 
 
-def _about(trained: Trained, inputs: np.ndarray) -> dict[str, Any]:
+def _about(trained: LoadedClassifier, inputs: np.ndarray) -> dict[str, Any]:
     signal = trained.signal
     generated = isinstance(signal, Signal)
     return {

@@ -24,7 +24,7 @@ _LEAST_POWER = 0.5
 _MOST_OVER_TRAINED_POWER = 100
 
 
-class Trained:
+class LoadedClassifier:
     """`classes` are its class names, and `signal` is the condition that it was trained under."""
 
     def __init__(self, folder: str | PathLike[str], run: str | None = None) -> None:

@@ -17,7 +17,7 @@ _ACTIVATION_BYTES_PER_INPUT_VALUE = 400
 
 
 @dataclass(frozen=True)
-class Estimate:
+class RunCost:
     """Rough figures for one run of an arm, on this machine's CPU."""
 
     seconds: float
@@ -33,11 +33,11 @@ class Estimate:
 
 def estimate(
     plan: Plan, arm: Arm, tried: Sequence[tuple[Settings, Measures]], *, learns: bool
-) -> Estimate:
+) -> RunCost:
     """Times are those midway between the extremes of the arm's space; memory is the most needed."""
     found = [_scaled(plan, arm, *each, learns=learns) for each in tried]
     seconds, scoring = zip(*((each.seconds, each.scoring_seconds) for each in found), strict=True)
-    return Estimate(
+    return RunCost(
         seconds=fmean((min(seconds), max(seconds))),
         scoring_seconds=fmean((min(scoring), max(scoring))),
         data_bytes=max(each.data_bytes for each in found),
@@ -46,7 +46,7 @@ def estimate(
     )
 
 
-def _scaled(plan: Plan, arm: Arm, settings: Settings, trial: Measures, *, learns: bool) -> Estimate:
+def _scaled(plan: Plan, arm: Arm, settings: Settings, trial: Measures, *, learns: bool) -> RunCost:
     train = frame_count(arm.signal, "train", arm.train_frames) * learns
     val = sum(frame_count(each, "val", plan.val_frames) for each in (arm.signal, *arm.validation))
     test = sum(map(plan.frames_in, plan.cells_of(arm)))
@@ -55,7 +55,7 @@ def _scaled(plan: Plan, arm: Arm, settings: Settings, trial: Measures, *, learns
     held = isinstance(arm.signal, Signal) or FEATURES[settings["features"]].costly
     epoch = (train * _TRAINING_OVER_PREDICTING + val) * trial.predicting_seconds
     batch = min(settings.get("batch_size", 0), train)
-    return Estimate(
+    return RunCost(
         seconds=epochs * epoch + made * trial.making_seconds,
         scoring_seconds=test * (trial.making_seconds + trial.predicting_seconds),
         data_bytes=(train + val) * trial.input_bytes * held,
@@ -64,7 +64,7 @@ def _scaled(plan: Plan, arm: Arm, settings: Settings, trial: Measures, *, learns
     )
 
 
-def planned_seconds(plan: Plan, arm: Arm, estimate: Estimate) -> float:
+def planned_seconds(plan: Plan, arm: Arm, estimate: RunCost) -> float:
     """For all of an arm's runs, one after the other, with none pruned."""
     scoring = plan.seeds * estimate.scoring_seconds
     return plan.runs_of(arm) * estimate.seconds + scoring

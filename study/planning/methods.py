@@ -24,7 +24,7 @@ class Variant:
     method: str
     source: ModelSource
     model: Model
-    point: spaces.Point
+    point: spaces.GridPoint
     grid: dict[str, Value]
     key: Key
     """Where its model is named."""

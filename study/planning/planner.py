@@ -3,7 +3,7 @@
 from amccore.checks.behaviour import TRAINING_KEYS, differences
 from study.errors import BadInput
 from study.planning.arms import make_plan
-from study.planning.estimate import Estimate, estimate
+from study.planning.estimate import RunCost, estimate
 from study.planning.format_1 import check_comparable
 from study.planning.history import History
 from study.planning.rehearsal import CannotRun, Rehearsal
@@ -17,7 +17,7 @@ from study.system.version import FINGERPRINT
 
 def plan_study(
     document: Document, spec: StudyFile, files: Files, history: History
-) -> tuple[Plan, dict[str, Estimate]]:
+) -> tuple[Plan, dict[str, RunCost]]:
     """The plan, and each arm's cost.
 
     An arm whose code no longer computes what it did for its recorded runs gets another id, as does

@@ -25,7 +25,7 @@ from amccore.features import FEATURES, extract
 from amccore.models import build, task_for
 from amccore.parameters import Settings
 from amccore.signals.condition import Signal
-from amccore.sources.conditions import Recorded, stand_ins
+from amccore.sources.conditions import Recorded, dummy_frames
 from amccore.sources.receiver import check_scale
 from study.storage.plan import Arm, Plan, Resources, digest
 
@@ -156,7 +156,7 @@ def _check_conditions(plan: Plan, arm: Arm, settings: Settings) -> None:
         )
     for cell in cells:
         if isinstance(cell, Recorded):
-            check_scale(cell.tuning, arm.signal, settings["features"])
+            check_scale(cell.receiver, arm.signal, settings["features"])
 
 
 def _measure(arm: Arm, model: Model, settings: Settings, resources: Resources) -> Measures:
@@ -165,12 +165,12 @@ def _measure(arm: Arm, model: Model, settings: Settings, resources: Resources) -
         with _threads(1):
             check_network(model, task_for(arm.signal, settings, step=step), settings)
     classifier = build(model, arm.signal, settings)
-    one = extract(stand_ins(arm.signal, 2), settings)[0]
+    one = extract(dummy_frames(arm.signal, 2), settings)[0]
     if not model.learns:
         return Measures(0, _REFERENCE_SECONDS, one.size, one.nbytes, 0)
     count = min(max(_VALUES_PER_TIMED_BATCH // one.size, 2), 64)
     started = time.perf_counter()
-    inputs = extract(stand_ins(arm.signal, count), settings)
+    inputs = extract(dummy_frames(arm.signal, count), settings)
     making = time.perf_counter() - started
     # The first batch of a size pays for preparing its kernels.
     predicting = min(timeit.repeat(lambda: classifier.predict(inputs), number=1, repeat=2))

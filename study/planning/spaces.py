@@ -20,7 +20,7 @@ Written = Mapping[str, tuple[Key, Any]]
 
 
 @dataclass(frozen=True)
-class Point:
+class GridPoint:
     space: Space
     grid: dict[str, Value]
     used: set[Key]
@@ -42,7 +42,7 @@ class _Slot:
 
 def points(
     document: Document, parameters: tuple[Parameter, ...], written: Written, context: dict[str, str]
-) -> list[Point]:
+) -> list[GridPoint]:
     """`context` holds what `when` may name besides parameters: the model and the method."""
     slots = [slot for each in parameters for slot in _slots(document, each, written)]
     slots = _in_order(document, slots)
@@ -160,7 +160,7 @@ def _point(
     slots: list[_Slot],
     choice: tuple[Values | Range, ...],
     context: dict[str, str],
-) -> Point:
+) -> GridPoint:
     fixed: dict[str, Value] = {}
     dimensions: dict[str, Dimension] = {}
     grid: dict[str, Value] = {}
@@ -198,7 +198,7 @@ def _point(
             dimensions[slot.name] = dimension
         else:
             fixed.update(dict.fromkeys(slot.columns, dimension.ends()[0]))
-    return Point(Space(fixed, tuple(dimensions.values())), grid, used)
+    return GridPoint(Space(fixed, tuple(dimensions.values())), grid, used)
 
 
 def _checked_when(document: Document, slot: _Slot, slots: list[_Slot]) -> Requirements:

@@ -11,7 +11,7 @@ from amccore.signals.condition import ConditionError
 from amccore.signals.draws import Between, OneOf, Quantity
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
-from amccore.sources.conditions import SPLITS, Recorded, Subset, Trainable, Tuning
+from amccore.sources.conditions import SPLITS, ReceiverSettings, Recorded, Subset, Trainable
 from amccore.sources.receiver import RECEIVER_VERSION
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import SPLIT_VERSION
@@ -21,7 +21,7 @@ from study.storage.plan import digest
 from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 
 SELECTING_KEYS = ("modulations", "snr_db")
-_RECORDING_KEYS = ("name", "recording", "label", *Tuning.model_fields)
+_RECORDING_KEYS = ("name", "recording", "label", *ReceiverSettings.model_fields)
 
 
 class Files:
@@ -86,7 +86,7 @@ class Files:
             snr_db=snr_db,
             split=self._spec.split,
             split_seed=self._spec.split_seed,
-            commonest=int(counts[:, SPLITS.index("val")].max()),
+            majority_count=int(counts[:, SPLITS.index("val")].max()),
             split_version=SPLIT_VERSION,
         )
 
@@ -159,7 +159,9 @@ class Files:
             raise document.error((*key, name), f"is no key of a recording; {mend}")
         said = {k: str(v).lower() if k == "channels" else v for k, v in entry.items()}
         try:
-            tuning = Tuning(**{name: said[name] for name in Tuning.model_fields if name in said})
+            receiver = ReceiverSettings(
+                **{name: said[name] for name in ReceiverSettings.model_fields if name in said}
+            )
         except ValidationError as error:
             problem = error.errors()[0]
             raise document.error((*key, *problem["loc"][:1]), explain(problem)) from None
@@ -172,7 +174,7 @@ class Files:
         shaping.append(getattr(trained, "samples_per_symbol", ()))
         if (known := digest([key, shaping])) not in self._recorded:
             try:
-                frames = labelled_frames(path, tuning, label, trained)
+                frames = labelled_frames(path, receiver, label, trained)
                 sha256 = sha256_of(*files_of(path))
             except SourceError as error:
                 raise document.error((*key, "recording"), f"{path} {error}") from None
@@ -182,7 +184,7 @@ class Files:
                 modulations=tuple(frames),
                 frame_shape=trained.frame_shape,
                 sizes=(0, 0, sum(map(len, frames.values()))),
-                tuning=tuning,
+                receiver=receiver,
                 label=label,
                 receiver_version=RECEIVER_VERSION,
             )

@@ -12,7 +12,7 @@ from study.storage.plan import MAXIMISED, Arm
 from study.storage.records import Run
 from study.storage.store import Store
 from study.system import files
-from study.worker.messages import Ended, Fitted, Job, Report, Scored, Trained
+from study.worker.messages import Ended, EpochEnded, Fitted, Job, Report, Scored
 
 MAX_CRASHES = 3
 FIRST_SEARCH_SEED = 10_000
@@ -93,7 +93,7 @@ class Campaign:
             update={"seconds": run.seconds + report.seconds, "node": report.node, "crashes": 0}
         )
         match event:
-            case Trained():
+            case EpochEnded():
                 run = self._trained(run, event)
             case Fitted():
                 if run.seed == 0:
@@ -125,7 +125,7 @@ class Campaign:
             reason = f"its process died {MAX_CRASHES} times in a row: {reason}"
             self._release(self._commit(run, crashes=MAX_CRASHES, status="failed", reason=reason))
 
-    def _trained(self, run: Run, event: Trained) -> Run:
+    def _trained(self, run: Run, event: EpochEnded) -> Run:
         run = run.model_copy(
             update={
                 "epochs": (*run.epochs, event.epoch),

@@ -11,7 +11,7 @@ from amccore.signals.draws import median
 from study.analysis.series import correct_of, final_runs
 from study.errors import Stopped
 from study.scheduling.campaign import MAX_CRASHES
-from study.scheduling.stress_searches import Search, limit_of, worst_condition
+from study.scheduling.stress_searches import StressSearch, limit_of, worst_condition
 from study.storage.plan import Arm, Cell, digest
 from study.storage.records import Finding, Request, Run, Stress
 from study.storage.store import Store
@@ -97,7 +97,7 @@ class StressCampaign:
             self._tasks[name] = _Task(name, subject, steps, next(steps))
             subject.findings[name] = None
 
-    def _confirmed(self, search: Search, subject: _Subject) -> _Steps:
+    def _confirmed(self, search: StressSearch, subject: _Subject) -> _Steps:
         """All seeds share the search's frames. Then each is scored on fresh ones of its own."""
         frames = math.ceil(self._request.frames / len(subject.runs))
         total = frames * len(subject.runs) * len(subject.arm.signal.modulations)

@@ -15,10 +15,10 @@ _PRECISION = 0.05
 _MOST_HALVINGS = 12
 _TRIALS_AT_ONCE = 2
 
-Search = Generator[Sequence[Signal], Sequence[float], Finding]
+StressSearch = Generator[Sequence[Signal], Sequence[float], Finding]
 
 
-def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> Search:
+def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> StressSearch:
     """Optuna's TPE over all axes together, for the lowest accuracy."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     space: dict[str, optuna.distributions.BaseDistribution] = {
@@ -36,7 +36,7 @@ def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> Search:
     return Finding(start=trained, found=worst, search_accuracy=study.best_value)
 
 
-def limit_of(trained: Signal, axis: str, end: float) -> Search:
+def limit_of(trained: Signal, axis: str, end: float) -> StressSearch:
     """The first drop of `DROP` on the way to `end`, with all other axes as trained.
 
     The way is scanned before it is halved, since accuracy may come back: a quarter turn gives the

@@ -202,7 +202,11 @@ class Builder:
         for arm in arms:
             classes = len(arm.signal.modulations)
             frames = frame_count(arm.signal, "val", self.plan.val_frames)
-            guess = arm.signal.commonest / frames if isinstance(arm.signal, Subset) else 1 / classes
+            guess = (
+                arm.signal.majority_count / frames
+                if isinstance(arm.signal, Subset)
+                else 1 / classes
+            )
             for run in self.finals[arm.id]:
                 if run.status in ("failed", "diverged"):
                     failed.add(run.seed)

@@ -15,7 +15,7 @@ from amccore.models import build
 from study.plugins.loading import resolve
 from study.storage.records import Counts
 from study.worker.data import Data
-from study.worker.messages import Ended, Event, Fitted, Job, Probe, Report, Scored, Trained
+from study.worker.messages import Ended, EpochEnded, Event, Fitted, Job, Probe, Report, Scored
 
 _SECONDS_BETWEEN_SCORES = 10.0
 _FRAMES_TIMED = 256
@@ -88,7 +88,7 @@ def _train(
     )
     for epoch in classifier.fit(data.whole(job.signal, "train", frames), validation):
         cost = cost or classifier.cost()
-        yield Trained(epoch, classifier.checkpoint(), cost, device, classifier.precision)
+        yield EpochEnded(epoch, classifier.checkpoint(), cost, device, classifier.precision)
     if job.final:
         timed = validation.matched.inputs[:_FRAMES_TIMED]
         started = time.perf_counter()

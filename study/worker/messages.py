@@ -46,7 +46,7 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Trained:
+class EpochEnded:
     """An epoch has ended."""
 
     epoch: Epoch
@@ -77,7 +77,7 @@ class Ended:
     reason: str | None = None
 
 
-Event = Trained | Fitted | Scored | Ended
+Event = EpochEnded | Fitted | Scored | Ended
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def _of_dataset(job: Job, subset: Subset, split: str) -> tuple[list[int], _Reade
 
 
 def _of_recording(job: Job, recorded: Recorded) -> tuple[list[int], _Reader]:
-    frames = labelled_frames(_checked(job, recorded), recorded.tuning, recorded.label, job.signal)
+    frames = labelled_frames(_checked(job, recorded), recorded.receiver, recorded.label, job.signal)
     counts = [len(frames[name]) for name in recorded.modulations]
     if sum(counts) != recorded.sizes[-1]:
         raise RuntimeError(f"it gives {sum(counts)} frames here, not {recorded.sizes[-1]}")

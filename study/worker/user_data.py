@@ -11,7 +11,7 @@ import psutil
 
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
-from amccore.sources.conditions import Trainable, Tuning
+from amccore.sources.conditions import ReceiverSettings, Trainable
 from amccore.sources.datasets import Dataset
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
@@ -61,12 +61,12 @@ def splits_of(path: Path, sha256: str, shares: tuple[float, ...], seed: int) -> 
 
 
 def labelled_frames(
-    path: Path, tuning: Tuning, label: str | None, trained: Trainable
+    path: Path, receiver: ReceiverSettings, label: str | None, trained: Trainable
 ) -> dict[str, np.ndarray]:
     """A recording's frames by class: all under `label`, or else as its annotations say."""
-    recording = open_recording(path, tuning.sample_type)
+    recording = open_recording(path, receiver.sample_type)
     if label is None:
-        return annotated_frames(recording, tuning, trained)
+        return annotated_frames(recording, receiver, trained)
     named = {spelling_key(name): name for name in trained.modulations}
     others = {named.get(spelling_key(note.label), label) for note in recording.annotations} - {
         label
@@ -76,4 +76,4 @@ def labelled_frames(
             f"has an annotation of {min(others)}, and all of it would be scored as {label}; leave out "
             "`label`, so that the annotations give the classes"
         )
-    return {label: frames_of(recording, tuning, trained)}
+    return {label: frames_of(recording, receiver, trained)}

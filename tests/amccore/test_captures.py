@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from amccore.sources import SourceError
-from amccore.sources.conditions import Tuning
+from amccore.sources.conditions import ReceiverSettings
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
 from tests.radio import CARRIER, SYMBOL_RATE, TRAINED, burst, likeness, on_air, write_sigmf
@@ -17,11 +17,15 @@ IN_PLACE = np.concatenate([on_air(FIRST), on_air(SECOND)])
 
 
 def whole(path, **said):
-    return frames_of(open_recording(path), Tuning(symbol_rate=SYMBOL_RATE, **said), TRAINED)
+    return frames_of(
+        open_recording(path), ReceiverSettings(symbol_rate=SYMBOL_RATE, **said), TRAINED
+    )
 
 
 def annotated(path, **said):
-    return annotated_frames(open_recording(path), Tuning(symbol_rate=SYMBOL_RATE, **said), TRAINED)
+    return annotated_frames(
+        open_recording(path), ReceiverSettings(symbol_rate=SYMBOL_RATE, **said), TRAINED
+    )
 
 
 def note(label, start, count, carrier=None):

@@ -55,7 +55,7 @@ def test_an_image_ignores_order_and_other_frames_and_mirrors_with_its_frame(draw
 
 
 def test_rails_keep_the_samples_at_unit_power():
-    rails = samples.iq_rails(0.008 * IQ)
+    rails = samples.iq_components(0.008 * IQ)
     restored = rails[:, :, 0] + 1j * rails[:, :, 1]
     np.testing.assert_allclose(
         restored, IQ / np.sqrt(np.mean(abs(IQ) ** 2, 2, keepdims=True)), atol=1e-5

@@ -92,7 +92,7 @@ def test_the_radioml_baselines_have_their_published_sizes(name, published):
         sizes=(1, 1, 1),
         split=(0.6, 0.2, 0.2),
         split_seed=0,
-        commonest=1,
+        majority_count=1,
     )
     settings = with_defaults(MODELS[name].parameters, {})
     assert build(MODELS[name], radioml, settings).cost().n_parameters == published

@@ -52,5 +52,5 @@ def test_extreme_shapes_give_finite_noise(beta):
 @pytest.mark.parametrize("beta", [0.5, 2, 5, 5000])
 def test_share_above_inverts_the_quantile(beta):
     shares = np.array([0.5, 0.4, 0.1, 1e-3, 1e-9])
-    found = noise.share_above(beta, noise.quantile(beta, 1 - shares))
+    found = noise.survival_function(beta, noise.quantile(beta, 1 - shares))
     np.testing.assert_allclose(found, shares, rtol=1e-5)

@@ -6,7 +6,7 @@ import soundfile
 import soxr
 
 from amccore.sources import SourceError
-from amccore.sources.conditions import Recorded, Tuning
+from amccore.sources.conditions import ReceiverSettings, Recorded
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
 from tests.radio import (
@@ -28,7 +28,7 @@ SENT = burst("qpsk", 1100)
 
 
 def frames(path, trained=TRAINED, **changes):
-    return frames_of(open_recording(path), Tuning(**TUNING | changes), trained)[:, 0]
+    return frames_of(open_recording(path), ReceiverSettings(**TUNING | changes), trained)[:, 0]
 
 
 def faster(sent, ratio):
@@ -55,10 +55,10 @@ def test_each_short_burst_amid_noise_gets_its_own_symbol_rate(tmp_path, name):
 def test_the_symbol_rate_is_refined_where_all_frames_are_kept(tmp_path):
     notes = [{"sample_start": 0, "label": "qpsk"}]
     path = write_sigmf(tmp_path / "a", on_air(SENT, 6000), annotations=notes)
-    tuning = Tuning(**TUNING | {"symbol_rate": 1.02 * SYMBOL_RATE, "keep_all": True})
+    settings = ReceiverSettings(**TUNING | {"symbol_rate": 1.02 * SYMBOL_RATE, "keep_all": True})
     for found in (
-        frames_of(open_recording(path), tuning, TRAINED),
-        annotated_frames(open_recording(path), tuning, TRAINED)["qpsk"],
+        frames_of(open_recording(path), settings, TRAINED),
+        annotated_frames(open_recording(path), settings, TRAINED)["qpsk"],
     ):
         assert len(found) == 7100 // 256
         assert best_likeness(found[3, 0], SENT) > 0.99
@@ -159,10 +159,13 @@ def test_a_data_sets_model_needs_the_rate_or_the_word_that_it_agrees(tmp_path):
     recording, trained = open_recording(raw(tmp_path, SENT)), data_set("a", "b")
     for said in ({}, {"samples_per_symbol": 2}):
         with pytest.raises(SourceError, match=r"give its `symbol_rate`.* or `same_rate`"):
-            frames_of(recording, Tuning(**said), trained)
+            frames_of(recording, ReceiverSettings(**said), trained)
     with pytest.raises(SourceError, match="give only one"):
-        frames_of(recording, Tuning(same_rate=True, **TUNING), trained)
-    assert likeness(frames_of(recording, Tuning(same_rate=True), trained)[1], SENT[128:256]) > 0.999
+        frames_of(recording, ReceiverSettings(same_rate=True, **TUNING), trained)
+    assert (
+        likeness(frames_of(recording, ReceiverSettings(same_rate=True), trained)[1], SENT[128:256])
+        > 0.999
+    )
 
 
 def test_a_given_sample_rate_overrides_the_files(tmp_path):

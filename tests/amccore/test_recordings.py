@@ -5,7 +5,7 @@ import soundfile
 from scipy.signal import lfilter
 
 from amccore.sources import SourceError, captures
-from amccore.sources.conditions import Tuning
+from amccore.sources.conditions import ReceiverSettings
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
 from tests.radio import (
@@ -27,8 +27,8 @@ AIR = on_air(SENT, noise=0)
 
 
 def frames(path, trained=TRAINED, **changes):
-    tuning = Tuning(**TUNING | changes)
-    return frames_of(open_recording(path, tuning.sample_type), tuning, trained)
+    settings = ReceiverSettings(**TUNING | changes)
+    return frames_of(open_recording(path, settings.sample_type), settings, trained)
 
 
 def test_every_sample_type_gives_the_same_values(tmp_path):
@@ -129,7 +129,9 @@ def test_a_model_of_a_data_set_gets_the_samples_as_they_are_without_the_noise(tm
     trained = data_set("a", "b")
     path = raw(tmp_path, np.concatenate([SENT[:2048], NOISE[:8000]]))
     found = frames_of(
-        open_recording(path), Tuning(samples_per_symbol=per_symbol, same_rate=True), trained
+        open_recording(path),
+        ReceiverSettings(samples_per_symbol=per_symbol, same_rate=True),
+        trained,
     )
     assert len(found) in (15, 16)
     assert likeness(found[1, 0], SENT[128:256]) > 0.99999
@@ -143,13 +145,15 @@ def test_annotations_give_labels_places_and_carriers(tmp_path):
         {"sample_start": 114_000, "label": "BPSK", **edges},
     ]
     path = write_sigmf(tmp_path / "a", on_air(SENT, 300, bpsk), annotations=notes, offset=100_000)
-    found = annotated_frames(open_recording(path), Tuning(symbol_rate=SYMBOL_RATE), TRAINED)
+    found = annotated_frames(
+        open_recording(path), ReceiverSettings(symbol_rate=SYMBOL_RATE), TRAINED
+    )
     assert {name: len(each) for name, each in found.items()} == {"bpsk": 2, "qpsk": 4}
     assert likeness(found["bpsk"][0, 0], bpsk[:512]) > 0.99
     assert likeness(found["qpsk"][3, 0], SENT[1536:2048]) > 0.99
     other = TRAINED.model_copy(update={"modulations": ("qpsk", "8psk")})
     with pytest.raises(SourceError, match="'BPSK', which is not among the trained classes"):
-        annotated_frames(open_recording(path), Tuning(symbol_rate=SYMBOL_RATE), other)
+        annotated_frames(open_recording(path), ReceiverSettings(symbol_rate=SYMBOL_RATE), other)
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.aiff", "a.cf32", "a.sigmf-data"])

@@ -19,7 +19,7 @@ from study.storage.store import Store
 from study.tables.freshness import TABLES
 from study.views.optuna_db import write_optuna_db
 from study.views.tracking import Tracker
-from study.worker.messages import Trained
+from study.worker.messages import EpochEnded
 from tests.support import (
     ROOT,
     assert_each_run_once,
@@ -59,7 +59,7 @@ def test_a_stop_at_any_rename_loses_and_repeats_nothing(tmp_path, monkeypatch, w
                 raise Killed
 
         def counting(self, run_id, report, trained=trained):
-            trained += [run_id] * isinstance(report.event, Trained)
+            trained += [run_id] * isinstance(report.event, EpochEnded)
             return commit(self, run_id, report)
 
         monkeypatch.setattr(os, "replace", failing)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from amccore.sources.conditions import Tuning
+from amccore.sources.conditions import ReceiverSettings
 from amccore.sources.receiver import frames_of
 from amccore.sources.recordings import open_recording
 from study import load_classifier
@@ -39,7 +39,7 @@ def model(tmp_path_factory):
 @pytest.mark.parametrize("rate_error", [0, 0.02, -0.02])
 def test_a_model_of_simulated_signals_names_the_real_ones(model, rate_error):
     for name, (rate, carrier) in ON_THE_AIR.items():
-        tuning = Tuning(symbol_rate=rate * (1 + rate_error), carrier=carrier)
+        tuning = ReceiverSettings(symbol_rate=rate * (1 + rate_error), carrier=carrier)
         frames = frames_of(open_recording(FOLDER / name), tuning, model.signal)
         assert np.mean(model.predict(frames) == name.partition("/")[0]) > 0.7, name
 

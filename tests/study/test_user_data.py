@@ -217,7 +217,7 @@ def test_a_model_that_needs_the_scale_needs_a_recordings_snr(tmp_path):
     study = air_study(tmp_path, entry | {"assumed_snr_db": 0})
     prepared = prepare(study, out=tmp_path, overrides=["parameters.model=pointset"])
     (arm,) = prepared.plan.scored
-    tuning = prepared.plan.cells_of(arm)[0].signal.tuning
+    tuning = prepared.plan.cells_of(arm)[0].signal.receiver
     frames = labelled_frames(tmp_path / "a b.wav", tuning, "bpsk", arm.signal)["bpsk"]
     assert np.mean(np.abs(frames) ** 2) == pytest.approx(2)
 
