@@ -215,6 +215,8 @@ def need(*programs):
 @contextmanager
 def started(*command, **options):
     """A process that is ended, with all that it has started, when the block is left."""
+    # Under nohup, or in the background of a script, the tests inherit signals that are ignored.
+    command = ("env", "--default-signal=HUP,INT", *command)
     with subprocess.Popen(
         list(map(str, command)), start_new_session=True, text=True, **options
     ) as process:
