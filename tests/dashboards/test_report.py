@@ -120,9 +120,11 @@ def test_the_findings_say_what_was_put_in(full):
     worst = re.search(r"<li>“wide \| beta=\d” averages ([\d.]+) %", findings)
     lr = load(full.path).runs.query("method == 'wide' and selected")["lr"].min()
     assert float(worst[1]) == pytest.approx(70 - 10 * lr, abs=0.5)
-    assert float(re.search(r"loss to mismatch .*?: ([\d.]+) points", findings)[1]) == pytest.approx(
-        10, abs=1
-    )
+    # Each training condition has a winner of its own, and their gap adds to the ten points.
+    winners = load(full.path).runs.query("selected and stage == 'search'")
+    merits = (0.3 * winners["hidden"] - 10 * winners["lr"]).groupby(winners["method"])
+    loss = float(re.search(r"loss to mismatch .*?: ([\d.]+) points", findings)[1])
+    assert loss == pytest.approx(10 + (merits.max() - merits.min()).max(), abs=1)
     assert "The best arm, “wide | beta=1”" in findings
     assert re.search(
         r"lr mattered in the search of net-2 \(\d+ % of the variance\), net-4", findings
