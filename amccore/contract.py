@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 
 from amccore.inputs import Inputs
-from amccore.parameters import Parameter, Settings
 from amccore.sources.conditions import Trainable
 
 Step = Callable[[], AbstractContextManager[object]]
@@ -42,7 +41,7 @@ class Examples:
     inputs: Inputs
     labels: np.ndarray
     of_epoch: Callable[[int], "Examples"] | None = None
-    """Where frames are generated: as many new ones, for the epoch after so many."""
+    """Where they change during training: the examples for the epoch after so many."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +87,8 @@ class Classifier(Protocol):
     def fit(self, train: Examples, validation: Validation) -> Iterator[Epoch]:
         """Train the epochs that are left, and end with the best epoch in place."""
 
-    def predict(self, inputs: np.ndarray) -> np.ndarray:
-        """A label for each input."""
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
+        """(frames, classes): the logarithms of the class probabilities, up to a constant a frame."""
 
     def checkpoint(self) -> bytes:
         """Between epochs: all that `restore` needs to go on as if never stopped."""
@@ -102,14 +101,3 @@ class Classifier(Protocol):
     def load(self, weights: bytes) -> None: ...
 
     def cost(self) -> Cost: ...
-
-
-@dataclass(frozen=True)
-class Model:
-    """An entry of the model table. `build` raises ValueError for a task that it cannot do."""
-
-    about: str
-    parameters: tuple[Parameter, ...]
-    build: Callable[[Task, Settings], Classifier]
-    learns: bool = True
-    """False if `fit` needs no training frames."""

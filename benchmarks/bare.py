@@ -13,7 +13,6 @@ from pathlib import Path
 
 import torch
 
-from amccore.contract import Validation
 from amccore.evaluation.scoring import confusion
 from amccore.models import build
 from study.driver.running import driving, prepare
@@ -52,10 +51,9 @@ def _with_data_ready(jobs: list[Job]) -> float:
     """Only building, training and scoring are timed; not even the process's own start is."""
     total = 0.0
     for job in jobs:
-        data = Data(job)
-        train = data.whole(job.signal, "train", job.train_frames)
-        validation = Validation(data.whole(job.signal, "val", job.val_frames))
-        cells = [list(data.batches(cell.signal, job.test_frames)) for cell in job.cells]
+        data = Data(job, resolve(job.model))
+        train, validation = data.training(), data.validation()
+        cells = [list(data.test_batches(cell.signal)) for cell in job.cells]
         started = time.perf_counter()
         classifier = build(resolve(job.model), job.signal, job.settings, seed=job.seed)
         list(classifier.fit(train, validation))

@@ -8,7 +8,6 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from amccore import Signal, generate
-from amccore.features import extract
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
 from amccore.training.batches import as_batch
@@ -26,14 +25,17 @@ def _pair(
 ) -> Figure:
     settings = with_defaults(MODELS[name].parameters, given)
     frames = generate(signal, settings["batch_size"] // 2)
-    inputs, truth = torch.tensor(extract(frames, settings)), torch.tensor(frames.labels)
+    inputs, truth = (
+        torch.tensor(MODELS[name].extractor(settings)(frames)),
+        torch.tensor(frames.labels),
+    )
     ours, ready = build(MODELS[name], signal, settings), as_batch(inputs).contiguous()
     optimizer = torch.optim.Adam(theirs.parameters(), settings["lr"])
 
     def our_steps() -> None:
         for _ in range(steps):
-            ours.gradients(as_batch(inputs), truth)
-            ours.optimizer.step()
+            ours.trainer.gradients(as_batch(inputs), truth)
+            ours.trainer.optimizer.step()
 
     def their_steps() -> None:
         for _ in range(steps):

@@ -11,7 +11,6 @@ import torch
 from amccore import Signal, generate
 from amccore.contract import Examples, Validation
 from amccore.evaluation.scoring import accuracy
-from amccore.features import extract
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
 
@@ -41,7 +40,7 @@ def settings(drawn: dict[str, Any]) -> dict[str, Any]:
 
 def _examples(split: str, count: int, seed: int) -> Examples:
     frames = generate(SIGNAL, count, seed, split=split)
-    return Examples(extract(frames, settings({})), frames.labels)
+    return Examples(MODELS["dilnet"].extractor(settings({}))(frames), frames.labels)
 
 
 def training_data(seed: int = 0) -> tuple[Examples, Examples]:

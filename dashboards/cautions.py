@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from amccore.signals.condition import Signal
 from dashboards.sources import Study, some
 from study.analysis.importance import at_edge
 from study.storage.plan import covers
@@ -39,18 +38,18 @@ def cautions(study: Study) -> Iterator[str]:
         )
     if edges := list(_winners_at_edges(study)):
         yield f"A wider range may hold better values where a winner is at its edge: {some(edges)}."
-    if any(not isinstance(cell.signal, Signal) for cells in plan.cells.values() for cell in cells):
+    if any(not cell.signal.generated for cells in plan.cells.values() for cell in cells):
         yield (
             "All seeds are scored on the same frames of a data set or recording. The intervals there "
             "show how training varies, and not how other frames would score."
         )
-    generated = [arm.signal for arm in plan.scored if isinstance(arm.signal, Signal)]
-    if any(signal.ebn0_db is not None for signal in generated):
+    trained = [arm.signal.study_keys for arm in plan.scored]
+    if any("ebn0_db" in keys for keys in trained):
         yield (
             "At one Eb/N0, classes with more bits per symbol get less noise, so the noise power hints "
             "at the class. The narrower the range of Eb/N0 in training, the more a model gains by it."
         )
-    if any(signal.channel == "fixed" for signal in generated):
+    if any(keys.get("channel") == "fixed" for keys in trained):
         yield "A result on a fixed channel holds for that one matrix only."
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from amccore.contract import Cost, Epoch
 from study.driver.running import driving, prepare
+from study.plugins.loading import resolve
 from study.worker.data import Data
 from study.worker.messages import Ended, EpochEnded, Fitted, Report, Scored
 
@@ -32,7 +33,7 @@ def _events(job, accuracy, failure):
         yield EpochEnded(epoch, b"", cost, "cpu", "float32")
     if job.final:
         samples = io.BytesIO()
-        np.savez(samples, inputs=Data(job).samples() if job.seed == 0 else [])
+        np.savez(samples, inputs=Data(job, resolve(job.model)).samples() if job.seed == 0 else [])
         yield Fitted(b"", 1.0, samples.getvalue())
         yield Scored(
             {cell.id: _counts(job, cell, accuracy(job, cell.signal)) for cell in job.cells}

@@ -4,6 +4,7 @@ A hash of the source would change with every refactoring. These numbers change o
 They are made from fixed inputs and compared within a tolerance, so rounding does not matter.
 """
 
+import math
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,15 +14,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from amccore.contract import Classifier, Examples, Model, Task, Validation
-from amccore.features import FEATURES, IMAGES, extract
+from amccore.contract import Classifier, Examples, Task, Validation
+from amccore.features import IMAGES, Extractor
 from amccore.models import build
+from amccore.models.definition import Model
+from amccore.models.networks import network_model
 from amccore.parameters import Settings, with_defaults
-from amccore.signals.condition import Signal
+from amccore.signals.condition import Constellation, Signal
 from amccore.signals.generation import generate
 from amccore.sources.conditions import Trainable, received
 from amccore.streams import random_bits, stream
-from amccore.training.network import Network, training_parameters
+from amccore.training.network import Network
 from amccore.training.seeding import seeded
 
 Behaviour = dict[str, tuple[float, ...]]
@@ -83,10 +86,9 @@ def _summary(values: Any) -> tuple[float, ...]:
     return tuple(float(f"{figure:.6g}") for figure in figures)
 
 
-def generator_behaviour(modulations: Sequence[str]) -> Behaviour:
-    signals = {
-        name: Signal(modulations=modulations, symbols=16, **link) for name, link in _LINKS.items()
-    }
+def generator_behaviour(modulations: Sequence[str], own: tuple[Constellation, ...]) -> Behaviour:
+    classes: dict[str, Any] = {"modulations": modulations, "constellations": own, "symbols": 16}
+    signals = {name: Signal(**classes, **link) for name, link in _LINKS.items()}
     return {f"frames {name}": _summary(generate(each, 3).iq) for name, each in signals.items()}
 
 
@@ -94,8 +96,11 @@ def loop_behaviour() -> Behaviour:
     """Of the training loop, on a linear network, whose training no rounding error can upset."""
     task = Task(Signal(modulations=["bpsk", "qpsk"], symbols=1, snr_db=0), (1, 3, 3))
     train, val, other = (_examples(task, 16, split) for split in ("train", "val", "other"))
-    train = replace(train, of_epoch=lambda done: _examples(task, 16, f"epoch {done}"))
-    common = {"epochs": 3, "batch_size": 5, "precision": "float32"}
+    fresh = replace(
+        train, of_epoch=lambda done: _examples(task, 16, f"epoch {done}") if done else train
+    )
+    model = network_model("", _linear, IMAGES, lr=0.05)
+    common: dict[str, Any] = {"epochs": 3, "batch_size": 5, "precision": "float32"}
     found = {}
     for name, given, validation in (
         ("plain", {}, Validation(val)),
@@ -106,24 +111,29 @@ def loop_behaviour() -> Behaviour:
             Validation(val, [other], True),
         ),
     ):
-        settings = with_defaults(training_parameters(lr=0.05), common) | given
-        network = Network(lambda: nn.Sequential(nn.Flatten(), nn.Linear(9, 2)), task, settings)
-        losses = [[each.train_loss, each.val_loss] for each in network.fit(train, validation)]
+        settings = with_defaults(model.parameters, common | given)
+        network = model.build(task, settings)
+        epochs = network.fit(fresh if settings["fresh_frames"] else train, validation)
+        losses = [[each.train_loss, each.val_loss] for each in epochs]
         found[f"loop {name} losses"] = _summary(losses)
-        found[f"loop {name} output"] = _summary(network.logits(val.inputs).numpy())
+        found[f"loop {name} output"] = _summary(network.scores(np.asarray(val.inputs)))
     return found
 
 
-def feature_behaviour(signal: Trainable, settings: Settings) -> Behaviour:
+def _linear(task: Task) -> nn.Module:
+    return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(task.input_shape), task.n_classes))
+
+
+def feature_behaviour(signal: Trainable, extractor: Extractor) -> Behaviour:
     """On noisy QPSK that does not come from the generator, whose behaviour is measured apart."""
     symbols, noise = (fixed_inputs(_FRAMES, (*signal.frame_shape, 2), each) for each in "sn")
     iq = (0.7 * np.sign(symbols) + 0.3 * noise).view(np.complex64)[..., 0]
-    return {"inputs": _summary(extract(received(iq, signal), settings))}
+    return {"inputs": _summary(extractor(received(iq, signal)))}
 
 
 def model_behaviour(model: Model, task: Task, settings: Settings) -> Behaviour:
     """Of an untrained classifier."""
-    if FEATURES[settings["features"]].sees_channel:
+    if not model.learns:
         return {f"output {rx}": _reference(model, settings, rx) for rx in (1, 2)}
     exact = {**settings, "precision": "float32"} if "precision" in settings else settings
     classifier = model.build(task, exact)
@@ -141,10 +151,11 @@ def _examples(task: Task, count: int, split: str) -> Examples:
 def _of_network(network: Network, task: Task, batch: np.ndarray) -> Behaviour:
     module, inputs = network.module, torch.tensor(batch)
     with torch.no_grad(), seeded(task, "evaluation"):
-        output = module.eval()(inputs.clone())
+        module.eval()
+        output = network.forward(inputs.clone()).logits
     module.train()
-    with seeded(task, "epoch", 0):
-        loss, logits = network.gradients(inputs, torch.arange(len(batch)) % task.n_classes)
+    with seeded(task, "epoch", 0), task.step():
+        loss, logits = network.trainer.gradients(inputs, torch.arange(len(batch)) % task.n_classes)
     norms = [weight.grad.norm().item() for weight in module.parameters() if weight.grad is not None]
     # Dropout draws other masks on another kind of processor.
     kind = platform.machine()
@@ -160,8 +171,10 @@ def _reference(model: Model, settings: Settings, antennas: int) -> tuple[float, 
     """Under a small condition, since the tables for a study's own may take minutes."""
     link = {"symbols": 16, "snr_db": {"values": [0, 6]}, "tx": antennas, "rx": antennas}
     signal = Signal.model_validate({"modulations": ["bpsk", "qpsk", "16qam"], **link})
-    return _decisions(build(model, signal, settings), extract(generate(signal, 32), settings))
+    return _decisions(
+        build(model, signal, settings), model.extractor(settings)(generate(signal, 32))
+    )
 
 
 def _decisions(classifier: Classifier, inputs: np.ndarray) -> tuple[float, ...]:
-    return _summary(classifier.predict(inputs))
+    return _summary(classifier.scores(inputs).argmax(1))

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from amccore.checks.behaviour import network_inputs
-from amccore.contract import Diverged, Examples, Model, Task, Validation
+from amccore.contract import Diverged, Examples, Task, Validation
+from amccore.models.definition import Model
 from amccore.parameters import Settings
 from amccore.training.network import Network
 from amccore.training.seeding import seeded
@@ -48,13 +49,8 @@ def _check_repeatable(network: Network, twin: Network, task: Task, inputs: np.nd
         with seeded(task, "epoch", 0):
             for training in [False] + [True] * _PASSES:
                 with task.step():
-                    output = each.module.train(training)(torch.tensor(inputs))
-                found.append((output if isinstance(output, Tensor) else output[0]).detach())
-                if found[-1].shape != (wanted := (len(inputs), task.n_classes)):
-                    raise ValueError(
-                        f"for a batch of {len(inputs)} frames it must give logits of shape {wanted}, "
-                        f"not {tuple(found[-1].shape)}"
-                    )
+                    each.module.train(training)
+                    found.append(each.forward(torch.tensor(inputs)).logits.detach())
         return torch.cat(found)
 
     if not torch.allclose(outputs(network), outputs(twin), _TOLERANCE, 1e-7, equal_nan=True):
@@ -79,7 +75,8 @@ def _check_frames_are_apart(network: Network, inputs: np.ndarray) -> None:
 
 def _check_last_layer(network: Network, task: Task, inputs: np.ndarray) -> None:
     with seeded(task, "evaluation"), task.step():
-        step = network.module.eval()(torch.tensor(inputs)).grad_fn
+        network.module.eval()
+        step = network.forward(torch.tensor(inputs)).logits.grad_fn
     if step is not None and step.name().startswith("Sigmoid"):
         raise ValueError(
             "it ends in a sigmoid, under which cross-entropy cannot learn well; return what goes "

@@ -29,4 +29,4 @@ def confusion(classifier: Classifier, batches: Iterable[Examples], n_classes: in
 
 
 def _predicted(classifier: Classifier, examples: Examples) -> np.ndarray:
-    return np.concatenate([classifier.predict(piece) for piece in in_pieces(examples.inputs)])
+    return np.concatenate([classifier.scores(x).argmax(1) for x in in_pieces(examples.inputs)])

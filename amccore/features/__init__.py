@@ -1,74 +1,67 @@
 """What a model is fed: the table of features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from amccore.components import Choice, Component
 from amccore.features import cumulants, cyclic, gram, images, points, samples
-from amccore.parameters import Parameter, Settings
+from amccore.parameters import Settings, keywords
 from amccore.signals.generation import Frames
 
 
 @dataclass(frozen=True)
-class Feature:
-    """`function` takes `iq`, then the parameters named in `takes`, and gives one input a frame."""
+class Feature(Component[Callable[..., np.ndarray]]):
+    """A function from complex64 (frames, rx, samples) to one input a frame."""
 
-    function: Callable[..., np.ndarray]
-    takes: tuple[str, ...] = ()
     costly: bool = False
     """Slower to make than to read from a disk."""
     any_scale: bool = False
     """The same for a frame at any power. The others expect the signal alone to have a power of 1."""
     sees_channel: bool = False
-    """Also takes `channels`: knowledge that no receiver has, for the Bayes reference alone."""
+    """Also takes `channels`: knowledge that no receiver has, for a reference classifier alone."""
 
 
 FEATURES = {
-    "iq": Feature(samples.iq_components, any_scale=True),
-    "kd": Feature(images.kd_image, ("pixels", "extent", "colour_scale"), costly=True),
-    "constellation": Feature(images.constellation_image, ("pixels", "extent")),
-    "density": Feature(images.density_image, ("pixels", "extent"), costly=True),
-    "cumulants": Feature(cumulants.cumulants, ("averaged",), any_scale=True),
-    "points": Feature(points.point_statistics, costly=True),
-    "gram": Feature(gram.gram_statistics, ("oversampling",), costly=True, any_scale=True),
-    "cyclic": Feature(cyclic.cyclic_statistics, ("oversampling",), costly=True, any_scale=True),
-    "iq_and_channel": Feature(samples.iq_and_channel, sees_channel=True),
+    "iq": Feature.of_function(samples.iq_components, any_scale=True),
+    "kd": Feature.of_function(images.kd_image, costly=True),
+    "constellation": Feature.of_function(images.constellation_image),
+    "density": Feature.of_function(images.density_image, costly=True),
+    "cumulants": Feature.of_function(cumulants.cumulants, any_scale=True),
+    "points": Feature.of_function(points.point_statistics, costly=True),
+    "gram": Feature.of_function(gram.gram_statistics, costly=True, any_scale=True),
+    "cyclic": Feature.of_function(cyclic.cyclic_statistics, costly=True, any_scale=True),
+    "iq_and_channel": Feature.of_function(samples.iq_and_channel, sees_channel=True),
 }
 IMAGES = ("kd", "constellation", "density")
 
-_PARAMETERS = (
-    Parameter(
-        "averaged", 1, "samples averaged first; best set to samples_per_symbol", low=1, high=1024
-    ),
-    Parameter("oversampling", 0, "samples a symbol; 0 for those of the signal", low=0, high=1024),
-    Parameter("pixels", 224, "side of the image", low=16, high=1024),
-    Parameter("extent", 2.5, "the axes run from -extent to extent", low=0.1, high=100),
-    Parameter("colour_scale", 0.04, "neighbour distance at mid-scale colour", low=1e-4, high=10),
-)
+
+def feature_choice(*names: str) -> Choice:
+    """For a model that can be fed any of these features, by default the first."""
+    options = {name: FEATURES[name] for name in names}
+    return Choice("features", "what the model is fed", options, names[0], always_conditional=True)
 
 
-def feature_parameters(*choices: str) -> tuple[Parameter, ...]:
-    """The parameters of a model that can be fed any of `choices`, by default the first."""
-    declared = [Parameter("features", choices[0], "what the model is fed", choices=choices)]
-    for parameter in _PARAMETERS:
-        if users := tuple(name for name in choices if parameter.name in FEATURES[name].takes):
-            declared.append(replace(parameter, needs=("features", users)))
-    return tuple(declared)
+class Extractor:
+    """A feature under a run's settings. Called on frames, it gives the model's input for each."""
 
+    def __init__(self, name: str, feature: Feature, settings: Settings) -> None:
+        self.name, self.feature = name, feature
+        self._function = feature.configured(settings)
+        self._arguments = keywords(feature.parameters, settings)
 
-def recipe(settings: Settings) -> Settings:
-    """Those of a run's settings that decide its inputs."""
-    return {name: settings[name] for name in ("features", *FEATURES[settings["features"]].takes)}
+    @property
+    def recipe(self) -> Settings:
+        """All that decides the inputs of given frames."""
+        code = {"code": self.feature.version} if self.feature.version else {}
+        return {"features": self.name, **self._arguments, **code}
 
-
-def extract(frames: Frames, settings: Settings) -> np.ndarray:
-    """The model's input for each frame."""
-    feature = FEATURES[settings["features"]]
-    known = (frames.iq, frames.channels) if feature.sees_channel else (frames.iq,)
-    taken = {name: settings[name] for name in feature.takes}
-    if taken.get("oversampling") == 0:
+    def __call__(self, frames: Frames) -> np.ndarray:
+        if self.feature.sees_channel:
+            return self._function(frames.iq, frames.channels)
+        if self.feature.version or self._arguments.get("oversampling") != 0:
+            return self._function(frames.iq)
         if frames.samples_per_symbol is None:
             raise ValueError("a data set does not say its samples a symbol; set oversampling")
-        taken["oversampling"] = frames.samples_per_symbol
-    return feature.function(*known, **taken)
+        return self._function(frames.iq, oversampling=frames.samples_per_symbol)

@@ -1,9 +1,16 @@
 """Higher-order cumulants, which are zero for Gaussian noise."""
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import Field
+
+Averaged = Annotated[
+    int, Field(ge=1, le=1024, description="samples averaged first; best set to samples_per_symbol")
+]
 
 
-def cumulants(iq: np.ndarray, averaged: int) -> np.ndarray:
+def cumulants(iq: np.ndarray, averaged: Averaged = 1) -> np.ndarray:
     """float32 (frames, rx, 3): |C40|, |C41| and |C42| at each antenna, over its squared power.
 
     Each `averaged` successive samples are first replaced by their mean, which is the matched filter

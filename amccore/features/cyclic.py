@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import fft
 
+from amccore.features.samples import Oversampling
+
 PHASES = 4
 """Samples a symbol after the matched filter."""
 _ROLLOFF = 0.5
@@ -27,7 +29,7 @@ def matched(iq: np.ndarray, samples_per_symbol: int) -> np.ndarray:
     return np.asarray(fft.ifft(_spectrum(iq, samples_per_symbol)[0]))
 
 
-def cyclic_statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
+def cyclic_statistics(iq: np.ndarray, oversampling: Oversampling = 0) -> np.ndarray:
     """float32 (frames, rx, 40), for `oversampling` samples a symbol.
 
     The symbol clock is found from the line that it leaves in the power (Oerder and Meyr, IEEE Trans.

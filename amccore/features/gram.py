@@ -7,6 +7,7 @@ product. So without noise these are the same through every channel of full rank.
 import numpy as np
 
 from amccore.features.points import shares
+from amccore.features.samples import Oversampling
 
 _LAGS = 16
 _BINS, _REACH = 8, 1.2
@@ -16,7 +17,7 @@ _LEAST_OVER_NOISE = 1.6
 _FRAMES_AT_ONCE = 256
 
 
-def gram_statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
+def gram_statistics(iq: np.ndarray, oversampling: Oversampling = 0) -> np.ndarray:
     """float32 (frames, 120 + rx): how the products are spread, and the streams that they reveal."""
     parts = range(0, len(iq), _FRAMES_AT_ONCE)
     return np.concatenate([_statistics(iq[n : n + _FRAMES_AT_ONCE], oversampling) for n in parts])

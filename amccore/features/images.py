@@ -4,8 +4,11 @@ The axes and colour scales are fixed, so that images of different frames can be 
 of all antennas share one image, and those beyond the axes are not drawn.
 """
 
+from typing import Annotated
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -22,6 +25,12 @@ _PALETTE = np.round(
 ).astype(np.uint8)
 _DECAYS = (0.03, 0.06, 0.12)
 """Distances, in signal amplitude, over which a point's weight falls to 1/e in each channel."""
+
+Pixels = Annotated[int, Field(ge=16, le=1024, description="side of the image")]
+Extent = Annotated[float, Field(ge=0.1, le=100, description="the axes run from -extent to extent")]
+ColourScale = Annotated[
+    float, Field(ge=1e-4, le=10, description="neighbour distance at mid-scale colour")
+]
 
 
 def _points(iq: np.ndarray) -> np.ndarray:
@@ -76,7 +85,9 @@ def nearest_distances(points: np.ndarray) -> np.ndarray:
     return distances
 
 
-def kd_image(iq: np.ndarray, pixels: int, extent: float, colour_scale: float) -> np.ndarray:
+def kd_image(
+    iq: np.ndarray, pixels: Pixels = 224, extent: Extent = 2.5, colour_scale: ColourScale = 0.04
+) -> np.ndarray:
     """Each point coloured by the distance to its nearest neighbour; the nearer is drawn on top."""
     images = np.zeros((len(iq), 3, pixels * pixels), np.uint8)
     radius, dot = _dot(pixels)
@@ -93,7 +104,7 @@ def kd_image(iq: np.ndarray, pixels: int, extent: float, colour_scale: float) ->
     return images.reshape(-1, 3, pixels, pixels)
 
 
-def constellation_image(iq: np.ndarray, pixels: int, extent: float) -> np.ndarray:
+def constellation_image(iq: np.ndarray, pixels: Pixels = 224, extent: Extent = 2.5) -> np.ndarray:
     """Plain white points."""
     images = np.zeros((len(iq), 1, pixels * pixels), np.uint8)
     radius, dot = _dot(pixels)
@@ -102,7 +113,7 @@ def constellation_image(iq: np.ndarray, pixels: int, extent: float) -> np.ndarra
     return images.repeat(3, axis=1).reshape(-1, 3, pixels, pixels)
 
 
-def density_image(iq: np.ndarray, pixels: int, extent: float) -> np.ndarray:
+def density_image(iq: np.ndarray, pixels: Pixels = 224, extent: Extent = 2.5) -> np.ndarray:
     """Counts that decay with the distance along each axis, at three rates; on a saturating scale."""
     counts = np.empty((len(iq), pixels, pixels), np.float32)
     frames = _points(iq)

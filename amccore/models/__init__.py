@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from amccore.contract import Classifier, Model, Task
-from amccore.features import extract
+from amccore.contract import Classifier
 from amccore.models import (
     alexnet,
     bayes,
@@ -20,8 +19,9 @@ from amccore.models import (
     resnet10,
     statistical,
 )
+from amccore.models.definition import Model
 from amccore.parameters import Settings
-from amccore.sources.conditions import Trainable, dummy_frames
+from amccore.sources.conditions import Trainable
 
 MODELS: dict[str, Model] = {
     "gsenet": gsenet.MODEL,
@@ -43,11 +43,6 @@ MODELS: dict[str, Model] = {
 }
 
 
-def task_for(signal: Trainable, settings: Settings, **options: Any) -> Task:
-    """`options` are the other fields of the task: `seed`, `device` and `step`."""
-    return Task(signal, extract(dummy_frames(signal, 1), settings).shape[1:], **options)
-
-
 def build(model: Model, signal: Trainable, settings: Settings, **options: Any) -> Classifier:
     """An untrained classifier for frames of `signal`; `settings` come from `with_defaults`."""
-    return model.build(task_for(signal, settings, **options), settings)
+    return model.build(model.task(signal, settings, **options), settings)

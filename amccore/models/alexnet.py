@@ -6,10 +6,9 @@ NeurIPS 2012; in the single-tower form, without local response normalisation.
 
 from torch import nn
 
-from amccore.contract import Model, Task
-from amccore.models.layers import image_parameters, scaled
-from amccore.parameters import Settings
-from amccore.training.network import Network
+from amccore.contract import Task
+from amccore.models.layers import Width, scaled
+from amccore.models.networks import image_model
 
 # Channels, kernel size, stride, and whether pooling follows.
 _LAYERS = (
@@ -21,7 +20,8 @@ _LAYERS = (
 )
 
 
-def _alexnet(pixels: int, n_classes: int, width: float) -> nn.Module:
+def _alexnet(task: Task, width: Width = 1.0) -> nn.Module:
+    pixels = task.input_shape[-1]
     layers: list[nn.Module] = []
     channels = 3
     for outputs, size, stride, pooled in _LAYERS:
@@ -29,7 +29,8 @@ def _alexnet(pixels: int, n_classes: int, width: float) -> nn.Module:
             nn.Conv2d(channels, scaled(outputs, width), size, stride, size // 2),
             nn.ReLU(True),
         ]
-        layers += [nn.MaxPool2d(3, 2, 1)] * pooled
+        if pooled:
+            layers.append(nn.MaxPool2d(3, 2, 1))
         channels = scaled(outputs, width)
     side, hidden = min(6, -(-pixels // 32)), scaled(4096, width)
     layers += [nn.AdaptiveAvgPool2d(side), nn.Flatten()]
@@ -39,13 +40,7 @@ def _alexnet(pixels: int, n_classes: int, width: float) -> nn.Module:
     for layer in layers:
         if isinstance(layer, nn.Conv2d | nn.Linear):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    return nn.Sequential(*layers, nn.Linear(hidden, n_classes))
+    return nn.Sequential(*layers, nn.Linear(hidden, task.n_classes))
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    return Network(
-        lambda: _alexnet(settings["pixels"], task.n_classes, settings["width"]), task, settings
-    )
-
-
-MODEL = Model("AlexNet, on constellation images", image_parameters("density"), _build)
+MODEL = image_model("AlexNet, on constellation images", _alexnet, "density")

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 import safetensors.numpy
 
-from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
+from amccore.contract import Cost, Epoch, Examples, Task, Validation
 from amccore.evaluation.scoring import single_epoch
-from amccore.features import feature_parameters
+from amccore.features import feature_choice
+from amccore.models.definition import Model
 from amccore.models.likelihood import likelihood_for
 from amccore.signals.condition import Signal
 
@@ -34,9 +35,9 @@ class Bayes:
             self._validated = True
             yield single_epoch(self, validation, time.perf_counter())
 
-    def predict(self, inputs: np.ndarray) -> np.ndarray:
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
         iq, channels = inputs[:, :, : self._samples], inputs[:, :, self._samples :]
-        return np.asarray(self._likelihood(iq, channels).argmax(1))
+        return np.asarray(self._likelihood(iq, channels))
 
     def checkpoint(self) -> bytes:
         return self.save()
@@ -56,7 +57,7 @@ class Bayes:
 
 MODEL = Model(
     "the optimal classifier for the training condition; a reference with nothing to train",
-    feature_parameters("iq_and_channel"),
-    lambda task, settings: Bayes(task),
+    lambda model, task, settings: Bayes(task),
+    feature_choice("iq_and_channel"),
     learns=False,
 )

@@ -4,21 +4,21 @@ from itertools import pairwise
 
 from torch import nn
 
-from amccore.contract import Model, Task
+from amccore.contract import Task
 from amccore.models.dilnet import CHANNELS
 from amccore.models.layers import (
     AsRow,
     Downsample,
+    Stride,
+    Width,
     convolution,
     pooled_output,
-    sample_parameters,
     scaled,
 )
-from amccore.parameters import Settings
-from amccore.training.network import Network
+from amccore.models.networks import sample_model
 
 
-def _cnn(task: Task, width: float, stride: int) -> nn.Module:
+def _cnn(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
     channels = [scaled(n, width) for n in CHANNELS]
     return nn.Sequential(
         Downsample(task.input_shape, channels[0], stride),
@@ -28,8 +28,4 @@ def _cnn(task: Task, width: float, stride: int) -> nn.Module:
     )
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    return Network(lambda: _cnn(task, settings["width"], settings["stride"]), task, settings)
-
-
-MODEL = Model("a plain CNN, on the I/Q samples of all antennas", sample_parameters(), _build)
+MODEL = sample_model("a plain CNN, on the I/Q samples of all antennas", _cnn)

@@ -1,27 +1,33 @@
 """One CNN that judges each antenna alone; the antennas' decisions are then averaged or voted on."""
 
+from typing import Annotated, Literal
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from amccore.contract import Model, Task
-from amccore.models.layers import sample_parameters, scaled
-from amccore.parameters import Parameter, Settings
-from amccore.training.losses import SupervisedLoss
-from amccore.training.network import Network
+from amccore.contract import Task
+from amccore.models.layers import Stride, Width, scaled
+from amccore.models.networks import WithHeads, sample_model
+
+Decision = Annotated[Literal["average", "vote"], Field(description="over the antennas")]
 
 
-class CooperativeCNN(nn.Module):
-    def __init__(self, samples: int, n_classes: int, settings: Settings) -> None:
+class CooperativeCNN(WithHeads):
+    def __init__(
+        self, task: Task, width: Width = 1.0, stride: Stride = 8, decision: Decision = "average"
+    ) -> None:
         super().__init__()
-        self.votes = settings["decision"] == "vote"
-        first, second, wide, narrow = (scaled(n, settings["width"]) for n in (128, 64, 256, 128))
-        steps = samples // settings["stride"] + 2
+        rx, _, samples = task.input_shape
+        self.votes, self.head_weights = decision == "vote", [1 / rx] * rx
+        first, second, wide, narrow = (scaled(n, width) for n in (128, 64, 256, 128))
+        steps = samples // stride + 2
 
         def after(channels: int) -> list[nn.Module]:
             return [nn.BatchNorm1d(channels), nn.ReLU(inplace=True), nn.Dropout(0.5)]
 
         self.antenna = nn.Sequential(
-            nn.Conv1d(2, first, 16, settings["stride"], 8, bias=False),
+            nn.Conv1d(2, first, 16, stride, 8, bias=False),
             *after(first),
             nn.Conv1d(first, second, 8, 1, 4, bias=False),
             *after(second),
@@ -30,31 +36,19 @@ class CooperativeCNN(nn.Module):
             *after(wide),
             nn.Linear(wide, narrow, bias=False),
             *after(narrow),
-            nn.Linear(narrow, n_classes),
+            nn.Linear(narrow, task.n_classes),
         )
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:
         each = self.antenna(x.flatten(0, 1)).unflatten(0, x.shape[:2]).float()
-        shares: Tensor = each.softmax(2).mean(1)
+        support: Tensor = each.softmax(2).mean(1)
         if self.votes:
             ballots = torch.zeros_like(each).scatter(2, each.argmax(2, keepdim=True), 1)
             # Half a ballot, shared out by the mean probabilities, only breaks ties.
-            shares = ballots.sum(1) + shares / 2
-        joint = shares.clamp(min=1e-30).log()
+            support = ballots.sum(1) + support / 2
+        joint = support.clamp(min=1e-30).log()
         # The network learns from each antenna's own loss, never from the joint decision.
         return (joint.detach(), list(each.unbind(1))) if self.training else joint
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    rx, _, samples = task.input_shape
-    loss = SupervisedLoss([1 / rx] * rx)
-    return Network(lambda: CooperativeCNN(samples, task.n_classes, settings), task, settings, loss)
-
-
-MODEL = Model(
-    "one CNN applied to each antenna, with a joint decision",
-    sample_parameters(
-        Parameter("decision", "average", "over the antennas", choices=("average", "vote"))
-    ),
-    _build,
-)
+MODEL = sample_model("one CNN applied to each antenna, with a joint decision", CooperativeCNN)

@@ -5,21 +5,30 @@ Lightweight Network", 2022. Activations here are (frames, time, channels).
 """
 
 from itertools import pairwise
+from typing import Annotated, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amccore.contract import Model, Task
+from amccore.contract import Task
 from amccore.models.attention import CBAM, CPAM, TDIA, NoAttention
-from amccore.models.layers import Downsample, sample_parameters
-from amccore.parameters import Parameter, Settings
-from amccore.training.losses import chosen_loss, loss_parameters
-from amccore.training.network import Network
+from amccore.models.layers import Downsample, Stride, Width
+from amccore.models.networks import sample_model
+from amccore.parameters import Needs, Odd
+from amccore.training.losses import DEEP_LOSSES
 
 CHANNELS = (128, 112, 80, 64, 32)
-HIDDEN_BLOCKS = len(CHANNELS) - 2
-"""The last block's pooled linear head is the network's output."""
+Attention = Annotated[
+    Literal["tdia", "cbam", "cpam", "none"], Field(description="after each block")
+]
+Window = Annotated[
+    int,
+    Odd(),
+    Needs("attention", ("tdia",)),
+    Field(ge=3, le=63, description="neighbours that TDIA mixes"),
+]
 
 
 class SeparableBlock(nn.Module):
@@ -39,10 +48,10 @@ class SeparableBlock(nn.Module):
         return functional.relu(self.norm(mixed), inplace=True).view(*x.shape[:2], -1)
 
 
-def _attention(channels: int, steps: int, settings: Settings) -> nn.Module:
-    match settings["attention"]:
+def _attention(channels: int, steps: int, kind: str, window: int) -> nn.Module:
+    match kind:
         case "tdia":
-            return TDIA(channels, steps, settings["tdia_window"])
+            return TDIA(channels, steps, window)
         case "cbam":
             return CBAM(channels)
         case "cpam":
@@ -53,16 +62,23 @@ def _attention(channels: int, steps: int, settings: Settings) -> nn.Module:
 class DilNet(nn.Module):
     """(frames, rx, 2, samples) to logits."""
 
-    def __init__(self, input_shape: tuple[int, ...], n_classes: int, settings: Settings) -> None:
+    def __init__(
+        self,
+        task: Task,
+        width: Width = 1.0,
+        stride: Stride = 8,
+        attention: Attention = "tdia",
+        tdia_window: Window = 5,
+    ) -> None:
         super().__init__()
-        channels = [max(2, round(n * settings["width"])) for n in CHANNELS]
-        self.downsample = Downsample(input_shape, channels[0], settings["stride"])
+        channels = [max(2, round(n * width)) for n in CHANNELS]
+        self.downsample = Downsample(task.input_shape, channels[0], stride)
         self.blocks = nn.ModuleList(SeparableBlock(*pair) for pair in pairwise(channels))
         self.attention = nn.ModuleList(
-            _attention(n, self.downsample.steps, settings) for n in channels[1:]
+            _attention(n, self.downsample.steps, attention, tdia_window) for n in channels[1:]
         )
-        self.output = nn.Linear(channels[-1], n_classes)
-        self.auxiliary = nn.ModuleList(nn.Linear(n, n_classes) for n in channels[1:-1])
+        self.output = nn.Linear(channels[-1], task.n_classes)
+        self.auxiliary = nn.ModuleList(nn.Linear(n, task.n_classes) for n in channels[1:-1])
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:
         x, pooled = self.downsample(x), []
@@ -75,31 +91,6 @@ class DilNet(nn.Module):
         return logits, [head(each) for head, each in zip(self.auxiliary, pooled, strict=True)]
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    return Network(
-        lambda: DilNet(task.input_shape, task.n_classes, settings),
-        task,
-        settings,
-        chosen_loss(settings, HIDDEN_BLOCKS),
-    )
-
-
-MODEL = Model(
-    "separable residual blocks with TDIA, on the I/Q samples of all antennas",
-    sample_parameters(
-        Parameter(
-            "attention", "tdia", "after each block", choices=("tdia", "cbam", "cpam", "none")
-        ),
-        Parameter(
-            "tdia_window",
-            5,
-            "neighbours that TDIA mixes",
-            low=3,
-            high=63,
-            odd=True,
-            needs=("attention", ("tdia",)),
-        ),
-        *loss_parameters(HIDDEN_BLOCKS),
-    ),
-    _build,
+MODEL = sample_model(
+    "separable residual blocks with TDIA, on the I/Q samples of all antennas", DilNet, DEEP_LOSSES
 )

@@ -3,12 +3,16 @@
 Szegedy et al., "Going deeper with convolutions", CVPR 2015.
 """
 
-from amccore.contract import Model
-from amccore.models import gsenet
-from amccore.models.layers import image_parameters
+from torch import nn
 
-MODEL = Model(
-    "GoogLeNet, on constellation images",
-    image_parameters("density", gsenet.AUX_WEIGHT),
-    gsenet.build,
-)
+from amccore.contract import Task
+from amccore.models.gsenet import AuxWeight, GSENet
+from amccore.models.layers import Width
+from amccore.models.networks import image_model
+
+
+def _googlenet(task: Task, width: Width = 1.0, aux_weight: AuxWeight = 0.3) -> nn.Module:
+    return GSENet(task.input_shape[-1], task.n_classes, width, None, aux_weight)
+
+
+MODEL = image_model("GoogLeNet, on constellation images", _googlenet, "density")

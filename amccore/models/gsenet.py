@@ -4,14 +4,15 @@ Guo, Gao, Cong and Yang, "Robust automatic modulation classification under noise
 EURASIP J. Adv. Signal Process. 2023:73. Fed KD-tree images, it is their KD-GSENet.
 """
 
+from typing import Annotated
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from amccore.contract import Model, Task
-from amccore.models.layers import convolution, image_parameters, pooled_output, scaled
-from amccore.parameters import Parameter, Settings
-from amccore.training.losses import SupervisedLoss
-from amccore.training.network import Network
+from amccore.contract import Task
+from amccore.models.layers import Width, convolution, pooled_output, scaled
+from amccore.models.networks import WithHeads, image_model
 
 # Channels of each inception block: 1x1; 3x3 reduction and 3x3; 5x5 reduction and 5x5; pooled 1x1.
 STAGES = (
@@ -26,7 +27,10 @@ STAGES = (
     ((256, 160, 320, 32, 128, 128), (384, 192, 384, 48, 128, 128)),
 )
 SUPERVISED_BLOCKS = ((1, 0), (1, 3))
-AUX_WEIGHT = Parameter("aux_weight", 0.3, "weight of each auxiliary classifier", low=0, high=100)
+AuxWeight = Annotated[float, Field(ge=0, le=100, description="weight of each auxiliary classifier")]
+Reduction = Annotated[
+    int, Field(ge=1, le=1024, description="channels per hidden unit of an SE block")
+]
 
 
 class SqueezeExcitation(nn.Module):
@@ -105,14 +109,22 @@ def _auxiliary(
     )
 
 
-class GSENet(nn.Module):
+class GSENet(WithHeads):
     """(frames, 3, pixels, pixels) to logits. Strided depthwise convolutions stand for pooling.
 
     Without a `reduction` it is plain GoogLeNet: no SE blocks, and max pooling.
     """
 
-    def __init__(self, pixels: int, n_classes: int, width: float, reduction: int | None) -> None:
+    def __init__(
+        self,
+        pixels: int,
+        n_classes: int,
+        width: float,
+        reduction: int | None,
+        aux_weight: float = 0.3,
+    ) -> None:
         super().__init__()
+        self.head_weights = [aux_weight] * len(SUPERVISED_BLOCKS)
         narrow, channels = scaled(64, width), scaled(192, width)
         self.body = nn.ModuleList(
             [
@@ -146,23 +158,10 @@ class GSENet(nn.Module):
         return (logits, hidden) if self.training else logits
 
 
-def build(task: Task, settings: Settings) -> Network:
-    return Network(
-        lambda: GSENet(
-            settings["pixels"], task.n_classes, settings["width"], settings.get("se_reduction")
-        ),
-        task,
-        settings,
-        SupervisedLoss([settings["aux_weight"]] * len(SUPERVISED_BLOCKS)),
-    )
+def _gsenet(
+    task: Task, width: Width = 1.0, se_reduction: Reduction = 4, aux_weight: AuxWeight = 0.3
+) -> nn.Module:
+    return GSENet(task.input_shape[-1], task.n_classes, width, se_reduction, aux_weight)
 
 
-MODEL = Model(
-    "GoogLeNet with squeeze-and-excitation, on constellation images",
-    image_parameters(
-        "kd",
-        Parameter("se_reduction", 4, "channels per hidden unit of an SE block", low=1, high=1024),
-        AUX_WEIGHT,
-    ),
-    build,
-)
+MODEL = image_model("GoogLeNet with squeeze-and-excitation, on constellation images", _gsenet, "kd")

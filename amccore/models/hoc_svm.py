@@ -3,18 +3,30 @@
 import time
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Annotated
 
 import numpy as np
 import safetensors.numpy
+from pydantic import Field
+from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
+from scipy.special import log_softmax
 
-from amccore.contract import Cost, Epoch, Examples, Model, Task, Validation
+from amccore.contract import Cost, Epoch, Examples, Task, Validation
 from amccore.evaluation.scoring import single_epoch
-from amccore.features import feature_parameters
+from amccore.features import feature_choice
 from amccore.inputs import in_pieces
-from amccore.parameters import Parameter, Settings
+from amccore.models.definition import Model
+from amccore.parameters import keywords, parameters_of
 
 _FRAMES_AT_ONCE = 512
+_LEAD = 1e-6
+Price = Annotated[
+    float, Field(ge=1e-6, le=1e6, description="the price of a misclassified training frame")
+]
+Sharpness = Annotated[
+    float, Field(ge=1e-6, le=1e6, description="the kernel's sharpness, on standardised features")
+]
 
 
 class Svm:
@@ -22,8 +34,8 @@ class Svm:
 
     precision = "float64"
 
-    def __init__(self, task: Task, settings: Settings) -> None:
-        self._classes, self._settings = task.n_classes, settings
+    def __init__(self, task: Task, svm_c: Price = 1.0, svm_gamma: Sharpness = 1.0) -> None:
+        self._classes, self._c, self._gamma = task.n_classes, svm_c, svm_gamma
         self._pairs = np.array(list(combinations(range(task.n_classes), 2)))
         if not len(self._pairs):
             raise ValueError("it needs two or more modulations")
@@ -44,8 +56,8 @@ class Svm:
         started = time.perf_counter()
         x = np.concatenate(list(in_pieces(train.inputs))).reshape(len(train.labels), -1)
         spread = x.std(0, dtype=float) + 1e-12
-        scale = np.sqrt(self._settings["svm_gamma"] / x.shape[1]) / spread
-        svc = SVC(C=self._settings["svm_c"], gamma=1.0).fit(x * scale, train.labels)
+        scale = np.sqrt(self._gamma / x.shape[1]) / spread
+        svc = SVC(C=self._c, gamma=1.0).fit(x * scale, train.labels)
         # A vector of class i has a coefficient against each other class j, in row j - (j > i).
         owners = train.labels[svc.support_]
         weights = [
@@ -60,16 +72,39 @@ class Svm:
             "weights": sign * np.stack(weights, 1),
             "offsets": sign * svc.intercept_,
         }
+        self._arrays["gain"] = self._calibrated_gain(validation.matched)
         yield single_epoch(self, validation, started)
 
-    def predict(self, inputs: np.ndarray) -> np.ndarray:
+    def _calibrated_gain(self, examples: Examples) -> np.ndarray:
+        """The factor on the scores under which the validation frames are likeliest."""
+        scores = np.concatenate([self.scores(piece) for piece in in_pieces(examples.inputs)])
+        # As in Platt scaling, softened targets keep the gain finite where no frame is wrong.
+        targets = (np.eye(self._classes)[examples.labels] * len(scores) + 1) / (
+            len(scores) + self._classes
+        )
+
+        def log_loss(log_gain: float) -> float:
+            return -float(np.sum(targets * log_softmax(np.exp(log_gain) * scores, axis=1)))
+
+        return np.exp([minimize_scalar(log_loss, bounds=(-10, 10)).x])
+
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
+        """A class scores its worst margin against another class, and the one with most votes leads."""
         x, fitted = inputs.reshape(len(inputs), -1) * self._arrays["scale"], self._arrays
         margins = [
             np.exp(-cdist(part, fitted["vectors"], "sqeuclidean")) @ fitted["weights"]
             for part in np.array_split(x, 1 + len(x) // _FRAMES_AT_ONCE)
         ]
-        winners = np.where(np.concatenate(margins) + fitted["offsets"] > 0, *self._pairs.T)
-        return np.asarray((winners[:, :, None] == np.arange(self._classes)).sum(1).argmax(1))
+        first, second = self._pairs[:, 0], self._pairs[:, 1]
+        between = np.concatenate(margins) + fitted["offsets"]
+        winners = np.where(between > 0, first, second)
+        elected = (winners[:, :, None] == np.arange(self._classes)).sum(1).argmax(1)
+        against = np.full((len(x), self._classes, self._classes), np.inf)
+        against[:, first, second], against[:, second, first] = between, -between
+        scores = against.min(2)
+        scores[np.arange(len(x)), elected] = scores.max(1) + _LEAD
+        # Weights of format 1 have no gain.
+        return np.asarray(scores * fitted.get("gain", 1.0))
 
     def save(self) -> bytes:
         return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in self._arrays.items()})
@@ -91,12 +126,7 @@ class Svm:
 
 MODEL = Model(
     "a support vector machine on the cumulants C40, C41 and C42 of each antenna",
-    (
-        *feature_parameters("cumulants"),
-        Parameter("svm_c", 1.0, "the price of a misclassified training frame", low=1e-6, high=1e6),
-        Parameter(
-            "svm_gamma", 1.0, "the kernel's sharpness, on standardised features", low=1e-6, high=1e6
-        ),
-    ),
-    Svm,
+    lambda model, task, settings: Svm(task, **keywords(model.own, settings)),
+    feature_choice("cumulants"),
+    parameters_of(Svm),
 )

@@ -1,26 +1,15 @@
 """Pieces that several networks share."""
 
+from typing import Annotated
+
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amccore.features import IMAGES, feature_parameters
-from amccore.parameters import Parameter
-from amccore.training.network import REFLECT, training_parameters
-
-WIDTH = Parameter("width", 1.0, "scales every layer's channels", low=0.01, high=16)
-STRIDE = Parameter("stride", 8, "samples per time step after the first layer", low=1, high=1024)
-
-
-def image_parameters(default: str, *own: Parameter) -> tuple[Parameter, ...]:
-    """Of a network on constellation images, by default of the kind `default`."""
-    kinds = sorted(IMAGES, key=lambda kind: kind != default)
-    loop = training_parameters(lr=3e-4, batch_size=32)
-    return (*feature_parameters(*kinds), WIDTH, *own, REFLECT, *loop)
-
-
-def sample_parameters(*own: Parameter) -> tuple[Parameter, ...]:
-    """Of a network on I/Q samples."""
-    return (*feature_parameters("iq"), WIDTH, STRIDE, *own, *training_parameters(lr=3e-3))
+Width = Annotated[float, Field(ge=0.01, le=16, description="scales every layer's channels")]
+Stride = Annotated[
+    int, Field(ge=1, le=1024, description="samples per time step after the first layer")
+]
 
 
 def scaled(channels: int, width: float) -> int:
@@ -53,16 +42,16 @@ def pooled_output(channels: int, n_classes: int, dropout: float = 0) -> nn.Modul
 
 
 class Downsample(nn.Sequential):
-    """A convolution over all antennas and both rails, whose kernel is as long as its stride.
+    """A convolution over all antennas and both I and Q, whose kernel is as long as its stride.
 
     It turns (frames, rx, 2, samples) into (frames, steps, channels).
     """
 
     def __init__(self, input_shape: tuple[int, ...], channels: int, stride: int) -> None:
-        rx, rails, samples = input_shape
+        rx, parts, samples = input_shape
         stride = min(stride, samples)
         super().__init__(
-            nn.Linear(rx * rails * stride, channels, bias=False),
+            nn.Linear(rx * parts * stride, channels, bias=False),
             nn.BatchNorm1d(channels),
             nn.ReLU(inplace=True),
         )

@@ -11,7 +11,6 @@ from scipy import sparse, special
 
 from amccore.signals.condition import Signal
 from amccore.signals.draws import Between, OneOf, Quantity, at_quantiles
-from amccore.signals.modulation import MODULATIONS
 from amccore.signals.noise import survival_function
 
 MAX_VECTORS = 256
@@ -46,11 +45,20 @@ def _noise_powers(signal: Signal, name: str) -> np.ndarray:
 
 def likelihood_for(signal: Signal) -> "PointLikelihood | VectorLikelihood":
     """Raises ValueError for a condition whose likelihood is not known here."""
-    keyed = [name for name in signal.modulations if MODULATIONS[name].bandwidth_time]
-    if unknown := [*signal.impairments, *keyed]:
+    fsk = [name for name in signal.modulations if signal.modulation(name).bandwidth_time]
+    if unknown := [*signal.impairments, *(step.name for step in signal.user_steps), *fsk]:
         raise ValueError(f"it has no likelihood for {unknown[0]}; leave that or this method out")
     bare_points = (signal.rx, signal.samples_per_symbol, signal.channel) == (1, 1, "none")
-    return PointLikelihood(signal) if bare_points else VectorLikelihood(signal)
+    if bare_points and all(_folds(signal.modulation(c.name).points) for c in signal.constellations):
+        return PointLikelihood(signal)
+    return VectorLikelihood(signal)
+
+
+def _folds(points: np.ndarray) -> bool:
+    """Whether a histogram of |I| and |Q| tells all about frames of this constellation."""
+    mirrored = np.concatenate([points.conj(), -points.conj()])
+    is_symmetric = np.abs(mirrored[:, None] - points).min(1).max() < 1e-4
+    return bool(is_symmetric and np.abs([points.real, points.imag]).max() < _CONSTELLATION_EDGE)
 
 
 class PointLikelihood:
@@ -79,17 +87,17 @@ class PointLikelihood:
         return [np.stack(list(self._cases(name)), axis=1) for name in self._signal.modulations]
 
     def _cases(self, name: str) -> Iterator[np.ndarray]:
-        modulation = MODULATIONS[name]
+        modulation = self._signal.modulation(name)
         points = modulation.points
         if modulation.offset:
             points = (points.real[:, None] + 0.5j * (points.imag[:, None] + points.imag)).ravel()
         sizes, which = np.unique(np.abs([points.real, points.imag]).round(6), return_inverse=True)
         for beta, power in product(_betas(self._signal), _noise_powers(self._signal, name)):
-            rails = sum(
-                _bin_shares(beta, (self._edges + sign * sizes[:, None]) / math.sqrt(power / 2))
+            components = sum(
+                _bin_fractions(beta, (self._edges + sign * sizes[:, None]) / math.sqrt(power / 2))
                 for sign in (-1, 1)
             )
-            i, q = np.asarray(rails)[which]
+            i, q = np.asarray(components)[which]
             yield np.log(np.maximum(i.T @ q / len(points), 1e-300)).astype(np.float32).ravel()
 
     def __call__(self, iq: np.ndarray, channels: np.ndarray) -> np.ndarray:
@@ -104,8 +112,8 @@ class PointLikelihood:
         return np.stack([special.logsumexp(histograms @ each, axis=1) for each in self._tables], 1)
 
 
-def _bin_shares(beta: float, edges: np.ndarray) -> np.ndarray:
-    """The share of unit noise between successive edges, exact also far out in either tail."""
+def _bin_fractions(beta: float, edges: np.ndarray) -> np.ndarray:
+    """The fraction of unit noise between successive edges, exact also far out in either tail."""
     tails = survival_function(beta, np.abs(edges))
     low, high = tails[:, :-1], tails[:, 1:]
     straddles = (edges[:, :-1] < 0) & (edges[:, 1:] > 0)
@@ -118,12 +126,13 @@ class VectorLikelihood:
     def __init__(self, signal: Signal) -> None:
         if set(_betas(signal)) != {2} or signal.pulse != "rect":
             raise ValueError(
-                "with a channel, several antennas or several samples a symbol, it needs beta 2 and "
-                "pulse rect; change those, or leave this method out"
+                "with a channel, several antennas, several samples a symbol or a constellation that is "
+                "not symmetric in I and Q, it needs beta 2 and pulse rect; change those, or "
+                "leave this method out"
             )
         self._signal, self._vectors = signal, []
         for name in signal.modulations:
-            modulation = MODULATIONS[name]
+            modulation = signal.modulation(name)
             if modulation.offset or len(modulation.points) ** signal.tx > MAX_VECTORS:
                 raise ValueError(
                     f"here it needs symbols that do not overlap, and {MAX_VECTORS} symbol vectors at "

@@ -7,11 +7,9 @@ recognition", IEEE Wireless Commun. Lett. 9(10), 2020.
 import torch
 from torch import Tensor, nn
 
-from amccore.contract import Model, Task
-from amccore.features import feature_parameters
-from amccore.models.layers import WIDTH, glorot, scaled
-from amccore.parameters import Settings
-from amccore.training.network import Network, training_parameters
+from amccore.contract import Task
+from amccore.models.layers import Width, glorot, scaled
+from amccore.models.networks import network_model
 
 
 def _layer(inputs: int, outputs: int, size: tuple[int, int], pad: tuple[int, ...]) -> nn.Module:
@@ -40,13 +38,10 @@ class Mcldnn(nn.Module):
         return logits
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    rx = task.input_shape[0]
-    return Network(lambda: Mcldnn(rx, task.n_classes, settings["width"]), task, settings)
+def _mcldnn(task: Task, width: Width = 1.0) -> nn.Module:
+    return Mcldnn(task.input_shape[0], task.n_classes, width)
 
 
-MODEL = Model(
-    "convolutions and LSTMs on I/Q samples; a usual baseline on RadioML",
-    (*feature_parameters("iq"), WIDTH, *training_parameters(lr=1e-3)),
-    _build,
+MODEL = network_model(
+    "convolutions and LSTMs on I/Q samples; a usual baseline on RadioML", _mcldnn, ["iq"]
 )

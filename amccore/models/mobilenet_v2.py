@@ -7,18 +7,18 @@ from functools import partial
 
 from torch import nn
 
-from amccore.contract import Model, Task
+from amccore.contract import Task
 from amccore.models.layers import (
     AsRow,
     Downsample,
     Residual,
+    Stride,
+    Width,
     convolution,
     pooled_output,
-    sample_parameters,
     scaled,
 )
-from amccore.parameters import Settings
-from amccore.training.network import Network
+from amccore.models.networks import sample_model
 
 # Expansion, output channels, blocks, and the first block's stride.
 _STAGES = (
@@ -32,27 +32,23 @@ _STAGES = (
 )
 
 
-def _mobilenet(task: Task, width: float, first_stride: int) -> nn.Module:
+def _mobilenet(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
     layer = partial(convolution, activation=nn.ReLU6, in_time=True)
     channels, last = scaled(32, width), scaled(1280, width)
-    layers = [Downsample(task.input_shape, channels, first_stride), AsRow()]
+    layers = [Downsample(task.input_shape, channels, stride), AsRow()]
     for expansion, outputs, blocks, stage_stride in _STAGES:
-        for stride in (stage_stride, *[1] * (blocks - 1)):
+        for step in (stage_stride, *[1] * (blocks - 1)):
             wide, narrow = channels * expansion, scaled(outputs, width)
             block = nn.Sequential(
                 layer(channels, wide, 1) if expansion > 1 else nn.Identity(),
-                layer(wide, wide, 3, stride, wide),
+                layer(wide, wide, 3, step, wide),
                 layer(wide, narrow, 1, activation=nn.Identity),
             )
-            layers.append(Residual(block) if (stride, channels) == (1, narrow) else block)
+            layers.append(Residual(block) if (step, channels) == (1, narrow) else block)
             channels = narrow
     return nn.Sequential(
         *layers, layer(channels, last, 1), pooled_output(last, task.n_classes, 0.2)
     )
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    return Network(lambda: _mobilenet(task, settings["width"], settings["stride"]), task, settings)
-
-
-MODEL = Model("MobileNetV2, on the I/Q samples of all antennas", sample_parameters(), _build)
+MODEL = sample_model("MobileNetV2, on the I/Q samples of all antennas", _mobilenet)

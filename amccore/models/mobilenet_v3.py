@@ -2,10 +2,9 @@
 
 from torch import Tensor, nn
 
-from amccore.contract import Model, Task
-from amccore.models.layers import Residual, convolution, image_parameters, scaled
-from amccore.parameters import Settings
-from amccore.training.network import Network
+from amccore.contract import Task
+from amccore.models.layers import Residual, Width, convolution, scaled
+from amccore.models.networks import image_model
 
 # Kernel size, expanded and output channels, whether it has an SE block, and stride.
 _BLOCKS = (
@@ -41,7 +40,7 @@ class _Excite(nn.Module):
         return x * gate[:, :, None, None]
 
 
-def _mobilenet(n_classes: int, width: float) -> nn.Module:
+def _mobilenet(task: Task, width: Width = 1.0) -> nn.Module:
     channels = scaled(16, width)
     layers = [convolution(3, channels, 3, 2, activation=nn.Hardswish)]
     for number, (size, expanded, outputs, excited, stride) in enumerate(_BLOCKS):
@@ -64,12 +63,8 @@ def _mobilenet(n_classes: int, width: float) -> nn.Module:
         nn.Linear(last, hidden),
         nn.Hardswish(),
         nn.Dropout(0.2),
-        nn.Linear(hidden, n_classes),
+        nn.Linear(hidden, task.n_classes),
     )
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    return Network(lambda: _mobilenet(task.n_classes, settings["width"]), task, settings)
-
-
-MODEL = Model("MobileNetV3-Large, on constellation images", image_parameters("density"), _build)
+MODEL = image_model("MobileNetV3-Large, on constellation images", _mobilenet, "density")

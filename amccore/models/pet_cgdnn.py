@@ -9,11 +9,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from amccore.contract import Model, Task
-from amccore.features import feature_parameters
-from amccore.models.layers import WIDTH, glorot, scaled
-from amccore.parameters import Settings
-from amccore.training.network import Network, training_parameters
+from amccore.contract import Task
+from amccore.models.layers import Width, glorot, scaled
+from amccore.models.networks import network_model
 
 
 class PetCgdnn(nn.Module):
@@ -41,13 +39,12 @@ class PetCgdnn(nn.Module):
         return logits
 
 
-def _build(task: Task, settings: Settings) -> Network:
-    shape = task.input_shape
-    return Network(lambda: PetCgdnn(shape, task.n_classes, settings["width"]), task, settings)
+def _pet_cgdnn(task: Task, width: Width = 1.0) -> nn.Module:
+    return PetCgdnn(task.input_shape, task.n_classes, width)
 
 
-MODEL = Model(
-    "a learned phase turn, convolutions and a GRU on I/Q samples; a light baseline on RadioML",
-    (*feature_parameters("iq"), WIDTH, *training_parameters(lr=1e-3)),
-    _build,
+MODEL = network_model(
+    "a learned phase rotation, convolutions and a GRU on I/Q samples; a light baseline on RadioML",
+    _pet_cgdnn,
+    ["iq"],
 )

@@ -5,11 +5,10 @@ from itertools import pairwise
 
 from torch import nn
 
-from amccore.contract import Model, Task
-from amccore.features import feature_parameters
-from amccore.models.layers import WIDTH, scaled
-from amccore.parameters import Settings
-from amccore.training.network import Network, training_parameters
+from amccore.contract import Task
+from amccore.models.definition import Model
+from amccore.models.layers import Width, scaled
+from amccore.models.networks import network_model
 
 
 def _dense(*sizes: int) -> nn.Module:
@@ -20,13 +19,11 @@ def _dense(*sizes: int) -> nn.Module:
 
 
 def _model(about: str, feature: str, hidden: tuple[int, ...], batch_size: int) -> Model:
-    def build(task: Task, settings: Settings) -> Network:
-        units = [scaled(n, settings["width"]) for n in hidden]
-        size = math.prod(task.input_shape)
-        return Network(lambda: _dense(size, *units, task.n_classes), task, settings)
+    def architecture(task: Task, width: Width = 1.0) -> nn.Module:
+        units = [scaled(n, width) for n in hidden]
+        return _dense(math.prod(task.input_shape), *units, task.n_classes)
 
-    loop = training_parameters(lr=1e-2, batch_size=batch_size)
-    return Model(about, (*feature_parameters(feature), WIDTH, *loop), build)
+    return network_model(about, architecture, [feature], lr=1e-2, batch_size=batch_size)
 
 
 POINTSET = _model(

@@ -59,15 +59,19 @@ def bounds(quantity: Quantity) -> tuple[float, float]:
     return quantity, quantity
 
 
-def at_quantiles(quantity: Quantity, shares: np.ndarray) -> np.ndarray:
+def is_zero(quantity: Quantity) -> bool:
+    return bounds(quantity) == (0, 0)
+
+
+def at_quantiles(quantity: Quantity, fractions: np.ndarray) -> np.ndarray:
     """The values that uniform numbers in [0, 1) stand for."""
     if isinstance(quantity, OneOf):
-        return np.asarray(np.array(quantity.values)[(shares * len(quantity.values)).astype(int)])
+        return np.asarray(np.array(quantity.values)[(fractions * len(quantity.values)).astype(int)])
     if not isinstance(quantity, Between):
-        return np.full(shares.shape, quantity)
+        return np.full(fractions.shape, quantity)
     if quantity.log:
-        return np.asarray(quantity.min * np.exp(shares * math.log(quantity.max / quantity.min)))
-    return np.asarray(quantity.min + shares * (quantity.max - quantity.min))
+        return np.asarray(quantity.min * np.exp(fractions * math.log(quantity.max / quantity.min)))
+    return np.asarray(quantity.min + fractions * (quantity.max - quantity.min))
 
 
 def median(quantity: Quantity) -> float:

@@ -1,5 +1,6 @@
 """Frames from a condition and a seed."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,16 @@ import numpy as np
 from amccore.signals.channel import draw_channels
 from amccore.signals.condition import Signal
 from amccore.signals.draws import Between, per_frame
-from amccore.signals.impairments import impaired
-from amccore.signals.modulation import MODULATIONS
+from amccore.signals.impairments import impaired, transforms
 from amccore.signals.noise import gamma_noise, tabulated_noise
 from amccore.signals.pulse import GUARD, waveform
+from amccore.signals.transforms import Block
+from amccore.signals.user_steps import Library
 from amccore.streams import random_bits, stream
 
 GENERATOR_VERSION = 1
 """Rises whenever any condition and seed would give other frames."""
+_NO_LIBRARY: Library = {}
 
 
 def block_size(signal: Signal) -> int:
@@ -37,13 +40,20 @@ class Frames:
 
 
 def generate(
-    signal: Signal, frames_per_class: int, seed: int = 0, *, split: str = "fresh", start: int = 0
+    signal: Signal,
+    frames_per_class: int,
+    seed: int = 0,
+    *,
+    split: str = "fresh",
+    start: int = 0,
+    library: Library = _NO_LIBRARY,
 ) -> Frames:
     """Frames `start` to `start + frames_per_class` of each class.
 
     A frame depends on its seed, split, modulation and number, and not on the other classes or on
     how many frames are asked for. A change of SNR or beta changes nothing in it but the noise.
     Studies use the splits `train`, `val` and `test`, so no model has seen frames of the default one.
+    `library` holds the code of the condition's own noise and impairment, if it has any.
 
     >>> signal = Signal(modulations=["qpsk", "16qam"], symbols=1000, snr_db=0, beta=1)
     >>> generate(signal, frames_per_class=200, seed=0).iq.shape
@@ -59,12 +69,12 @@ def generate(
         for first in range(start - start % block, stop, block):
             count, skipped = min(block, stop - first), max(start - first, 0)
             purpose = (split, seed, name, first // block)
-            matrices = draw_channels(signal, count, *purpose)
-            clean = _receive(signal, name, matrices, *purpose)
-            noise = _noise(signal, name, count, *purpose)
+            # What a user's function draws for a frame may depend on how many frames it is given.
+            matrices = draw_channels(signal, block if signal.user_steps else count, *purpose)
+            clean, noise = _block(signal, name, matrices, purpose, library)
             rows = slice(first + skipped - start, first + count - start)
-            np.add(clean[skipped:], noise[skipped:], out=iq[label, rows])
-            channels[label, rows] = matrices[skipped:]
+            np.add(clean[skipped:count], noise[skipped:count], out=iq[label, rows])
+            channels[label, rows] = matrices[skipped:count]
     return Frames(
         iq=iq.reshape(-1, *signal.frame_shape),
         labels=np.repeat(np.arange(classes), frames_per_class),
@@ -73,29 +83,57 @@ def generate(
     )
 
 
-def _receive(signal: Signal, name: str, matrices: np.ndarray, *purpose: str | int) -> np.ndarray:
-    """Transmitter, channel and receiver, without the noise."""
-    modulation, frames = MODULATIONS[name], len(matrices)
-    length = signal.symbols // signal.tx + 2 * GUARD
-    codes = random_bits(stream(*purpose, "symbols"), frames * signal.tx * length, np.uint8)
-    symbols = np.resize(modulation.points, 256).take(codes, mode="wrap")
-    symbols = symbols.reshape(frames, signal.tx, length)
+def _block(
+    signal: Signal,
+    name: str,
+    matrices: np.ndarray,
+    purpose: tuple[str | int, ...],
+    library: Library,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The frames after transmitter, channel and receiver; and the noise for them."""
+    modulation, frames = signal.modulation(name), len(matrices)
+    shape = (frames, signal.tx, signal.symbols // signal.tx + 2 * GUARD)
+    symbols = _symbols(stream(*purpose, "symbols"), modulation.points, math.prod(shape))
     rolloff = per_frame(signal.rolloff, frames, *purpose, "rolloff")
 
     def arriving(delay: np.ndarray | None = None) -> np.ndarray:
         sent = waveform(
-            symbols, modulation, signal.pulse, signal.samples_per_symbol, rolloff, delay
+            symbols.reshape(shape),
+            modulation,
+            signal.pulse,
+            signal.samples_per_symbol,
+            rolloff,
+            delay,
         )
         return sent if signal.channel == "none" else matrices @ sent
 
-    return impaired(arriving, signal, *purpose) if signal.impairments else arriving()
+    block = Block(frames, signal.samples_per_symbol, purpose, arriving)
+    iq = impaired(arriving(), transforms(vars(signal)), block)
+    if signal.impairment is not None:
+        rng = block.stream("own impairment")
+        for rows, function in signal.impairment.calls(library, block):
+            iq[rows] = function(iq[rows], rng)
+    return iq, _noise(signal, name, block, library)
 
 
-def _noise(signal: Signal, name: str, frames: int, *purpose: str | int) -> np.ndarray:
-    rx, samples = signal.frame_shape
+def _symbols(rng: np.random.Generator, points: np.ndarray, count: int) -> np.ndarray:
+    # A byte is enough only where it gives every point the same chance.
+    if 256 % len(points) == 0:
+        return np.asarray(
+            np.resize(points, 256).take(random_bits(rng, count, np.uint8), mode="wrap")
+        )
+    return np.asarray(points[random_bits(rng, count, np.uint32) % len(points)])
+
+
+def _noise(signal: Signal, name: str, block: Block, library: Library) -> np.ndarray:
+    (rx, samples), rng = signal.frame_shape, block.stream("noise")
+    power = signal.noise_power(name, block.drawn("level", signal.level_db))
+    if signal.noise is not None:
+        noise = np.empty((block.frames, rx, samples), np.complex64)
+        for rows, function in signal.noise.calls(library, block):
+            noise[rows] = function(rng, (len(rows), rx, samples))
+        return np.asarray(noise * np.sqrt(power).astype(np.float32)[:, None, None])
     sampler = gamma_noise if isinstance(signal.beta, Between) else tabulated_noise
-    betas = per_frame(signal.beta, frames, *purpose, "beta")
-    rails = sampler(stream(*purpose, "noise"), betas, 2 * rx * samples)
-    power = signal.noise_power(name, per_frame(signal.level_db, frames, *purpose, "level"))
-    rails *= np.sqrt(power / 2).astype(np.float32)[:, None]
-    return rails.view(np.complex64).reshape(frames, rx, samples)
+    parts = sampler(rng, block.drawn("beta", signal.beta), 2 * rx * samples)
+    parts *= np.sqrt(power / 2).astype(np.float32)[:, None]
+    return parts.view(np.complex64).reshape(block.frames, rx, samples)

@@ -1,59 +1,122 @@
 """What a real link does to a signal, in its order: paths, timing, carrier, and the I/Q mixer."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from inspect import get_annotations
+from typing import Annotated, Any, get_args
 
 import numpy as np
 
-from amccore.signals.condition import IMPAIRMENTS, Signal
-from amccore.signals.draws import per_frame
+from amccore.signals.draws import Quantity, is_zero
 from amccore.signals.noise import tabulated_noise
 from amccore.signals.pulse import phasor
-from amccore.streams import stream
+from amccore.signals.transforms import Block, Key, Transform
 
 _PATH_POWERS = np.exp(-np.arange(6)) / np.exp(-np.arange(6)).sum()
 _STEPS = np.arange(6) - _PATH_POWERS @ np.arange(6)
 PATH_DELAYS = _STEPS / np.sqrt(_PATH_POWERS @ _STEPS**2)
 """Evenly spaced, and of mean 0 and rms width 1 under the paths' falling mean powers."""
 
-Arriving = Callable[[np.ndarray | None], np.ndarray]
-"""The frames, (frames, rx, samples), after a delay in symbols for each."""
 
+@dataclass(frozen=True)
+class Paths(Transform):
+    """y(t) = sum_k g_k x(t - timing - delay_spread * d_k), over six Rayleigh paths."""
 
-def impaired(arriving: Arriving, signal: Signal, *purpose: str | int) -> np.ndarray:
-    """Each frame keeps the power that it has without impairments, so its SNR is the labelled one."""
-    clean = iq = arriving(None)
-    frames, _, samples = clean.shape
-    size = {key: per_frame(getattr(signal, key), frames, *purpose, key) for key in IMPAIRMENTS}
-    if "delay_spread" in signal.impairments:
-        gains = path_gains(stream(*purpose, "paths"), frames)
-        iq = np.zeros_like(clean)
+    timing: Annotated[Quantity, Key(-1, 1, stress=(0, 0.5), position=2)]
+    """How late the signal arrives, in symbols."""
+    delay_spread: Annotated[Quantity, Key(0, 2, stress=(0, 0.5), position=6)]
+    """The rms width of the multipath profile, in symbols."""
+
+    def __call__(self, iq: np.ndarray, block: Block) -> np.ndarray:
+        timing = block.drawn("timing", self.timing)
+        if is_zero(self.delay_spread):
+            return block.delayed(timing)
+        spread, total = block.drawn("delay_spread", self.delay_spread), np.zeros_like(iq)
+        gains = path_gains(block.stream("paths"), block.frames)
         for gain, delay in zip(gains.T, PATH_DELAYS, strict=True):
-            iq += gain[:, None, None] * arriving(size["timing"] + delay * size["delay_spread"])
-    elif "timing" in signal.impairments:
-        iq = arriving(size["timing"])
-    times = np.arange(samples) / signal.samples_per_symbol
-    angle = np.radians(size["phase_deg"])[:, None] + 2 * np.pi * size["cfo"][:, None] * times
-    if "phase_noise_deg" in signal.impairments:
-        steps = _gaussian(stream(*purpose, "phase walk"), frames, samples)
-        per_sample = np.radians(size["phase_noise_deg"]) / np.sqrt(signal.samples_per_symbol)
-        angle[:, 1:] += per_sample[:, None] * steps[:, 1:].cumsum(1, dtype=float)
-    iq = _unbalanced(iq * phasor(angle)[:, None], size["iq_gain_db"], size["iq_phase_deg"])
-    iq *= np.sqrt(_power(clean) / np.maximum(_power(iq), 1e-30))
-    return iq
+            total += gain[:, None, None] * block.delayed(timing + delay * spread)
+        return total
+
+
+@dataclass(frozen=True)
+class Carrier(Transform):
+    """y(t) = x(t) exp(j (phase + 2 pi cfo t + w(t))), where w is a Wiener process."""
+
+    phase_deg: Annotated[Quantity, Key(-360, 360, stress=(0, 45), position=0)]
+    """The carrier's phase at the frame's first sample."""
+    cfo: Annotated[Quantity, Key(-0.5, 0.5, stress=(0, 0.01), position=1)]
+    """The carrier's frequency offset, in cycles per symbol."""
+    phase_noise_deg: Annotated[Quantity, Key(0, 180, stress=(0, 5), position=3)]
+    """The standard deviation of the carrier phase's random walk over one symbol."""
+
+    def __call__(self, iq: np.ndarray, block: Block) -> np.ndarray:
+        times = np.arange(iq.shape[2]) / block.samples_per_symbol
+        phase, cfo = block.drawn("phase_deg", self.phase_deg), block.drawn("cfo", self.cfo)
+        angle = np.radians(phase)[:, None] + 2 * np.pi * cfo[:, None] * times
+        if not is_zero(self.phase_noise_deg):
+            steps = _gaussian(block.stream("phase walk"), block.frames, len(times))
+            per_symbol = np.radians(block.drawn("phase_noise_deg", self.phase_noise_deg))
+            per_sample = per_symbol / np.sqrt(block.samples_per_symbol)
+            angle[:, 1:] += per_sample[:, None] * steps[:, 1:].cumsum(1, dtype=float)
+        return np.asarray(iq * phasor(angle)[:, None])
+
+
+@dataclass(frozen=True)
+class IqImbalance(Transform):
+    """I' = g I and Q' = Q cos(phi) + I sin(phi)."""
+
+    iq_gain_db: Annotated[Quantity, Key(-20, 20, stress=(0, 3), position=4)]
+    """The receiver's gain on I over that on Q."""
+    iq_phase_deg: Annotated[Quantity, Key(-60, 60, stress=(0, 15), position=5)]
+    """How far the receiver's Q axis leans towards its I axis."""
+
+    def __call__(self, iq: np.ndarray, block: Block) -> np.ndarray:
+        gain = 10 ** (block.drawn("iq_gain_db", self.iq_gain_db)[:, None, None] / 20)
+        lean = np.radians(block.drawn("iq_phase_deg", self.iq_phase_deg))[:, None, None]
+        unbalanced = np.empty_like(iq)
+        unbalanced.real = iq.real * gain
+        unbalanced.imag = np.cos(lean) * iq.imag + np.sin(lean) * iq.real
+        return unbalanced
+
+
+CHAIN: tuple[type[Transform], ...] = (Paths, Carrier, IqImbalance)
+"""In the order in which they act."""
+_KEYS = {
+    kind: {name: get_args(hint)[1] for name, hint in get_annotations(kind).items()}
+    for kind in CHAIN
+}
+IMPAIRMENTS: dict[str, Key] = dict(
+    sorted(
+        (item for keys in _KEYS.values() for item in keys.items()),
+        key=lambda item: item[1].position,
+    )
+)
+
+
+def transforms(values: Mapping[str, Any]) -> list[Transform]:
+    """Those that have an effect under these values of a condition's keys."""
+    return [
+        kind(**{name: values[name] for name in keys})
+        for kind, keys in _KEYS.items()
+        if not all(is_zero(values[name]) for name in keys)
+    ]
+
+
+def impaired(clean: np.ndarray, chain: Sequence[Transform], block: Block) -> np.ndarray:
+    """Each frame keeps the power that it has without impairments, so its SNR is the labelled one."""
+    if not chain:
+        return clean
+    iq = clean
+    for transform in chain:
+        iq = transform(iq, block)
+    return np.asarray(iq * np.sqrt(_power(clean) / np.maximum(_power(iq), 1e-30)))
 
 
 def path_gains(rng: np.random.Generator, frames: int) -> np.ndarray:
-    """Rayleigh gains, (frames, paths), turned so that together they leave the carrier's phase."""
+    """Rayleigh gains, (frames, paths), rotated so that together they leave the carrier's phase."""
     gains = _gaussian(rng, frames, 2 * len(_PATH_POWERS)).view(np.complex64)
     gains *= np.sqrt(_PATH_POWERS / 2)
     return np.asarray(gains * phasor(-np.angle(gains.sum(1, keepdims=True))))
-
-
-def _unbalanced(iq: np.ndarray, gain_db: np.ndarray, phase_deg: np.ndarray) -> np.ndarray:
-    gain, lean = 10 ** (gain_db[:, None, None] / 20), np.radians(phase_deg)[:, None, None]
-    iq.imag = np.cos(lean) * iq.imag + np.sin(lean) * iq.real
-    iq.real *= gain
-    return iq
 
 
 def _gaussian(rng: np.random.Generator, frames: int, count: int) -> np.ndarray:

@@ -9,16 +9,16 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Modulation:
-    """Equally likely `points`; with `offset`, the Q rail lags by half a symbol."""
+    """Equally likely `points`; with `offset`, the Q component lags by half a symbol."""
 
     points: np.ndarray
     offset: bool = False
     bandwidth_time: float | None = None
-    """Given if the points key the frequency: BT of the Gaussian filter, or infinity for none."""
+    """Given for FSK: BT of the Gaussian filter, or infinity for none."""
 
     @property
-    def bits(self) -> int:
-        return len(self.points).bit_length() - 1
+    def bits(self) -> float:
+        return math.log2(len(self.points))
 
 
 def _unit_power(points: np.ndarray) -> np.ndarray:

@@ -29,21 +29,21 @@ def _log_scale(beta: float | np.ndarray) -> np.ndarray:
     return np.asarray((special.gammaln(1 / beta) - special.gammaln(3 / beta)) / 2)
 
 
-def quantile(beta: float, shares: np.ndarray) -> np.ndarray:
-    """The values below which these shares of the noise lie."""
+def quantile(beta: float, fractions: np.ndarray) -> np.ndarray:
+    """The values below which these fractions of the noise lie."""
     if beta == 2:
-        return np.asarray(special.ndtri(shares))
-    outside = 2 * np.minimum(shares, 1 - shares)
+        return np.asarray(special.ndtri(fractions))
+    outside = 2 * np.minimum(fractions, 1 - fractions)
     gamma = special.gammainccinv(1 / beta, outside)
     with np.errstate(divide="ignore"):
         # At a large beta the gamma variate underflows; there the density is flat.
         flat = np.log1p(-outside) + math.lgamma(1 + 1 / beta)
         log_size = np.where(gamma > 1e-30, np.log(gamma) / beta, flat)
-    return np.asarray(np.sign(shares - 0.5) * np.exp(log_size + _log_scale(beta)))
+    return np.asarray(np.sign(fractions - 0.5) * np.exp(log_size + _log_scale(beta)))
 
 
 def survival_function(beta: float, values: np.ndarray) -> np.ndarray:
-    """The share of the noise that lies above each of `values`, which are 0 or more."""
+    """The fraction of the noise that lies above each of `values`, which are 0 or more."""
     with np.errstate(divide="ignore", over="ignore"):
         log_size = np.log(values) - _log_scale(beta)
         gamma = np.exp(beta * log_size)

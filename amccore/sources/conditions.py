@@ -1,13 +1,14 @@
 """Conditions whose frames come from a file. A file is known by its hash, never by its path."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from amccore.signals.condition import Signal
 from amccore.signals.draws import OneOf
-from amccore.signals.generation import Frames, generate
+from amccore.signals.generation import Frames
+from amccore.signals.modulation import MODULATIONS, spelling_key
 from amccore.streams import stream
 
 SPLITS = ("train", "val", "test")
@@ -62,10 +63,33 @@ class Stored(_Value):
     snr_db: float | OneOf | None = None
 
     level_key: ClassVar[str] = "snr_db"
+    generated: ClassVar[bool] = False
+    """All seeds have the same frames, each at a power of 1 with its noise."""
+    follows_trained_level: ClassVar[bool] = True
+    samples_per_symbol: ClassVar[None] = None
+    user_steps: ClassVar[tuple[()]] = ()
+    constellations: ClassVar[tuple[()]] = ()
 
     @property
     def level_db(self) -> float | OneOf | None:
         return self.snr_db
+
+    @property
+    def study_keys(self) -> dict[str, Any]:
+        """The condition as the keys of a study file."""
+        level = {} if self.snr_db is None else {"snr_db": self.snr_db}
+        return {"modulations": self.modulations, **level}
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return self.study_keys | {"sha256": self.sha256}
+
+    def in_effect(self) -> Self:
+        return self
+
+    def frame_count(self, split: str, per_class: int) -> int:
+        """Over all classes. `per_class` is for generated frames."""
+        return self.sizes[SPLITS.index(split)]
 
 
 class Subset(Stored):
@@ -77,6 +101,25 @@ class Subset(Stored):
     """Validation frames of the class that has the most."""
     split_version: int = 1
     """The `SPLIT_VERSION` that chose its frames."""
+    train_limit: int | None = None
+    """The most training frames that a class gives; each seed draws its own."""
+
+    has_one_carrier_phase: ClassVar[bool] = False
+    receiver: ClassVar[None] = None
+    most_noise_power: ClassVar[float] = 0.0
+
+    def training_size(self, per_class: int) -> int | None:
+        return self.train_limit
+
+    @property
+    def majority_fraction(self) -> float:
+        return self.majority_count / self.frame_count("val", 0)
+
+    @property
+    def may_hold_carrier(self) -> bool:
+        """OOK, AM and a data set's ASK have a spectral line at their carrier."""
+        names = map(spelling_key, self.modulations)
+        return any(name not in MODULATIONS or name.endswith("ask") for name in names)
 
 
 class Recorded(Stored):
@@ -88,30 +131,26 @@ class Recorded(Stored):
     receiver_version: int = 1
     """The `RECEIVER_VERSION` that made its frames."""
 
+    follows_trained_level: ClassVar[bool] = False
+
 
 Trainable = Annotated[Signal | Subset, Field(union_mode="left_to_right")]
 Source = Annotated[Signal | Subset | Recorded, Field(union_mode="left_to_right")]
 
 
-def frame_count(source: Source, split: str, per_class: int) -> int:
-    """Over all classes. `per_class` is what is asked for where frames are generated."""
-    if isinstance(source, Stored):
-        return source.sizes[SPLITS.index(split)]
-    return per_class * len(source.modulations)
-
-
 def received(iq: np.ndarray, trained: Trainable) -> Frames:
     """Frames for a model of the condition `trained`, whose class and channel are not known."""
     unknown = np.zeros(len(iq), int), np.zeros((*iq.shape[:2], 0), np.complex64)
-    return Frames(iq, *unknown, getattr(trained, "samples_per_symbol", None))
+    return Frames(iq, *unknown, trained.samples_per_symbol)
 
 
-def dummy_frames(source: Trainable, count: int) -> Frames:
-    """Frames of the right shape to try a model on, made without any file."""
-    if isinstance(source, Signal):
-        return generate(source.model_copy(update={"modulations": source.modulations[:1]}), count)
-    rails = stream("stand-ins").standard_normal((count, *source.frame_shape, 2), np.float32)
-    return received(unit_power(rails.view(np.complex64)[..., 0]), source)
+def dummy_frames(trained: Trainable, count: int) -> Frames:
+    """Noisy QPSK in the shape of the condition's frames, made without any file or user's code."""
+    symbols, noise = stream("dummy").standard_normal(
+        (2, count, *trained.frame_shape, 2), np.float32
+    )
+    iq = (0.7 * np.sign(symbols) + 0.3 * noise).view(np.complex64)[..., 0]
+    return received(iq, trained)
 
 
 def unit_power(iq: np.ndarray) -> np.ndarray:

@@ -9,10 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from amccore.features import FEATURES
-from amccore.signals.condition import Signal
-from amccore.signals.draws import bounds
-from amccore.signals.modulation import MODULATIONS, spelling_key
+from amccore.features import Extractor
 from amccore.sources import SourceError
 from amccore.sources.activity import active_spans
 from amccore.sources.baseband import baseband, resampled
@@ -81,22 +78,19 @@ def annotated_frames(
     return {name: np.concatenate(found[name]) for name in trained.modulations if name in found}
 
 
-def check_scale(settings: ReceiverSettings, trained: Trainable, features: str) -> None:
+def check_scale(settings: ReceiverSettings, trained: Trainable, features: Extractor) -> None:
     """How much of a recording's power is signal cannot be told without knowing its class."""
-    known = settings.assumed_snr_db is not None or not isinstance(trained, Signal)
-    if not known and not FEATURES[features].any_scale:
+    known = settings.assumed_snr_db is not None or not trained.generated
+    if not known and not features.feature.any_scale:
         raise ValueError(
-            f"its {features} features need the signal at a power of 1 without the noise, so a "
+            f"its {features.name} features need the signal at a power of 1 without the noise, so a "
             "recording needs its SNR; give `assumed_snr_db`, or use another model"
         )
 
 
 def check_synchronisation(settings: ReceiverSettings, trained: Trainable) -> None:
     """Refuses a model that has seen only one carrier phase, since the receiver recovers none."""
-    if settings.synchronised or not isinstance(trained, Signal) or trained.channel == "per_frame":
-        return
-    low, high = bounds(trained.phase_deg)
-    if low == high and not {"cfo", "phase_noise_deg"} & set(trained.impairments):
+    if trained.has_one_carrier_phase and not settings.synchronised:
         raise ValueError(
             "it was trained on synchronised frames, all at one carrier phase, and a recording's "
             "carrier and timing are not recovered; train with impairments, as the over-the-air "
@@ -162,7 +156,7 @@ class _Receiver:
         if self._settings.dc is not None:
             removes = self._settings.dc == "remove"
         else:
-            removes = abs(dc_cycles) > _NEAR_DC or not _may_hold_carrier(self._trained)
+            removes = abs(dc_cycles) > _NEAR_DC or not self._trained.may_hold_carrier
         # Further out, the resampler has removed it.
         if removes and abs(dc_cycles) <= 0.5:
             remove_dc(iq, self._per_symbol, dc_cycles)
@@ -213,7 +207,7 @@ class _Receiver:
         frames = np.empty((len(views), rx, length), np.complex64)
         for frame, view in zip(frames, views, strict=True):
             frame[:] = unit_power(view)[0]
-        if self._settings.assumed_snr_db is not None and isinstance(self._trained, Signal):
+        if self._settings.assumed_snr_db is not None and self._trained.generated:
             frames *= np.sqrt(1 + 10 ** (-self._settings.assumed_snr_db / 10))
         return frames
 
@@ -234,19 +228,11 @@ def _without_idle(bursts: list[list[_Burst]]) -> list[list[_Burst]]:
     ]
 
 
-def _may_hold_carrier(trained: Trainable) -> bool:
-    """Whether a class may have a line at its carrier, as OOK, AM and a data set's ASK do."""
-    if isinstance(trained, Signal):
-        return False
-    names = map(spelling_key, trained.modulations)
-    return any(name not in MODULATIONS or name.endswith("ask") for name in names)
-
-
 def _samples_per_symbol(settings: ReceiverSettings, trained: Trainable) -> int | None:
     """Of the model's frames; None for a data set whose user has not said."""
     if settings.same_rate and settings.symbol_rate is not None:
         raise SourceError("is resampled by `symbol_rate`, and not with `same_rate`; give only one")
-    if isinstance(trained, Signal):
+    if trained.samples_per_symbol is not None:
         if settings.symbol_rate is None and not settings.same_rate:
             raise SourceError("is resampled by its symbol rate; give `symbol_rate`")
         if settings.samples_per_symbol not in (None, trained.samples_per_symbol):

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from amccore.inputs import Inputs, in_pieces
 
-_SHARE_OF_FREE_GPU_MEMORY = 0.15
+_FRACTION_OF_FREE_GPU_MEMORY = 0.15
 """Leaves room for the activations, and for other runs on the same GPU."""
 
 
@@ -16,7 +16,7 @@ class Feed:
         self._inputs, self._device = inputs, device
         self._resident: Tensor | None = None
         on_gpu = device != "cpu"
-        if on_gpu and inputs.nbytes < _SHARE_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info()[0]:
+        if on_gpu and inputs.nbytes < _FRACTION_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info()[0]:
             self._resident = torch.cat([torch.tensor(x, device=device) for x in in_pieces(inputs)])
 
     @property

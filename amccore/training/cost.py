@@ -6,9 +6,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from amccore.contract import Cost
+from amccore.training.predictor import Adapter
 
 
-def network_cost(module: nn.Module, batch: Tensor) -> Cost:
+def network_cost(module: nn.Module, adapter: Adapter, batch: Tensor) -> Cost:
     """MACs are those of convolutions and matrix products. `module.auxiliary` only serves training."""
     module.eval()
     # Fused recurrent layers and attention would hide their products from the counter.
@@ -17,6 +18,6 @@ def network_cost(module: nn.Module, batch: Tensor) -> Cost:
         sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
     ):
-        module(batch)
+        adapter(module, batch)
     used = (p for name, p in module.named_parameters() if not name.startswith("auxiliary."))
     return Cost(sum(p.numel() for p in used), counter.get_total_flops() // (2 * len(batch)))

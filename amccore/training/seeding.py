@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 import torch
@@ -11,11 +11,14 @@ from amccore.contract import Task
 from amccore.streams import seed_for
 
 
+def seeded(task: Task, *purpose: str | int) -> AbstractContextManager[None]:
+    return seeded_with(seed_for(task.seed, *purpose), task.device)
+
+
 @contextmanager
-def seeded(task: Task, *purpose: str | int) -> Iterator[None]:
-    """Seed torch, numpy and `random` for `purpose`, and give the caller's states back afterwards."""
-    seed = seed_for(task.seed, *purpose)
-    gpus = [] if task.device == "cpu" else [task.device]
+def seeded_with(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seed torch, numpy and `random`, and give the caller's states back afterwards."""
+    gpus = [] if device == "cpu" else [device]
     python_state, numpy_state = random.getstate(), np.random.get_state()
     with torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)

@@ -1,102 +1,164 @@
-"""A user's own network, run like those of the table."""
+"""A user's own network, run like those of the table: a function, or a class as it was published."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from amccore.contract import Model, Task
-from amccore.features import IMAGES, feature_parameters
-from amccore.parameters import Parameter, Settings
-from amccore.training.network import REFLECT, Network, training_parameters
+from amccore.contract import Task
+from amccore.features import IMAGES, feature_choice
+from amccore.models.definition import Model
+from amccore.models.networks import LOOP, assembled, training_keys
+from amccore.parameters import Parameter, Settings, arguments_of, keywords, parameters_in
+from amccore.sources.conditions import dummy_frames
+from amccore.training.batches import as_batch
+from amccore.training.network import Network
 from amccore.training.seeding import seeded
+from amccore.user.outputs import LAYOUTS, UserAdapter, class_scores
+
+_FEATURES = feature_choice("iq", *IMAGES)
+_SHARED = {"weight_decay", *(each.name for each in (*_FEATURES.parameters, *LOOP))}
+"""An argument of one of these names gives that key its default."""
+_CLASS_COUNTS = ("num_classes", "n_classes", "num_class", "n_class", "nb_classes")
+_FILLED = (*_CLASS_COUNTS, "input_shape", "device")
+LAYOUT = Parameter(
+    "input_layout",
+    "auto",
+    "of the batches that the network takes",
+    choices=("auto", *LAYOUTS),
+    needs=("features", ("iq",)),
+)
 
 
-def custom_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:
-    """The model that `function(input_shape, n_classes, **parameters)` builds; `load` imports that.
+def user_model(load: Callable[[], Callable[..., nn.Module]]) -> Model:
+    """`load` imports the function or class, which is done again for each network, under its seed."""
+    call = _Call(load())
+    defaults = {each.name: each.default for each in call.parameters if each.name in _SHARED}
+    own = tuple(each for each in call.parameters if each.name not in _SHARED)
 
-    It is imported again for each network, under that network's seed.
-
-    Each keyword argument is a parameter, of the type of its default or of its annotation. One that
-    is named like a parameter of the loop or the features gives that parameter its default.
-    """
-    arguments = list(inspect.signature(load()).parameters.values())[2:]
-    arguments = [a for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)]
-    common = (*feature_parameters("iq", *IMAGES), REFLECT, *training_parameters(lr=1e-3))
-    parameters = {parameter.name: parameter for parameter in common}
-    for argument in arguments:
-        default = argument.default
-        if not isinstance(default, bool | int | float | str):
-            raise ValueError(f"give {argument.name} a default that is a number, a bool or text")
-        if argument.annotation in (float, "float"):
-            default = float(default)
-        known = parameters.get(argument.name)
-        parameters[argument.name] = (
-            replace(known, default=known.checked(default))
-            if known
-            else Parameter(argument.name, default)
-        )
-
-    def build(task: Task, settings: Settings) -> Network:
-        own = {a.name: settings[a.name] for a in arguments if a.name in settings}
+    def make(model: Model, task: Task, settings: Settings) -> Network:
         with seeded(task, "weights"), task.step():
             seed, function = torch.initial_seed(), load()
             # Layers made on import take the first random numbers, as they would in the function. A
             # script that calls torch.manual_seed must not give every seed the same weights, though.
             state = torch.get_rng_state() if torch.initial_seed() == seed else None
+        batch = as_batch(torch.tensor(model.extractor(settings)(dummy_frames(task.signal, 2))))
 
-        def make() -> nn.Module:
-            if state is not None:
-                torch.set_rng_state(state)
-            module = function(task.input_shape, task.n_classes, **own)
-            if not isinstance(module, nn.Module):
-                raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")
-            _check_shapes(module, task)
-            return module
+        def tried(layout: str) -> tuple[nn.Module, Tensor]:
+            """Also gives lazy layers their weights, while the seed for weights is in force."""
+            with seeded(task, "weights"), task.step():
+                if state is not None:
+                    torch.set_rng_state(state)
+                module = call.module(function, task, settings).to(task.device)
+                return module, _scores(module, LAYOUTS[layout](batch.to(task.device)), task)
 
-        return Network(make, task, settings, as_logits=_AsLogits())
+        layout = settings.get(LAYOUT.name, "image")
+        if layout == "auto":
+            layout, module = _found_layout(tried, call)
+        else:
+            module, _ = tried(layout)
+        return assembled(model, task, settings, module, UserAdapter(layout, task.n_classes))
 
-    return Model("a user's network", tuple(parameters.values()), build)
-
-
-class _AsLogits:
-    """Takes the logarithm of probabilities, which gives logits.
-
-    Cross-entropy would otherwise apply a second softmax, and cost accuracy in silence. The first
-    finite output in training mode, and the first in evaluation mode, settle the matter for that mode.
-    """
-
-    def __init__(self) -> None:
-        self._probabilities: dict[bool, bool] = {}
-
-    def __call__(self, output: Tensor, training: bool) -> Tensor:
-        if training not in self._probabilities and output.isfinite().all():
-            self._probabilities[training] = are_probabilities(output)
-        if not self._probabilities.get(training):
-            return output
-        return output.float().clamp(min=torch.finfo(torch.float32).tiny).log()
+    training = (LAYOUT, *training_keys(list(_FEATURES.options)))
+    return Model("a user's network", make, _FEATURES, own, training, defaults, own_last=True)
 
 
-def are_probabilities(output: Tensor) -> bool:
-    tolerance = max(1e-5, 2 * torch.finfo(output.dtype).eps)
-    return bool((output >= 0).all() and ((output.float().sum(-1) - 1).abs() <= tolerance).all())
+class _Call:
+    """How to call a function `(input_shape, n_classes, ...)`, or a class with arguments by name."""
 
-
-def _check_shapes(module: nn.Module, task: Task) -> None:
-    """Also gives lazy layers their weights, while the seed for weights is in force."""
-    with torch.no_grad():
-        try:
-            output = module.eval()(torch.ones(2, *task.input_shape))
-        except RuntimeError as error:
-            raise ValueError(
-                f"it fails on a batch of shape {(2, *task.input_shape)}, which for iq features is "
-                f"(frames, antennas, I and Q, samples): {error}"
-            ) from None
-    shape = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
-    if shape != (2, task.n_classes):
-        raise ValueError(
-            f"for inputs of shape {(2, *task.input_shape)} it must give logits of shape "
-            f"{(2, task.n_classes)}, not {shape}"
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.name, arguments = getattr(function, "__name__", "Net"), arguments_of(function)
+        first = arguments[0] if arguments else None
+        self.takes_shape = (
+            first is not None
+            and first.kind is not first.KEYWORD_ONLY
+            and first.name not in (*_CLASS_COUNTS, "device")
+            and len(arguments) > 1
+            and ("shape" in first.name or not _is_named(function, arguments))
         )
+        rest = arguments[2:] if self.takes_shape else arguments
+        self._filled = [each.name for each in rest if each.name in _FILLED]
+        self._passes_count = not self.takes_shape and _hands_on_keywords(function, arguments)
+        free = [each for each in rest if each.name not in _FILLED]
+        if lacking := [each.name for each in free if each.default is each.empty]:
+            raise ValueError(f"{lacking[0]} has no default; give it one, {self.wrapper(lacking)}")
+        self.parameters = parameters_in(free)
+
+    def module(self, function: Callable[..., Any], task: Task, settings: Settings) -> nn.Module:
+        known = {"input_shape": task.input_shape, "device": task.device}
+        filled = {name: known.get(name, task.n_classes) for name in self._filled}
+        if self._passes_count:
+            filled["num_classes"] = task.n_classes
+        leading = (task.input_shape, task.n_classes) if self.takes_shape else ()
+        module = function(*leading, **filled, **keywords(self.parameters, settings))
+        if not isinstance(module, nn.Module):
+            raise ValueError(f"it must return a torch.nn.Module, not {type(module).__name__}")
+        return module
+
+    def wrapper(self, lacking: list[str] | None = None) -> str:
+        """The end of a message, for a class that cannot be called as it is."""
+        given = [f"{name}=n_classes" for name in self._filled if name in _CLASS_COUNTS]
+        given += [f"{name}=..." for name in lacking or ()]
+        return (
+            "or name a wrapper as the model:\n\n"
+            "    def build(input_shape, n_classes):\n"
+            "        antennas, i_and_q, samples = input_shape\n"
+            f"        return {self.name}({', '.join(given) or '...'})\n"
+        )
+
+
+def _is_named(function: Callable[..., Any], arguments: list[inspect.Parameter]) -> bool:
+    """Whether its first argument is something of its own, and not the shape of the input."""
+    first = arguments[0]
+    is_a_size = any(word in first.name for word in ("chan", "dim", "len", "input_size", "feat"))
+    return first.default is not first.empty or (inspect.isclass(function) and is_a_size)
+
+
+def _hands_on_keywords(function: Callable[..., Any], arguments: list[inspect.Parameter]) -> bool:
+    """As `def resnet18(**kwargs)` does, which leaves `num_classes` to the class that it calls."""
+    kinds = {each.kind for each in inspect.signature(function).parameters.values()}
+    is_named = any(each.name in _CLASS_COUNTS for each in arguments)
+    return inspect.isfunction(function) and inspect.Parameter.VAR_KEYWORD in kinds and not is_named
+
+
+class _Misfit(ValueError):
+    """A module that was built does not work on a batch."""
+
+
+def _scores(module: nn.Module, batch: Tensor, task: Task) -> Tensor:
+    try:
+        with torch.no_grad():
+            return class_scores(module.eval()(batch.clone()), (len(batch), task.n_classes))
+    except (RuntimeError, ValueError, IndexError, AssertionError) as error:
+        raise _Misfit(f"it fails on a batch of shape {tuple(batch.shape)}: {error}") from error
+
+
+def _found_layout(
+    tried: Callable[[str], tuple[nn.Module, Tensor]], call: _Call
+) -> tuple[str, nn.Module]:
+    """The one layout that the module takes. A function that is told the shape gets that, if it can."""
+    working: dict[str, tuple[nn.Module, Tensor]] = {}
+    misfits: list[_Misfit] = []
+    for layout in LAYOUTS:
+        try:
+            working[layout] = tried(layout)
+        except _Misfit as error:
+            misfits.append(error)
+        if call.takes_shape and "image" in working:
+            break
+    if not working:
+        causes = "".join(f"\n  {error}" for error in misfits)
+        advice = "" if call.takes_shape else f"\nFix that, {call.wrapper()}"
+        raise ValueError(f"no layout of I/Q frames suits it:{causes}{advice}") from misfits[
+            0
+        ].__cause__
+    (layout, (module, scores)), *others = working.items()
+    if not all(torch.allclose(scores, each, atol=0, equal_nan=True) for _, (_, each) in others):
+        raise ValueError(
+            f"it accepts the layouts {' and '.join(working)}, and reads them differently; set "
+            "input_layout to the one that it was written for: image is (frames, antennas, 2, samples), "
+            "channels_first (frames, 2, samples), and channels_last (frames, samples, 2)"
+        )
+    return layout, module

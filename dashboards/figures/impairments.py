@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from amccore.signals.condition import IMPAIRMENTS
+from amccore.signals.impairments import IMPAIRMENTS
 from dashboards.figures import spec as s
 from dashboards.sources import Study
-from study.storage.plan import digest, in_effect, signal_values
+from study.storage.plan import digest, signal_values
 
 _MOST_PANELS = 12
 
@@ -27,7 +27,7 @@ def _swept_cells(study: Study, key: str) -> pd.DataFrame:
         cells = study.plan.cells_of(arm)
         for cell in cells if len({getattr(c.signal, key, None) for c in cells}) > 1 else ():
             if isinstance(size := getattr(cell.signal, key, None), float):
-                rest = {k: v for k, v in signal_values(in_effect(cell.signal)).items() if k != key}
+                rest = {k: v for k, v in signal_values(cell.signal.in_effect()).items() if k != key}
                 parts = [part for part in cell.text.split(", ") if not part.startswith(f"{key}=")]
                 own = f"{key}=" in cell.text
                 rows.append([arm.id, cell.id, size, digest(rest), ", ".join(parts), own])

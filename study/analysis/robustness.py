@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from study.analysis.series import Curve, Series
 from study.analysis.statistics import Estimate, level_for, mean_accuracy, paired_difference
-from study.storage.plan import in_effect
 
 TARGET = 0.9
 
@@ -25,7 +24,7 @@ class Matched:
 
     def __init__(self, everything: list[Series]) -> None:
         self._series = {
-            (series.arm.variant, series.training_under(in_effect(series.arm.signal))): series
+            (series.arm.variant, series.training_under(series.arm.signal.in_effect())): series
             for series in everything
         }
 
@@ -33,7 +32,9 @@ class Matched:
         cell = curve.first.cell
         if cell.matched:
             return curve
-        twin = self._series.get((series.arm.variant, series.training_under(in_effect(cell.signal))))
+        twin = self._series.get(
+            (series.arm.variant, series.training_under(cell.signal.in_effect()))
+        )
         return same_cells(twin, curve) if twin else None
 
 

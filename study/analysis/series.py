@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from amccore.signals.condition import Signal
-from amccore.sources.conditions import Recorded, Source
+from amccore.sources.conditions import Source
 from study.analysis.selection import selected
 from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest
 from study.storage.records import Run, Snapshot
@@ -29,7 +28,7 @@ class CurvePoint:
 
     def own_frames(self, seeds: int) -> float:
         """The frames that each seed adds: all are scored on the same ones if those are from a file."""
-        return self.frames if isinstance(self.cell.signal, Signal) else self.frames / seeds
+        return self.frames if self.cell.signal.generated else self.frames / seeds
 
     @property
     def level(self) -> float | None:
@@ -58,7 +57,7 @@ class Curve:
     def own_frames(self, cells: list[str], seeds: int) -> float:
         """Generated cells hold the same symbols and noise, scaled, and count as one set of frames."""
         each = [self.points[cell].own_frames(seeds) for cell in cells]
-        if isinstance(self.first.cell.signal, Signal):
+        if self.first.cell.signal.generated:
             return each[0]
         return len(each) ** 2 / sum(1 / frames for frames in each)
 
@@ -93,12 +92,7 @@ class Series:
 
     def training_under(self, signal: Source) -> str:
         """As `training`, had this series been trained under `signal` but at its own SNRs."""
-        return f"{apart_from_level(signal)} {self.trained_levels} {_size(self.arm)}"
-
-
-def _size(arm: Arm) -> int | None:
-    """Of the training set, where that is chosen and does not follow from the condition."""
-    return arm.train_frames if isinstance(arm.signal, Signal) else None
+        return f"{apart_from_level(signal)} {self.trained_levels} {self.arm.training_size}"
 
 
 def final_runs(snapshot: Snapshot) -> dict[str, list[Run]]:
@@ -117,9 +111,9 @@ def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
         stays = isinstance(level[1], float) and all(
             (cell.signal.level_key, cell.signal.level_db) == level
             for cell in plan.cells_of(arm)
-            if not isinstance(cell.signal, Recorded)
+            if cell.signal.follows_trained_level
         )
-        rest = [arm.variant, _size(arm), apart_from_level(arm.signal), level[0]]
+        rest = [arm.variant, arm.training_size, apart_from_level(arm.signal), level[0]]
         rest.append(arm.condition)
         groups[digest(rest) if stays else arm.id].append(arm)
     return [_series(plan, arms, finals) for arms in groups.values()]
@@ -139,7 +133,8 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
             scored = (run for run in finals[arm.id] if cell.id in run.scores)
             correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
             # A recording is the same cell for all arms of the series, and no point of their curve.
-            own = f" (trained: {arm.train})" * (len(arms) > 1 and isinstance(cell.signal, Recorded))
+            is_shared = len(arms) > 1 and not cell.signal.follows_trained_level
+            own = f" (trained: {arm.train})" if is_shared else ""
             point = CurvePoint(arm, cell, plan.frames_in(cell), correct, failed - correct.keys())
             by_condition[cell.condition + own][cell.id + own] = point
     for condition, points in by_condition.items():

@@ -34,7 +34,7 @@ def classify_files(
         raise BadInput(f"--{option}: {explain(problem)}") from None
     trained, found = LoadedClassifier(folder, run), []
     try:
-        check_scale(receiver, trained.signal, str(trained.settings["features"]))
+        check_scale(receiver, trained.signal, trained.extractor)
         check_synchronisation(receiver, trained.signal)
     except ValueError as error:
         raise BadInput(f"{trained.run_id}: {_with_options(error)}") from None

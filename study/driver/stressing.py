@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from pydantic import ValidationError
 
-from amccore.signals.condition import IMPAIRMENTS, Signal
+from amccore.signals.condition import Signal
+from amccore.signals.impairments import IMPAIRMENTS
 from study.driver.running import chatter_to
 from study.errors import BadInput
 from study.planning.planner import check_weights_apply
@@ -18,15 +19,8 @@ from study.storage.store import Store
 from study.system.machine import Machine
 from study.views.follower import following
 
-DEFAULT_RANGES: Ranges = {
-    "beta": (0.5, 8),
-    "phase_deg": (0, 45),
-    "cfo": (0, 0.01),
-    "timing": (0, 0.5),
-    "phase_noise_deg": (0, 5),
-    "iq_gain_db": (0, 3),
-    "iq_phase_deg": (0, 15),
-    "delay_spread": (0, 0.5),
+DEFAULT_RANGES: Ranges = {"beta": (0.5, 8)} | {
+    name: key.stress for name, key in IMPAIRMENTS.items()
 }
 _AXES = ("beta", *IMPAIRMENTS)
 _PLAIN = {"modulations": ["bpsk"], "symbols": 1, "snr_db": 0}
@@ -65,7 +59,7 @@ def _check(option: str, key: str, *values: float) -> None:
 def planned(folder: Folder, request: Request) -> StressCampaign:
     check_generator(folder)
     store = Store(folder)
-    if not all(isinstance(arm.signal, Signal) for arm in store.plan().scored):
+    if not all(arm.signal.generated for arm in store.plan().scored):
         raise BadInput(
             f"{folder.path} was trained on a data set, whose conditions cannot be varied"
         )

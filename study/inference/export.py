@@ -14,8 +14,6 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from amccore.features import recipe
-from amccore.signals.condition import Signal
 from amccore.sources.conditions import dummy_frames
 from amccore.training.batches import as_batch
 from amccore.training.network import Network
@@ -24,7 +22,7 @@ from study.inference.loaded import LoadedClassifier
 from study.system import files
 
 _TOLERANCE = 1e-3
-"""Of the largest logit."""
+"""As a fraction of the largest logit."""
 
 
 class _Exported(nn.Module):
@@ -32,12 +30,12 @@ class _Exported(nn.Module):
 
     def __init__(self, network: Network, takes_iq: bool) -> None:
         super().__init__()
-        self.module, self.as_logits, self.takes_iq = network.module, network.as_logits, takes_iq
+        self.module, self.adapter, self.takes_iq = network.module, network.adapter, takes_iq
 
     def forward(self, x: Tensor) -> Tensor:
         if self.takes_iq:
             x = x / (2 * x.square().mean((1, 2, 3), keepdim=True)).clamp(min=1e-30).sqrt()
-        return self.as_logits(self.module(as_batch(x)), False)
+        return self.adapter(self.module, as_batch(x)).logits
 
 
 def export(trained: LoadedClassifier, path: Path) -> float:
@@ -48,7 +46,7 @@ def export(trained: LoadedClassifier, path: Path) -> float:
     module = _Exported(network, trained.settings["features"] == "iq").eval()
     inputs = trained.inputs(dummy_frames(trained.signal, 7).iq)
     with torch.no_grad():
-        expected = network.as_logits(network.module(as_batch(torch.tensor(inputs))), False).numpy()
+        expected = network.adapter(network.module, as_batch(torch.tensor(inputs))).logits.numpy()
     model = _converted(module, torch.tensor(inputs[:2]), trained.run_id)
     onnx.helper.set_model_props(
         model, {k: json.dumps(v) for k, v in _about(trained, inputs).items()}
@@ -101,15 +99,14 @@ def _converted(module: nn.Module, example: Tensor, run_id: str) -> onnx.ModelPro
 
 def _about(trained: LoadedClassifier, inputs: np.ndarray) -> dict[str, Any]:
     signal = trained.signal
-    generated = isinstance(signal, Signal)
     return {
         "classes": trained.classes,
         "recipe": {
-            **recipe(trained.settings),
+            **trained.extractor.recipe,
             "antennas": signal.frame_shape[0],
             "samples": signal.frame_shape[1],
-            "samples_per_symbol": getattr(signal, "samples_per_symbol", None),
-            "unit_power": "signal" if generated else "frame",
+            "samples_per_symbol": signal.samples_per_symbol,
+            "unit_power": "signal" if signal.generated else "frame",
             "input_shape": inputs.shape[1:],
             "input_type": str(inputs.dtype),
         },

@@ -3,13 +3,11 @@
 from os import PathLike
 
 import numpy as np
+from scipy.special import softmax
 
-from amccore.features import FEATURES, extract
 from amccore.models import build
 from amccore.parameters import with_defaults
-from amccore.signals.condition import Signal
-from amccore.signals.draws import bounds
-from amccore.sources.conditions import Subset, received, unit_power
+from amccore.sources.conditions import Trainable, received, unit_power
 from study.analysis.selection import merit, selected
 from study.errors import BadInput
 from study.planning.planner import check_weights_apply
@@ -40,7 +38,8 @@ class LoadedClassifier:
             raise BadInput(f"cannot load {arm.model.name}: {error}") from None
         # The model may have gained parameters since the run.
         self.settings = with_defaults(model.parameters, record.settings)
-        if FEATURES[str(self.settings["features"])].sees_channel:
+        self.extractor = model.extractor(self.settings)
+        if self.extractor.feature.sees_channel:
             raise BadInput(
                 f"{record.id} is a reference for simulated frames; choose a trained model"
             )
@@ -62,26 +61,28 @@ class LoadedClassifier:
             )
         if not np.isfinite(iq).all():
             raise ValueError("the frames have NaN or infinite samples")
-        if isinstance(self.signal, Subset):
+        if not self.signal.generated:
             iq = unit_power(iq)
-        elif not FEATURES[str(self.settings["features"])].any_scale:
+        elif not self.extractor.feature.any_scale:
             _check_power(iq, self.signal)
-        return extract(received(iq.astype(np.complex64), self.signal), self.settings)
+        return self.extractor(received(iq.astype(np.complex64), self.signal))
+
+    def probabilities(self, iq: np.ndarray) -> np.ndarray:
+        """float64 (frames, classes), in the order of `classes`. Each row sums to 1."""
+        size = max(1, _SAMPLES_AT_ONCE // int(np.prod(self.signal.frame_shape)))
+        parts = (self.inputs(iq[n : n + size]) for n in range(0, len(iq), size))
+        scores = [np.empty((0, len(self.classes))), *map(self.classifier.scores, parts)]
+        return np.asarray(softmax(np.concatenate(scores), axis=1))
 
     def predict(self, iq: np.ndarray) -> np.ndarray:
         """The class name of each frame."""
-        size = max(1, _SAMPLES_AT_ONCE // int(np.prod(self.signal.frame_shape)))
-        parts = (self.inputs(iq[n : n + size]) for n in range(0, len(iq), size))
-        labels = [np.empty(0, int), *map(self.classifier.predict, parts)]
-        return np.asarray(np.array(self.classes)[np.concatenate(labels)])
+        return np.asarray(np.array(self.classes)[self.probabilities(iq).argmax(1)])
 
 
-def _check_power(iq: np.ndarray, trained: Signal) -> None:
+def _check_power(iq: np.ndarray, trained: Trainable) -> None:
     """Noise only adds to a signal's power of 1, and by little more than it did in training."""
-    level = np.array(bounds(trained.level_db)[0])
-    noise = max(float(trained.noise_power(name, level)) for name in trained.modulations)
     power = float(np.mean(np.square(np.abs(iq), dtype=float))) if iq.size else 1.0
-    if not _LEAST_POWER <= power <= _MOST_OVER_TRAINED_POWER * (1 + noise):
+    if not _LEAST_POWER <= power <= _MOST_OVER_TRAINED_POWER * (1 + trained.most_noise_power):
         raise ValueError(
             f"the frames have a mean power of {power:.3g}, and this model expects a signal of power 1 "
             "plus the noise; scale them to a power of 1 + 10 ** (-snr_db / 10)"

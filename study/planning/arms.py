@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from amccore.parameters import Parameter
-from amccore.sources.conditions import Trainable, frame_count
+from amccore.sources.conditions import Trainable
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
 from study.planning.conditions import (
@@ -22,7 +22,7 @@ from study.planning.spaces import MAX_ARMS
 from study.planning.stored import Files
 from study.spec.document import Document, suggestion
 from study.spec.schema import MAX_FRAMES, StudyFile
-from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest, in_effect, signal_values
+from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest, signal_values
 
 MAX_RUNS = 100_000
 MAX_SCORES = 5_000_000
@@ -54,7 +54,7 @@ def make_plan(
             for condition, name in zip(conditions, _names(conditions), strict=True)
             if condition.text in taken
             for size in sizes
-            for size_name in [[f"frames={size}"] * (len(sizes) > 1)]
+            for size_name in [[f"frames={size or 'all'}"] if len(sizes) > 1 else []]
         ]
         for arm in made:
             arms.setdefault(arm.id, arm)
@@ -87,7 +87,9 @@ def _taken(
     """The training conditions that meet the method's `when`."""
     for name, wanted in variant.when.items():
         values = [*wanted, tuple(wanted)] if isinstance(wanted, list) else [wanted]
-        conditions = [each for each in conditions if dict(each.signal).get(name, ...) in values]
+        conditions = [
+            each for each in conditions if each.signal.study_keys.get(name, ...) in values
+        ]
         if not conditions:
             key = ("methods", variant.method, "when", name)
             raise document.error(key, "no training condition has this; mend it, or remove it")
@@ -102,15 +104,21 @@ def _names(conditions: list[Condition[Trainable]]) -> list[list[str]]:
     return [[each.brief if len(levels) == 1 and each.brief else each.text] for each in conditions]
 
 
-def _training_sizes(document: Document, spec: StudyFile) -> list[int]:
+def _training_sizes(document: Document, spec: StudyFile) -> list[int | None]:
+    """Frames of each class; None stands for all that a data set has."""
     key = ("frames", "train")
+    if spec.dataset is not None and "train" not in spec.frames.model_fields_set:
+        return [None]
     domain = read_domain(document, key, spec.frames.train)
     if not isinstance(domain, Fixed | Grid):
         raise document.error(key, "cannot be searched; give a number, or {grid: [...]}")
     count = Parameter("train", 0, low=2, high=MAX_FRAMES)
     try:
         sizes = domain.points if isinstance(domain, Grid) else [domain.value]
-        return [int(count.checked(size)) for size in sizes]
+        return [
+            None if spec.dataset is not None and size == "all" else int(count.checked(size))
+            for size in sizes
+        ]
     except ValueError as error:
         raise document.error(key, str(error)) from None
 
@@ -134,12 +142,12 @@ def _cells(
     for trained in conditions:
         cells[digest(signal_values(trained.signal))] = tuple(
             Cell(
-                id=digest([signal_values(in_effect(test.signal)), spec.frames.test]),
+                id=digest([signal_values(test.signal.in_effect()), spec.frames.test]),
                 signal=test.signal,
                 text=test.text,
                 condition=test.without_level,
-                matched=apart_from_level(in_effect(test.signal))
-                == apart_from_level(in_effect(trained.signal)),
+                matched=apart_from_level(test.signal.in_effect())
+                == apart_from_level(trained.signal.in_effect()),
             )
             for test in test_conditions(document, files, trained.signal)
         )
@@ -155,15 +163,15 @@ def _arm(
     history: History,
     variant: Variant,
     condition: Condition[Trainable],
-    frames: int,
+    size: int | None,
     told_apart_by: list[str],
     tuner: Arm | None = None,
     *,
     scored: bool = True,
 ) -> Arm:
-    space, signal = variant.point.space, condition.signal
-    checked = spec.validation is not None
-    validation = tuple(validation_conditions(document, files, signal) if checked else ())
+    space, checked = variant.point.space, spec.validation is not None
+    validation = tuple(validation_conditions(document, files, condition.signal) if checked else ())
+    signal, frames = files.sized(condition.signal, size)
     identity: dict[str, Any] = {
         "methods": variant.method,
         "parameters.model": [variant.source.name, history.code_version(variant.source)],
@@ -195,11 +203,11 @@ def _arm(
         signal=signal,
         train=condition.text,
         condition=condition.without_level,
-        train_frames=frame_count(signal, "train", frames) // len(signal.modulations),
+        train_frames=signal.frame_count("train", frames) // len(signal.modulations),
         space=space,
         grid=variant.grid,
         validation=validation,
-        cells=digest(signal_values(signal)) if scored else None,
+        cells=digest(signal_values(condition.signal)) if scored else None,
         tuned_by=tuner.id if tuner else arm_id if space.searched else None,
     )
 

@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from amccore.features import FEATURES
 from amccore.parameters import Settings
-from amccore.signals.condition import Signal
-from amccore.sources.conditions import frame_count
 from study.planning.rehearsal import Measures
 from study.storage.plan import Arm, Plan
 
@@ -47,12 +44,12 @@ def estimate(
 
 
 def _scaled(plan: Plan, arm: Arm, settings: Settings, trial: Measures, *, learns: bool) -> RunCost:
-    train = frame_count(arm.signal, "train", arm.train_frames) * learns
-    val = sum(frame_count(each, "val", plan.val_frames) for each in (arm.signal, *arm.validation))
+    train = arm.signal.frame_count("train", arm.train_frames) * learns
+    val = sum(each.frame_count("val", plan.val_frames) for each in (arm.signal, *arm.validation))
     test = sum(map(plan.frames_in, plan.cells_of(arm)))
     epochs = settings.get("epochs", 1)
     made = val + train * (epochs if settings.get("fresh_frames") else 1)
-    held = isinstance(arm.signal, Signal) or FEATURES[settings["features"]].costly
+    held = arm.signal.generated or trial.costly
     epoch = (train * _TRAINING_OVER_PREDICTING + val) * trial.predicting_seconds
     batch = min(settings.get("batch_size", 0), train)
     return RunCost(

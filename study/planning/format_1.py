@@ -6,9 +6,9 @@ No edit could bring such runs back if they were superseded, so their study is re
 import torch
 
 from amccore.checks.behaviour import network_inputs
-from amccore.models import task_for
-from amccore.models.custom import are_probabilities, custom_model
 from amccore.training.network import Network
+from amccore.user.network import user_model
+from amccore.user.outputs import are_probabilities, class_scores
 from study.planning.history import History
 from study.plugins.loading import load_function
 from study.spec.document import Document
@@ -56,12 +56,14 @@ def _apart_from(arm: Arm, keys: tuple[str, ...]) -> str:
 def _fault_in_training(arm: Arm) -> str | None:
     """Builds two networks from one import, as that version did."""
     function, settings = load_function(arm.model), arm.space.at_end(0)
-    model, task = custom_model(lambda: function), task_for(arm.signal, settings)
+    model = user_model(lambda: function)
+    task = model.task(arm.signal, settings)
     first, second = model.build(task, settings), model.build(task, settings)
     assert isinstance(first, Network)
     assert isinstance(second, Network)
     if {w for w in first.module.parameters() if w.requires_grad} & set(second.module.parameters()):
         return "let its weights pass from one run to the next"
-    if are_probabilities(first.module(torch.tensor(network_inputs(2, task, settings)))):
+    returned = first.module(torch.tensor(network_inputs(2, task, settings)))
+    if are_probabilities(class_scores(returned, (2, task.n_classes))):
         return "took its probabilities for logits"
     return None

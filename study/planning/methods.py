@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from amccore.contract import Model
 from amccore.models import MODELS
+from amccore.models.definition import Model
 from amccore.parameters import Parameter
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value

@@ -20,12 +20,11 @@ from amccore.checks.behaviour import (
     model_behaviour,
 )
 from amccore.checks.conformance import check_network
-from amccore.contract import Model
-from amccore.features import FEATURES, extract
-from amccore.models import build, task_for
+from amccore.features import Extractor
+from amccore.models import build
+from amccore.models.definition import Model
 from amccore.parameters import Settings
-from amccore.signals.condition import Signal
-from amccore.sources.conditions import Recorded, dummy_frames
+from amccore.sources.conditions import dummy_frames
 from amccore.sources.receiver import check_scale
 from study.storage.plan import Arm, Plan, Resources, digest
 
@@ -48,6 +47,7 @@ class Measures:
     input_values: int
     input_bytes: int
     weight_bytes: int
+    costly: bool = False
 
 
 class Rehearsal:
@@ -63,7 +63,7 @@ class Rehearsal:
         found: list[tuple[Settings, Measures]] = []
         for settings in arm.space.examples():
             with _explained(arm, settings), _threads(plan.resources.cpus):
-                _check_conditions(plan, arm, settings)
+                _check_conditions(plan, arm, model.extractor(settings))
                 if (key := _key(arm, model, settings)) not in self._measures:
                     self._measures[key] = _measure(arm, model, settings, plan.resources)
             found.append((settings, self._measures[key]))
@@ -72,8 +72,8 @@ class Rehearsal:
     def behaviour(self, arm: Arm, model: Model) -> Behaviour:
         """Of all the code that the arm's results depend on."""
         found = dict(self._loop()) if "lr" in arm.space.at_end(0) else {}
-        if isinstance(arm.signal, Signal):
-            found |= self._generator(tuple(arm.signal.modulations))
+        if arm.signal.generated:
+            found |= self._generator(tuple(arm.signal.modulations), arm.signal.constellations)
         for settings in arm.space.examples():
             with _explained(arm, settings), _threads(1):
                 own = self._of_settings(arm, model, settings)
@@ -83,8 +83,10 @@ class Rehearsal:
 
     def _of_settings(self, arm: Arm, model: Model, settings: Settings) -> Behaviour:
         if (key := _key(arm, model, settings)) not in self._behaviours:
-            of_model = model_behaviour(model, task_for(arm.signal, settings), settings)
-            self._behaviours[key] = of_model | feature_behaviour(arm.signal, settings)
+            of_model = model_behaviour(model, model.task(arm.signal, settings), settings)
+            self._behaviours[key] = of_model | feature_behaviour(
+                arm.signal, model.extractor(settings)
+            )
         return self._behaviours[key]
 
 
@@ -94,7 +96,7 @@ def _shaping(settings: Settings) -> Settings:
 
 def _key(arm: Arm, model: Model, settings: Settings) -> str:
     signal = arm.signal
-    rate = getattr(signal, "samples_per_symbol", None)
+    rate = signal.samples_per_symbol
     task = [signal.frame_shape, signal.modulations, rate] if model.learns else repr(signal)
     return digest([arm.identity["parameters.model"], task, _shaping(settings)])
 
@@ -147,33 +149,38 @@ def _explained(arm: Arm, settings: Settings) -> Iterator[None]:
         ) from None
 
 
-def _check_conditions(plan: Plan, arm: Arm, settings: Settings) -> None:
+def _check_conditions(plan: Plan, arm: Arm, extractor: Extractor) -> None:
     cells = [cell.signal for cell in plan.cells_of(arm)]
-    senders = {getattr(each, "tx", None) for each in (arm.signal, *arm.validation, *cells)}
-    if len(senders) > 1 and FEATURES[settings["features"]].sees_channel:
+    senders = {each.study_keys.get("tx") for each in (arm.signal, *arm.validation, *cells)}
+    if len(senders) > 1 and extractor.feature.sees_channel:
         raise ValueError(
             "it is given the channel matrix, so it cannot be tested at another tx or on a recording"
         )
-    for cell in cells:
-        if isinstance(cell, Recorded):
-            check_scale(cell.receiver, arm.signal, settings["features"])
+    for receiver in filter(None, (cell.receiver for cell in cells)):
+        check_scale(receiver, arm.signal, extractor)
 
 
 def _measure(arm: Arm, model: Model, settings: Settings, resources: Resources) -> Measures:
     if arm.model.code is not None:
         step = partial(_time_limit, resources.stall_seconds)
         with _threads(1):
-            check_network(model, task_for(arm.signal, settings, step=step), settings)
+            check_network(model, model.task(arm.signal, settings, step=step), settings)
     classifier = build(model, arm.signal, settings)
-    one = extract(dummy_frames(arm.signal, 2), settings)[0]
+    extractor = model.extractor(settings)
+    one = extractor(dummy_frames(arm.signal, 2))[0]
     if not model.learns:
         return Measures(0, _REFERENCE_SECONDS, one.size, one.nbytes, 0)
     count = min(max(_VALUES_PER_TIMED_BATCH // one.size, 2), 64)
     started = time.perf_counter()
-    inputs = extract(dummy_frames(arm.signal, count), settings)
+    inputs = extractor(dummy_frames(arm.signal, count))
     making = time.perf_counter() - started
     # The first batch of a size pays for preparing its kernels.
-    predicting = min(timeit.repeat(lambda: classifier.predict(inputs), number=1, repeat=2))
+    predicting = min(timeit.repeat(lambda: classifier.scores(inputs), number=1, repeat=2))
     return Measures(
-        making / count, predicting / count, one.size, one.nbytes, len(classifier.save())
+        making / count,
+        predicting / count,
+        one.size,
+        one.nbytes,
+        len(classifier.save()),
+        extractor.feature.costly,
     )

@@ -16,7 +16,7 @@ from amccore.sources.receiver import RECEIVER_VERSION
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import SPLIT_VERSION
 from study.spec.document import Document, Key, suggestion
-from study.spec.schema import StudyFile, explain
+from study.spec.schema import FrameCounts, StudyFile, explain
 from study.storage.plan import digest
 from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 
@@ -89,6 +89,22 @@ class Files:
             majority_count=int(counts[:, SPLITS.index("val")].max()),
             split_version=SPLIT_VERSION,
         )
+
+    def sized(self, signal: Trainable, per_class: int | None) -> tuple[Trainable, int]:
+        """The condition under `frames.train`, and the value that this key has in an arm's identity."""
+        if not self.has_dataset or per_class is None:
+            return signal, per_class or FrameCounts().train
+        level = signal.study_keys.get("snr_db")
+        counts = [len(self._splits.rows(name, level, "train")) for name in signal.modulations]
+        if per_class > max(counts):
+            raise self._document.error(
+                ("frames", "train"),
+                f"the training split has {max(counts):,} frames of a class at most, not {per_class:,}; "
+                "lower it, or write all",
+            )
+        others = (signal.frame_count(split, 0) for split in SPLITS[1:])
+        sizes = (sum(min(count, per_class) for count in counts), *others)
+        return signal.model_copy(update={"sizes": sizes, "train_limit": per_class}), per_class
 
     def check_filled(self, key: Key, subsets: Sequence[Subset], split: str) -> None:
         """`subsets` differ only in their SNR. Each needs frames, and together they need every class."""
@@ -170,8 +186,7 @@ class Files:
             mend = suggestion(str(entry["label"]), trained.modulations)
             raise document.error((*key, "label"), f"is not among the trained classes; {mend}")
         path = self._path((*key, "recording"), entry["recording"])
-        shaping = [trained.modulations, trained.frame_shape]
-        shaping.append(getattr(trained, "samples_per_symbol", ()))
+        shaping = [trained.modulations, trained.frame_shape, trained.samples_per_symbol]
         if (known := digest([key, shaping])) not in self._recorded:
             try:
                 frames = labelled_frames(path, receiver, label, trained)

@@ -16,9 +16,9 @@ from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
 
-from amccore.contract import Model
 from amccore.models import MODELS
-from amccore.models.custom import custom_model
+from amccore.models.definition import Model
+from amccore.user.network import user_model
 from study.plugins.sources import (
     OWN_PACKAGES,
     find_source,
@@ -36,7 +36,7 @@ def resolve(source: ModelSource) -> Model:
     if source.code is None:
         return MODELS[source.name]
     # Imported first, since the code may extend sys.path to find its other modules.
-    model = custom_model(partial(load_function, source))
+    model = user_model(partial(load_function, source))
     own = {source.module: text_version(source.code)} if source.module else {}
     for module, version in (own | source.installed).items():
         if installed_version(module) != version:

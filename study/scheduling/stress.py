@@ -63,7 +63,7 @@ class StressCampaign:
         self._tasks: dict[str, _Task] = {}
         for arm_id, finals in final_runs(snapshot).items():
             arm, runs = self.plan.arms[arm_id], [run for run in finals if run.weights is not None]
-            if runs and arm.model.name != "bayes":
+            if runs and not arm.is_reference:
                 name = digest(
                     [request.model_dump(mode="json"), [(r.id, r.weights) for r in runs]], 8
                 )

@@ -82,10 +82,15 @@ class StudyFile(_Section):
     baseline: Any = None
     resources: Resources = Resources()
 
-    @property
-    def idle_keys(self) -> set[str]:
-        """Those that belong to the other kind of study."""
-        return {"split", "split_seed"} if self.dataset is None else {"frames"}
+    def as_written(self) -> dict[str, Any]:
+        """With the defaults, apart from those of keys that belong to the other kind of study."""
+        idle = set() if self.signal else {"signal"}
+        data = self.model_dump(exclude_none=True, exclude=idle | {"frames"})
+        if self.dataset is None:
+            del data["split"], data["split_seed"]
+        if frames := self.frames.model_dump(exclude_unset=self.dataset is not None):
+            data["frames"] = frames
+        return data
 
     @field_validator("split", mode="before")
     @classmethod
@@ -134,9 +139,14 @@ def check(document: Document) -> StudyFile:
         raise document.error(key, message) from None
     if spec.dataset is None and not spec.signal:
         raise document.error(("signal",), "is missing; add it, or a dataset")
-    for name in spec.idle_keys & spec.model_fields_set:
-        why = "needs a dataset" if spec.dataset is None else "is for signals; a dataset takes split"
-        raise document.error((name,), f"{why}, so remove it")
+    if spec.dataset is None:
+        for name in {"split", "split_seed"} & spec.model_fields_set:
+            raise document.error((name,), "needs a dataset, so remove it")
+    else:
+        for name in {"val", "test"} & spec.frames.model_fields_set:
+            raise document.error(
+                ("frames", name), "is for signals; a dataset takes split, so remove it"
+            )
     if len(set(spec.objective)) < len(spec.objective):
         raise document.error(("objective",), "lists an objective twice; list it once")
     if "worst_val_accuracy" in spec.objective and spec.validation is None:

@@ -31,9 +31,7 @@ def write_study_file(folder: Folder, spec: StudyFile, plan: Plan, written_in: Pa
         name = value.rpartition("/")[2] if isinstance(value, str) else None
         return f"./sources/{name}" if name in sources else value
 
-    data = spec.model_dump(
-        exclude_none=True, exclude=spec.idle_keys | ({"signal"} if not spec.signal else set())
-    )
+    data = spec.as_written()
     tests = data.get("test") if isinstance(data.get("test"), list) else [data.get("test")]
     for holder, key in ((data, "dataset"), *((entry, "recording") for entry in tests or ())):
         if holder and key in holder:

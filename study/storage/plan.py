@@ -7,14 +7,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from amccore.signals.condition import Signal
 from amccore.signals.draws import bounds
-from amccore.sources.conditions import Source, Trainable, frame_count
+from amccore.sources.conditions import Source, Trainable
 from search_spaces.space import Space, Value
 
 Objective = Literal["val_accuracy", "worst_val_accuracy", "macs", "n_parameters"]
 FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 MAXIMISED = ("val_accuracy", "worst_val_accuracy")
+WITH_CHANNEL = "iq_and_channel"
+"""The features that hold the channel matrix."""
 
 
 def digest(content: Any, length: int = 12) -> str:
@@ -27,24 +28,16 @@ def signal_values(signal: Source) -> dict[str, Any]:
     return signal.model_dump(mode="json", exclude_defaults=True)
 
 
-def in_effect(signal: Source) -> Source:
-    """With the keys that do not touch its frames at their defaults."""
-    if not isinstance(signal, Signal):
-        return signal
-    idle = {"channel_seed": signal.channel != "fixed", "rolloff": signal.pulse != "rrc"}
-    return signal.model_copy(update={k: Signal.model_fields[k].default for k in idle if idle[k]})
-
-
 def apart_from_level(signal: Source) -> str:
     """The same for conditions that differ only in their SNR."""
-    varying = (signal.level_key, "sizes", "commonest")
+    varying = (signal.level_key, "sizes", "commonest", "train_limit")
     return digest({k: v for k, v in signal_values(signal).items() if k not in varying})
 
 
 def covers(trained: Trainable, other: Source) -> bool:
     """Whether `other` is the condition `trained`, at SNRs within its range."""
     (low, high), (least, most) = (bounds(each.level_db or 0.0) for each in (trained, other))
-    alike = apart_from_level(in_effect(trained)) == apart_from_level(in_effect(other))
+    alike = apart_from_level(trained.in_effect()) == apart_from_level(other.in_effect())
     return alike and trained.level_key == other.level_key and low <= least and most <= high
 
 
@@ -130,6 +123,16 @@ class Arm(Frozen):
     fingerprint: str = ""
     """Of the last amcstudy that was found to behave so."""
 
+    @property
+    def is_reference(self) -> bool:
+        """Whether its classifier is told how the frames were made, which no receiver is."""
+        return self.space.fixed.get("features") == WITH_CHANNEL
+
+    @property
+    def training_size(self) -> int | None:
+        """The training frames of a class, where the study has chosen how many."""
+        return self.signal.training_size(self.train_frames)
+
 
 class Plan(Frozen):
     name: str
@@ -173,7 +176,7 @@ class Plan(Frozen):
 
     def frames_in(self, cell: Cell) -> int:
         """Over all its classes."""
-        return frame_count(cell.signal, "test", self.test_frames)
+        return cell.signal.frame_count("test", self.test_frames)
 
     def runs_of(self, arm: Arm) -> int:
         """How many runs the arm is planned to have."""

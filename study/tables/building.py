@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from amccore.sources.conditions import Subset, frame_count
 from study.analysis.comparisons import compare
 from study.analysis.robustness import Matched, robustness
 from study.analysis.selection import best_so_far, merit, pareto_front, selected, superseded
@@ -62,7 +61,6 @@ class Builder:
         self._cell_table = typed([_cell_row(cell) for cell in cells], c.TEST)
 
     def _arm_row(self, arm: Arm, series: str | None) -> Row:
-        sees_channel = arm.space.fixed.get("features") == "iq_and_channel"
         return {
             **c.parameter_columns(arm.grid),
             "study": self.plan.name,
@@ -72,7 +70,8 @@ class Builder:
             "model": arm.model.name,
             "series": series,
             "variant": arm.variant,
-            "given_channel": sees_channel and getattr(arm.signal, "channel", None) != "none",
+            "is_reference": arm.is_reference,
+            "given_channel": arm.is_reference and arm.signal.study_keys.get("channel") != "none",
             "train": arm.train,
             "train_frames": arm.train_frames,
             **_prefixed("train", c.condition_values(arm.signal)),
@@ -201,12 +200,8 @@ class Builder:
         failed, guessing = set(), set()
         for arm in arms:
             classes = len(arm.signal.modulations)
-            frames = frame_count(arm.signal, "val", self.plan.val_frames)
-            guess = (
-                arm.signal.majority_count / frames
-                if isinstance(arm.signal, Subset)
-                else 1 / classes
-            )
+            frames = arm.signal.frame_count("val", self.plan.val_frames)
+            guess = arm.signal.majority_fraction
             for run in self.finals[arm.id]:
                 if run.status in ("failed", "diverged"):
                     failed.add(run.seed)

@@ -1,11 +1,10 @@
 """The names and types of the tables' columns."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from amccore.signals.condition import IMPAIRMENTS, Signal
-from amccore.signals.modulation import MODULATIONS
+from amccore.signals.draws import Between, OneOf
+from amccore.signals.impairments import IMPAIRMENTS
 from amccore.sources.conditions import Source
 
 Types = dict[str, type]
@@ -26,13 +25,15 @@ CONDITION: Types = {
     "channel": str,
     "channel_seed": int,
     **dict.fromkeys(IMPAIRMENTS, float),
+    "noise": str,
+    "impairment": str,
     "sha256": str,
 }
 TRAIN: Types = {"train": str, "train_frames": int} | {f"train_{k}": v for k, v in CONDITION.items()}
 TEST: Types = {"cell": str, "test": str, "test_condition": str, "matched": bool} | {
     f"test_{key}": kind for key, kind in CONDITION.items()
 }
-SERIES: Types = {"series": str, "variant": str, "given_channel": bool}
+SERIES: Types = {"series": str, "variant": str, "is_reference": bool, "given_channel": bool}
 
 RUN: Types = {
     "run_id": str,
@@ -139,20 +140,12 @@ def parameter_columns(values: Row) -> dict[str, Any]:
 
 
 def condition_values(signal: Source) -> dict[str, Any]:
-    """A drawn quantity has no value. The SNR is given both ways if all classes agree on it."""
+    """A drawn quantity has no value."""
     values = {
-        key: value if isinstance(value := getattr(signal, key, None), kind) else None
-        for key, kind in CONDITION.items()
+        key: None if isinstance(value, OneOf | Between) else value
+        for key, value in signal.columns.items()
     }
-    values["modulations"] = ",".join(signal.modulations)
-    if not isinstance(signal, Signal):
-        return values
-    bits = {MODULATIONS[name].bits for name in signal.modulations}
-    if len(bits) == 1 and isinstance(signal.level_db, float):
-        gain = 10 * math.log10(bits.pop() * signal.tx / signal.samples_per_symbol)
-        other, sign = ("snr_db", 1) if signal.snr_db is None else ("ebn0_db", -1)
-        values[other] = signal.level_db + sign * gain
-    return values
+    return dict.fromkeys(CONDITION) | values | {"modulations": ",".join(signal.modulations)}
 
 
 def parameter_types(rows: Iterable[Row]) -> Types:

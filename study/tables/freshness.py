@@ -9,7 +9,7 @@ from study.storage.folder import Folder
 
 TABLES = ("runs", "summary", "robustness", "comparisons", "stress", "epochs", "scores", "confusion")
 STAMP, CHECKSUM = b"amcstudy.records", b"amcstudy.crc32"
-_LAYOUT = 3
+_LAYOUT = 4
 """Rises whenever the same records would give other tables, which has old ones written anew."""
 
 

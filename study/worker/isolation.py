@@ -26,9 +26,9 @@ import torch._dynamo  # Each run's first optimizer would spend seconds on import
 from amccore.training.hardware import best_device
 from study.storage.plan import Resources
 from study.system.stopping import ENDINGS
+from study.worker.data import preload
 from study.worker.job import work
 from study.worker.messages import Crashed, Ended, Job, Probe, Report, Waiting
-from study.worker.stored import preload
 
 _FORK = multiprocessing.get_context("fork")
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -41,7 +41,7 @@ def isolated(
     job: Job | Probe, resources: Resources, *, on_gpu: bool
 ) -> Generator[Report | Waiting | Crashed]:
     """As `work`, and says when a step seems to hang. Closing this ends the job."""
-    preload(job)
+    preload(job.parts[0])
     steps = _Steps()
     ours, theirs = _FORK.Pipe()
     process = _FORK.Process(target=_serve, args=(theirs, steps, job, resources.cpus, on_gpu))

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from amccore.contract import Classifier, Diverged, Step, Validation
+from amccore.contract import Classifier, Diverged, Step
 from amccore.evaluation.scoring import confusion
 from amccore.models import build
 from study.plugins.loading import resolve
@@ -32,7 +32,7 @@ def work(job: Job | Probe, device: str = "cpu", step: Step = nullcontext) -> Gen
 
 def _guarded(job: Job | Probe, device: str, step: Step) -> Iterator[Event]:
     try:
-        for part in job.parts if isinstance(job, Probe) else (job,):
+        for part in job.parts:
             yield from _events(part, device, step)
     except Diverged as error:
         yield Ended("diverged", str(error))
@@ -47,10 +47,10 @@ def _guarded(job: Job | Probe, device: str, step: Step) -> Iterator[Event]:
 def _events(job: Job, device: str, step: Step) -> Iterator[Event]:
     with step():
         model = resolve(job.model)
-    data = Data(job)
+    data = Data(job, model)
     classifier = build(model, job.signal, job.settings, seed=job.seed, device=device, step=step)
     if job.weights is None:
-        yield from _train(job, classifier, data, job.train_frames * model.learns, device)
+        yield from _train(job, classifier, data, device)
     else:
         classifier.load(job.weights)
     yield from _score(job, classifier, data)
@@ -62,7 +62,7 @@ def _score(job: Job, classifier: Classifier, data: Data) -> Iterator[Scored]:
     reported, failure = time.perf_counter(), None
     for cell in job.cells:
         try:
-            batches = data.batches(cell.signal, job.test_frames)
+            batches = data.test_batches(cell.signal)
             counts = confusion(classifier, batches, len(job.signal.modulations))
             scores[cell.id] = tuple(counts.ravel().tolist())
         except Exception as error:
@@ -75,24 +75,18 @@ def _score(job: Job, classifier: Classifier, data: Data) -> Iterator[Scored]:
         raise RuntimeError(failure)
 
 
-def _train(
-    job: Job, classifier: Classifier, data: Data, frames: int, device: str
-) -> Iterator[Event]:
+def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterator[Event]:
     cost = None
     if job.checkpoint is not None:
         classifier.restore(job.checkpoint)
-    validation = Validation(
-        data.whole(job.signal, "val", job.val_frames),
-        [data.whole(signal, "val", job.val_frames) for signal in job.validation],
-        job.select_worst,
-    )
-    for epoch in classifier.fit(data.whole(job.signal, "train", frames), validation):
+    validation = data.validation()
+    for epoch in classifier.fit(data.training(), validation):
         cost = cost or classifier.cost()
         yield EpochEnded(epoch, classifier.checkpoint(), cost, device, classifier.precision)
     if job.final:
         timed = validation.matched.inputs[:_FRAMES_TIMED]
         started = time.perf_counter()
-        classifier.predict(timed)
+        classifier.scores(timed)
         inference_us = (time.perf_counter() - started) / len(timed) * 1e6
         samples = io.BytesIO()
         np.savez_compressed(samples, inputs=data.samples())

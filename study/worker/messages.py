@@ -35,6 +35,10 @@ class Job:
     checkpoint: bytes | None = None
     files: dict[str, Path] = field(default_factory=dict)
 
+    @property
+    def parts(self) -> tuple["Job", ...]:
+        return (self,)
+
 
 @dataclass(frozen=True)
 class Probe:

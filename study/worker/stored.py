@@ -1,85 +1,104 @@
-"""A run's examples from users' files."""
+"""Frames that a worker reads from users' files."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from amccore.contract import Examples
-from amccore.features import FEATURES, extract, recipe
-from amccore.inputs import LazyInputs, in_pieces
+from amccore.inputs import in_pieces
 from amccore.sources.conditions import Recorded, Subset, received, unit_power
 from amccore.sources.datasets import Dataset
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import Splits
+from amccore.streams import random_bits, stream
 from study.storage.plan import digest, signal_values
 from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
-from study.worker.messages import Job, Probe
+from study.worker.sources import Context, FrameSource, Reader
 from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 
 
-def stored_examples(job: Job, source: Subset | Recorded, split: str) -> Examples:
-    """Class by class. Inputs that are cheap to make are never held together."""
-    if isinstance(source, Subset):
-        counts, read = _of_dataset(job, source, split)
-    else:
-        counts, read = _of_recording(job, source)
-    labels = np.repeat([job.signal.modulations.index(name) for name in source.modulations], counts)
-    inputs = LazyInputs(
-        len(labels), lambda rows: extract(received(read(rows), job.signal), job.settings)
-    )
-    if not FEATURES[str(job.settings["features"])].costly or isinstance(source, Recorded):
-        return Examples(inputs, labels)
-    key = digest([FINGERPRINT, signal_values(source), recipe(job.settings), split], 32)
-    row_bytes = inputs.nbytes // len(labels)
-    return Examples(Cache().array(key, len(labels), row_bytes, partial(in_pieces, inputs)), labels)
+class DatasetFrames(FrameSource):
+    """Inputs that are cheap to make are never held together."""
+
+    def __init__(self, subset: Subset, context: Context) -> None:
+        self._subset, self._context = subset, context
+        self._dataset, self._splits = _opened(subset, context.files)
+
+    @classmethod
+    def preload(cls, condition: Subset, files: Mapping[str, Path]) -> None:
+        _opened(condition, files)
+
+    def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
+        subset, context = self._subset, self._context
+        labels = context.labels(subset.modulations, list(map(len, self._rows(split))))
+        inputs = context.inputs(len(labels), self.reader(split, per_class))
+        if not context.extractor.feature.costly:
+            return Examples(inputs, labels)
+        drawn_by = context.seed if subset.train_limit and split == "train" else None
+        what = [signal_values(subset), context.extractor.recipe, split, drawn_by]
+        key, pieces = digest([FINGERPRINT, *what], 32), partial(in_pieces, inputs)
+        return Examples(Cache().array(key, len(labels), context.input_bytes, pieces), labels)
+
+    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
+        rows = np.concatenate(self._rows(split))
+        return lambda wanted: unit_power(self._dataset.read(rows[wanted]))
+
+    def clearest(self) -> np.ndarray:
+        rows = np.array([each[-1] for each in self._rows("train")])
+        return self._context.extractor(received(unit_power(self._dataset.read(rows)), self._subset))
+
+    def _rows(self, split: str) -> list[np.ndarray]:
+        """For each class, in the order of their SNR."""
+        subset = self._subset
+        by_class = {n: self._splits.rows(n, subset.snr_db, split) for n in subset.modulations}
+        if split != "train" or subset.train_limit is None:
+            return list(by_class.values())
+        return [self._sampled(name, rows, subset.train_limit) for name, rows in by_class.items()]
+
+    def _sampled(self, name: str, rows: np.ndarray, count: int) -> np.ndarray:
+        """Each SNR gives its fraction of the frames, and a smaller sample lies within a larger one."""
+        levels = np.zeros(len(rows)) if self._dataset.levels is None else self._dataset.levels[rows]
+        lots = random_bits(stream("sample", self._context.seed, name), len(rows), np.uint32) / 2**32
+        due = np.empty(len(rows))
+        for level in np.unique(levels):
+            (members,) = np.nonzero(levels == level)
+            ranks = lots[members].argsort().argsort()
+            due[members] = (ranks + lots[members[0]]) / len(members)
+        return np.asarray(rows[np.sort(due.argsort(kind="stable")[:count])])
 
 
-def preload(job: Job | Probe) -> None:
-    """Open the job's data set in this process, so that no fork of it has to read the file again."""
-    if isinstance(job, Job) and isinstance(job.signal, Subset):
-        # The job meets the same error, and reports it.
-        with suppress(Exception):
-            _opened(job, job.signal)
+class RecordedFrames(FrameSource):
+    def __init__(self, recorded: Recorded, context: Context) -> None:
+        path = _checked(recorded, context.files)
+        frames = labelled_frames(path, recorded.receiver, recorded.label, context.trained)
+        counts = [len(frames[name]) for name in recorded.modulations]
+        if sum(counts) != recorded.sizes[-1]:
+            raise RuntimeError(f"it gives {sum(counts)} frames here, not {recorded.sizes[-1]}")
+        self._iq = np.concatenate([frames[name] for name in recorded.modulations])
+        self._labels, self._context = context.labels(recorded.modulations, counts), context
+
+    def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
+        inputs = self._context.inputs(len(self._iq), self.reader(split, per_class))
+        return Examples(inputs, self._labels)
+
+    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
+        return partial(self._iq.take, axis=0)
+
+    def clearest(self) -> np.ndarray:
+        return self.examples("test", 0).inputs[np.unique(self._labels, return_index=True)[1]]
 
 
-def _opened(job: Job, subset: Subset) -> tuple[Dataset, Splits]:
-    path = _checked(job, subset)
+def _opened(subset: Subset, files: Mapping[str, Path]) -> tuple[Dataset, Splits]:
+    path = _checked(subset, files)
     splits = splits_of(path, subset.sha256, subset.split, subset.split_seed)
     return dataset_at(path, subset.sha256), splits
 
 
-def clearest_inputs(job: Job, subset: Subset) -> np.ndarray:
-    """One training input of each class, at the highest SNR that the class has."""
-    dataset, splits = _opened(job, subset)
-    rows = [splits.rows(name, subset.snr_db, "train")[-1] for name in subset.modulations]
-    return extract(received(unit_power(dataset.read(np.array(rows))), subset), job.settings)
-
-
-_Reader = Callable[[np.ndarray], np.ndarray]
-
-
-def _of_dataset(job: Job, subset: Subset, split: str) -> tuple[list[int], _Reader]:
-    dataset, splits = _opened(job, subset)
-    by_class = [splits.rows(name, subset.snr_db, split) for name in subset.modulations]
-    rows = np.concatenate(by_class)
-    return list(map(len, by_class)), lambda wanted: unit_power(dataset.read(rows[wanted]))
-
-
-def _of_recording(job: Job, recorded: Recorded) -> tuple[list[int], _Reader]:
-    frames = labelled_frames(_checked(job, recorded), recorded.receiver, recorded.label, job.signal)
-    counts = [len(frames[name]) for name in recorded.modulations]
-    if sum(counts) != recorded.sizes[-1]:
-        raise RuntimeError(f"it gives {sum(counts)} frames here, not {recorded.sizes[-1]}")
-    iq = np.concatenate([frames[name] for name in recorded.modulations])
-    return counts, partial(iq.take, axis=0)
-
-
-def _checked(job: Job, source: Subset | Recorded) -> Path:
-    path = job.files[source.sha256]
+def _checked(source: Subset | Recorded, files: Mapping[str, Path]) -> Path:
+    path = files[source.sha256]
     if not path.is_file():
         raise FileNotFoundError(f"this node has no {path}; put it on every node at that path")
     if sha256_of(*files_of(path)) != source.sha256:

@@ -56,7 +56,9 @@ def test_the_stored_svm_decides_as_scikit_learn_does(classes):
     signal = MIMO.model_copy(update={"modulations": NAMES[-classes:]})
     train, other = (generate(signal, 100, split=split) for split in ("train", "val"))
     x, unseen = (cumulants(frames.iq, 8).reshape(-1, 12).astype(float) for frames in (train, other))
-    svm = Svm(Task(signal, (12,)), {"svm_c": 3.0, "svm_gamma": 2.0})
+    svm = Svm(Task(signal, (12,)), svm_c=3.0, svm_gamma=2.0)
     list(svm.fit(Examples(x, train.labels), Validation(Examples(unseen, other.labels))))
     reference = SVC(C=3, gamma=2 / 12).fit(x / x.std(0), train.labels)
-    np.testing.assert_array_equal(svm.predict(unseen), reference.predict(unseen / x.std(0)))
+    np.testing.assert_array_equal(
+        svm.scores(unseen).argmax(1), reference.predict(unseen / x.std(0))
+    )

@@ -7,12 +7,11 @@ import pytest
 from scipy import ndimage
 
 from amccore import Signal, generate
-from amccore.signals.condition import IMPAIRMENTS
-from amccore.signals.impairments import PATH_DELAYS, path_gains
+from amccore.signals.impairments import IMPAIRMENTS, PATH_DELAYS, path_gains
 from amccore.signals.modulation import MODULATIONS
 from amccore.signals.pulse import GUARD, waveform
 
-ALL = {key: {"min": low / 2, "max": high / 2} for key, (low, high) in IMPAIRMENTS.items()}
+ALL = {key: {"min": each.low / 2, "max": each.high / 2} for key, each in IMPAIRMENTS.items()}
 RRC = {"pulse": "rrc", "samples_per_symbol": 4}
 
 
@@ -158,7 +157,7 @@ def test_apsk_has_the_rings_of_dvb_s2(name, counts, radii):
     assert (list(found[0]), list(found[1])) == (radii, counts)
 
 
-@pytest.mark.parametrize(("key", "limits"), IMPAIRMENTS.items())
+@pytest.mark.parametrize(("key", "limits"), [(k, (v.low, v.high)) for k, v in IMPAIRMENTS.items()])
 def test_an_impairment_past_its_limit_is_refused(key, limits):
     for value in (limits[0] - 0.1, {"min": 0, "max": limits[1] + 0.1}, math.nan):
         with pytest.raises(ValueError, match="must be from"):
@@ -170,7 +169,8 @@ def test_an_impairment_past_its_limit_is_refused(key, limits):
 def test_at_the_longest_delays_a_frames_ends_are_as_the_middle_of_a_longer_one(name, pulse):
     modulation, more = MODULATIONS[name], 200
     symbols = np.random.default_rng(0).choice(modulation.points, (2, 1, 2 * (more + GUARD) + 20))
-    delays = np.array(IMPAIRMENTS["timing"]) + IMPAIRMENTS["delay_spread"][1] * PATH_DELAYS[[0, -1]]
+    timing, spread = IMPAIRMENTS["timing"], IMPAIRMENTS["delay_spread"]
+    delays = np.array([timing.low, timing.high]) + spread.high * PATH_DELAYS[[0, -1]]
     short, long = (
         waveform(each, modulation, pulse, 4, np.full(2, 0.35), delays)
         for each in (symbols[..., more:-more], symbols)

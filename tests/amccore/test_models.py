@@ -9,7 +9,6 @@ import torch
 from amccore import Signal, generate
 from amccore.contract import Diverged, Examples, Validation
 from amccore.evaluation.scoring import accuracy, confusion
-from amccore.features import extract
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
 from amccore.training.network import Network
@@ -28,7 +27,7 @@ class Setup:
 
     def examples(self, split, count):
         made = generate(self.signal, count, split=split)
-        return Examples(extract(made, self.settings), made.labels)
+        return Examples(self.model.extractor(self.settings)(made), made.labels)
 
     def new(self, seed=0):
         return build(self.model, self.signal, self.settings, seed=seed)
@@ -49,9 +48,7 @@ def test_saved_weights_predict_the_same_and_are_those_of_the_best_epoch(name):
     trained, loaded = setup.new(), setup.new(seed=1)
     curve = setup.curve(trained)
     loaded.load(trained.save())
-    np.testing.assert_array_equal(
-        loaded.predict(setup.val.inputs), trained.predict(setup.val.inputs)
-    )
+    np.testing.assert_array_equal(loaded.scores(setup.val.inputs), trained.scores(setup.val.inputs))
     assert accuracy(loaded, setup.val) == pytest.approx(max(e.val_accuracy for e in curve))
     assert confusion(loaded, [setup.val, setup.val], 3).sum(1).tolist() == [20, 20, 20]
 

@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from amccore import Signal
+from amccore.contract import Task
 from amccore.models import dilnet, gsenet
 from benchmarks import plain
 
@@ -31,9 +33,8 @@ def test_gsenet():
 
 def test_dilnet():
     torch.manual_seed(0)
-    ours = dilnet.DilNet(
-        (4, 2, 64), 5, {"stride": 8, "width": 1, "attention": "tdia", "tdia_window": 7}
-    )
+    signal = Signal(modulations=["bpsk", "qpsk", "8psk", "16qam", "64qam"], symbols=64, snr_db=0)
+    ours = dilnet.DilNet(Task(signal, (4, 2, 64)), tdia_window=7)
     theirs = plain.DilNet(4, 64, 5, window=7)
     blocks = [part for pair in zip(ours.blocks, ours.attention, strict=True) for part in pair]
     layers = weighted(ours.downsample, *blocks, ours.output, ours.auxiliary)

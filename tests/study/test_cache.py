@@ -7,7 +7,8 @@ import pytest
 
 from study import BadInput
 from study.driver.running import driving, prepare
-from study.worker import data
+from study.plugins.loading import resolve
+from study.worker import data, generated
 from study.worker.cache import Cache
 from study.worker.user_data import sha256_of
 from tests.support import write_study
@@ -97,9 +98,9 @@ def job(tmp_path):
 
 
 def test_batches_hold_the_same_frames_as_the_whole(job, monkeypatch):
-    monkeypatch.setattr(data, "_BATCH_BYTES", 50 * 3 * 512)
-    source = data.Data(job)
-    whole, batches = source.whole(job.signal, "test", 120), list(source.batches(job.signal, 120))
+    monkeypatch.setattr(generated, "_BATCH_BYTES", 50 * 3 * 512)
+    source = data.Data(job, resolve(job.model)).source(job.signal)
+    whole, batches = source.examples("test", 120), list(source.test_batches(120))
     assert len(batches) == 3
     labels = np.concatenate([batch.labels for batch in batches])
     inputs = np.concatenate([batch.inputs for batch in batches])[labels.argsort(kind="stable")]
@@ -109,11 +110,12 @@ def test_batches_hold_the_same_frames_as_the_whole(job, monkeypatch):
 def test_evaluation_memory_is_flat(job, monkeypatch):
     """On the path that large test sets take, which is past the cache."""
     monkeypatch.setenv("AMCSTUDY_CACHE_GB", "0")
-    monkeypatch.setattr(data, "_BATCH_BYTES", 1e6)
+    monkeypatch.setattr(generated, "_BATCH_BYTES", 1e6)
+    source = data.Data(job, resolve(job.model)).source(job.signal)
 
     def peak(frames):
         tracemalloc.start()
-        assert sum(len(b.labels) for b in data.Data(job).batches(job.signal, frames)) == 3 * frames
+        assert sum(len(batch.labels) for batch in source.test_batches(frames)) == 3 * frames
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

@@ -10,7 +10,7 @@ from study import load
 from study.driver.running import driving, prepare
 from study.scheduling.campaign import MAX_CRASHES
 from study.storage.folder import Folder
-from study.worker import data
+from study.worker import generated
 from study.worker.job import work
 from tests.support import MODEL, STUDY, assert_same_tables, drive, parameters, write_study
 
@@ -35,14 +35,14 @@ def test_test_frames_cannot_reach_selection(tmp_path, monkeypatch):
     """Whatever the test frames hold, every trial, epoch and winner is the same."""
     changes = {"validate": {"beta": 1}, "objective": "worst_val_accuracy"}
     honest = drive(write_study(tmp_path / "honest", **changes))
-    real, asked = data.generate, []
+    real, asked = generated.generate, []
 
     def poisoned(signal, *arguments, split, **options):
         frames = real(signal, *arguments, split=split, **options)
         asked.append((split, arguments[1:]))
         return replace(frames, iq=1j * frames.iq) if split == "test" else frames
 
-    monkeypatch.setattr(data, "generate", poisoned)
+    monkeypatch.setattr(generated, "generate", poisoned)
     monkeypatch.setenv("AMCSTUDY_CACHE", str(tmp_path))
     spoiled = drive(write_study(tmp_path / "spoiled", **changes))
     assert not spoiled.scores["correct"].equals(honest.scores["correct"])

@@ -114,7 +114,7 @@ def test_bayes_refuses_what_it_cannot_model(plan, signal, words):
         ("def build(shape, n, Seed=1): pass", "a column's name"),
         ("def build(shape, n, axis=1): pass", "a column's name"),
         ("def build(shape, n, LR=0.1): pass", "lr and LR differ only in case"),
-        ("def build(shape, n, size): pass", "give size a default"),
+        ("def build(shape, n, size): pass", "size has no default"),
         ("def other(): pass", "defines no build"),
         ("def build(:", "SyntaxError"),
     ],

@@ -55,7 +55,7 @@ def test_every_table_names_its_study_arm_and_method_in_plain_types(results):
 
 
 def test_every_key_of_a_condition_has_columns():
-    assert list(columns.CONDITION) == [*Signal.model_fields, "sha256"]
+    assert list(columns.CONDITION) == [*list(Signal.model_fields)[1:], "sha256"]
 
 
 def test_the_tables_agree_with_each_other(results):

@@ -159,7 +159,7 @@ def test_weights_that_a_module_holds_pass_to_no_other_network(tmp_path, file, mo
     models = [load_classifier(results.folder, run_id) for run_id in runs["run_id"]]
     for model, run in zip(models, runs.itertuples(), strict=True):
         frames = generate(model.signal, 30, run.seed, split="val")
-        right = model.classifier.predict(model.inputs(frames.iq)) == frames.labels
+        right = model.probabilities(frames.iq).argmax(1) == frames.labels
         assert right.mean() == pytest.approx(run.val_accuracy)
 
 

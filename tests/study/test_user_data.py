@@ -16,8 +16,9 @@ from dashboards.report import write_report
 from study import BadInput, load
 from study.analysis.statistics import wilson
 from study.driver.running import prepare
+from study.plugins.loading import resolve
 from study.storage.folder import Folder
-from study.worker.stored import stored_examples
+from study.worker.data import Data
 from study.worker.user_data import labelled_frames
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air, write_sigmf
 from tests.support import MODEL, drive, parameters, write_study
@@ -71,6 +72,10 @@ def test_the_plan_says_what_it_has_read(tmp_path):
         "The data set has frames of (1, 64) (antennas, samples), split 180 / 60 / 60, with snr_db "
         "{0,20} and the classes bpsk, my <b>mode</b>, qpsk."
     )
+
+
+def stored_examples(job, source, split):
+    return Data(job, resolve(job.model)).source(source).examples(split, 0)
 
 
 def test_no_run_trains_or_selects_on_a_frame_that_any_run_is_tested_on(tmp_path):
@@ -136,7 +141,7 @@ def test_a_moved_study_goes_on_and_a_changed_file_supersedes_its_runs(tmp_path):
     [
         ({"dataset": "absent.npz"}, r":\d+: dataset: .*absent.npz is no file"),
         ({"dataset": "net.py"}, "of no known kind"),
-        ({"frames": {"train": 5}}, "frames: is for signals"),
+        ({"frames": {"val": 5}}, "frames.val: is for signals"),
         ({"split": [60, 20, 20]}, "split: must be the shares"),
         ({"split": [0.998, 0.001, 0.001]}, "no frame of bpsk.* falls to the val split"),
         ({"train": {"beta": 1}}, "train.beta: of a data set, only"),

@@ -9,10 +9,10 @@ import pytest
 import soundfile
 
 from amccore import generate
-from amccore.features import extract
 from amccore.models import MODELS
 from study import BadInput, load, load_classifier
 from study.inference.export import export
+from study.plugins.loading import resolve
 from study.worker.data import Data
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air
 from tests.support import MODEL, ROOT, amcstudy, drive, parameters, write_study
@@ -145,11 +145,13 @@ def test_frames_made_as_the_manual_shows_are_none_that_the_run_has_seen(tmp_path
         write_study(tmp_path, parameters=parameters(lr=0.1, epochs=1), seeds=1), jobs=(jobs := [])
     )
     (job,) = jobs
-    ours = {row.tobytes() for row in extract(generate(job.signal, 30, seed=0), job.settings)}
+    model = resolve(job.model)
+    extract, source = model.extractor(job.settings), Data(job, model).source(job.signal)
+    ours = {row.tobytes() for row in extract(generate(job.signal, 30, seed=0))}
     seen = {
-        split: {row.tobytes() for row in Data(job).whole(job.signal, split, 30).inputs}
+        split: {row.tobytes() for row in source.examples(split, 30).inputs}
         for split in ("train", "val", "test")
     }
     assert {split: len(ours & rows) for split, rows in seen.items()} == dict.fromkeys(seen, 0)
-    asked = extract(generate(job.signal, 30, seed=0, split="train"), job.settings)
+    asked = extract(generate(job.signal, 30, seed=0, split="train"))
     assert {row.tobytes() for row in asked} == seen["train"]

@@ -1,0 +1,79 @@
+"""From an architecture to an entry of the model table."""
+
+from collections.abc import Callable, Sequence
+
+from torch import nn
+
+from amccore.components import Choice
+from amccore.contract import Task
+from amccore.features import IMAGES, feature_choice
+from amccore.models.definition import Model
+from amccore.parameters import Parameter, Settings, Value, keywords, parameters_of
+from amccore.training.losses import LOSSES, SupervisedLoss
+from amccore.training.network import Network
+from amccore.training.optimizers import OPTIMIZERS
+from amccore.training.predictor import Adapter
+from amccore.training.seeding import seeded
+from amccore.training.trainer import Loop
+
+LOOP = parameters_of(Loop)
+
+
+class WithHeads(nn.Module):
+    """A network whose hidden heads count in any loss, with these weights."""
+
+    head_weights: Sequence[float] = ()
+
+
+def training_keys(
+    features: Sequence[str], losses: Choice = LOSSES
+) -> tuple[Parameter | Choice, ...]:
+    """Of a network that can be fed these features."""
+    loop = [each for each in LOOP if each.needs is None or set(each.needs[1]) & set(features)]
+    return (losses, *loop, OPTIMIZERS)
+
+
+def assembled(
+    model: Model, task: Task, settings: Settings, module: nn.Module, adapter: Adapter
+) -> Network:
+    """The module with the training that `settings` describe."""
+    loop = Loop(**keywords(LOOP, settings))
+    if loop.fresh_frames and not task.signal.generated:
+        raise ValueError("fresh_frames needs generated frames, and a data set has no more")
+    with seeded(task, "loss"), task.step():
+        loss, make_optimizer = model.part("loss", settings), model.part("optimizer", settings)
+    if isinstance(module, WithHeads):
+        loss = SupervisedLoss(loss.criterion, module.head_weights)
+    return Network(module, adapter, task, loop, loss, make_optimizer)
+
+
+def network_model(
+    about: str,
+    architecture: Callable[..., nn.Module],
+    features: Sequence[str],
+    losses: Choice = LOSSES,
+    **defaults: Value,
+) -> Model:
+    """`architecture(task, **parameters)` gives the module, and `defaults` are for its training."""
+    own = parameters_of(architecture)
+
+    def make(model: Model, task: Task, settings: Settings) -> Network:
+        with seeded(task, "weights"), task.step():
+            module = architecture(task, **keywords(own, settings))
+        return assembled(model, task, settings, module, Adapter())
+
+    training = training_keys(features, losses)
+    return Model(about, make, feature_choice(*features), own, training, defaults)
+
+
+def image_model(about: str, architecture: Callable[..., nn.Module], default: str) -> Model:
+    """A network on constellation images, by default of the kind `default`."""
+    kinds = sorted(IMAGES, key=lambda kind: kind != default)
+    return network_model(about, architecture, kinds, lr=3e-4, batch_size=32)
+
+
+def sample_model(
+    about: str, architecture: Callable[..., nn.Module], losses: Choice = LOSSES
+) -> Model:
+    """A network of the second paper, on I/Q samples."""
+    return network_model(about, architecture, ["iq"], losses, lr=3e-3)

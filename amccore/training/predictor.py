@@ -1,0 +1,73 @@
+"""Applying a torch module to inputs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from amccore.contract import Diverged, Task
+from amccore.inputs import Inputs
+from amccore.training.batches import as_batch
+from amccore.training.hardware import best_precision
+from amccore.training.seeding import seeded
+
+_VALUES_PER_EVALUATION_BATCH = 2**19
+
+
+class Output(NamedTuple):
+    logits: Tensor
+    hidden: Sequence[Tensor] = ()
+    """The logits of the heads on hidden layers."""
+    several: Any = None
+    """All that a user's module returned, where that is more than the logits."""
+
+
+class Adapter:
+    """How a module is called. This one gives logits, or (logits, hidden heads' logits)."""
+
+    def __call__(self, module: nn.Module, batch: Tensor) -> Output:
+        output = module(batch)
+        return Output(output) if isinstance(output, Tensor) else Output(*output)
+
+
+class Predictor:
+    def __init__(self, module: nn.Module, adapter: Adapter, task: Task, precision: str) -> None:
+        self.module, self.adapter, self.task = module.to(task.device), adapter, task
+        if precision == "auto":
+            precision = best_precision(task.device, math.prod(task.input_shape))
+        self.precision = precision
+
+    def forward(self, batch: Tensor) -> Output:
+        """In the mode that the module is in."""
+        with self._autocast():
+            return self.adapter(self.module, batch)
+
+    @torch.no_grad()
+    def logits(self, inputs: Inputs) -> Tensor:
+        """float32 (frames, classes), on the CPU."""
+        self.module.eval()
+        size = max(8, _VALUES_PER_EVALUATION_BATCH // math.prod(inputs.shape[1:]))
+        # One autocast around all batches converts the weights only once.
+        with seeded(self.task, "evaluation"), self._autocast():
+            parts = [self._evaluated(inputs[n : n + size]) for n in range(0, len(inputs), size)]
+        logits = torch.cat(parts).float().cpu()
+        if not logits.isfinite().all():
+            raise Diverged("the network's output is not finite")
+        return logits
+
+    def _evaluated(self, inputs: np.ndarray) -> Tensor:
+        batch = as_batch(torch.tensor(inputs, device=self.task.device))
+        with self.task.step():
+            # A lone frame goes in twice, since a module that squeezes would lose its batch axis.
+            output = self.forward(torch.cat([batch, batch]) if len(batch) == 1 else batch)
+        return output.logits[: len(batch)]
+
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
+        return self.logits(inputs).numpy()
+
+    def _autocast(self) -> torch.autocast:
+        kind = torch.device(self.task.device).type
+        return torch.autocast(kind, torch.bfloat16, enabled=self.precision == "bfloat16")

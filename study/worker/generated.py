@@ -1,0 +1,89 @@
+"""Frames that a worker generates from its run's seed."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from amccore.contract import Examples
+from amccore.features import Extractor, Feature
+from amccore.signals.condition import Signal
+from amccore.signals.draws import bounds
+from amccore.signals.generation import block_size, generate
+from study.storage.plan import digest, signal_values
+from study.system.version import FINGERPRINT
+from study.worker.cache import Cache, joined
+from study.worker.sources import Context, FrameSource, Reader
+
+_PIECE_BYTES = 8e6
+_BATCH_BYTES = 64e6
+_UNCHANGED = Extractor("samples", Feature(lambda: np.asarray), {})
+
+
+class GeneratedFrames(FrameSource):
+    def __init__(self, signal: Signal, context: Context) -> None:
+        self._signal, self._context, self._cache = signal, context, Cache()
+
+    def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
+        return self._examples(split, turn * per_class, per_class, cached=not turn and per_class > 0)
+
+    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
+        row_bytes = 8 * math.prod(self._signal.frame_shape)
+        iq = self._array(_UNCHANGED, row_bytes, split, turn * per_class, per_class, cached=not turn)
+        return partial(iq.take, axis=0)
+
+    def test_batches(self, per_class: int) -> Iterator[Examples]:
+        context = self._context
+        size = self._whole_blocks(
+            _BATCH_BYTES / context.input_bytes / len(self._signal.modulations)
+        )
+        # Cheap inputs are kept only where there are too few to crowd out the training sets.
+        are_few = context.test_frames * context.input_bytes < self._cache.limit / 50
+        cached = context.extractor.feature.costly or are_few
+        for start in range(0, per_class, size):
+            yield self._examples("test", start, min(size, per_class - start), cached=cached)
+
+    def clearest(self) -> np.ndarray:
+        signal = self._signal.with_keys({self._signal.level_key: bounds(self._signal.level_db)[1]})
+        frames = generate(signal, 1, split="samples", library=self._context.library)
+        return self._context.extractor(frames)
+
+    def _examples(self, split: str, start: int, count: int, *, cached: bool) -> Examples:
+        context = self._context
+        inputs = self._array(
+            context.extractor, context.input_bytes, split, start, count, cached=cached
+        )
+        return Examples(inputs, context.labels(tuple(self._signal.modulations), count))
+
+    def _array(
+        self,
+        extractor: Extractor,
+        row_bytes: int,
+        split: str,
+        start: int,
+        count: int,
+        *,
+        cached: bool,
+    ) -> np.ndarray:
+        signal, seed, library = self._signal, self._context.seed, self._context.library
+        size = self._whole_blocks(_PIECE_BYTES / max(row_bytes, 8 * math.prod(signal.frame_shape)))
+
+        def pieces() -> Iterator[np.ndarray]:
+            for name in signal.modulations:
+                one_class = signal.model_copy(update={"modulations": (name,)})
+                for first in range(start, start + count, size):
+                    frames = min(size, start + count - first)
+                    yield extractor(
+                        generate(one_class, frames, seed, split=split, start=first, library=library)
+                    )
+
+        rows = signal.frame_count(split, count)
+        if not cached:
+            return joined(rows, pieces)
+        what = [signal_values(signal), extractor.recipe, seed, split, start, count]
+        return self._cache.array(digest([FINGERPRINT, *what], 32), rows, row_bytes, pieces)
+
+    def _whole_blocks(self, frames: float) -> int:
+        """Rounded down so that no block is made twice, where that many frames hold a block at all."""
+        return int(frames) - int(frames) % block_size(self._signal) or max(1, int(frames))

@@ -1,0 +1,70 @@
+"""Frame sources: where a run's frames come from, behind one interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from amccore.contract import Examples
+from amccore.features import Extractor
+from amccore.inputs import LazyInputs
+from amccore.signals.user_steps import Library
+from amccore.sources.conditions import Trainable, dummy_frames, received
+
+Reader = Callable[[np.ndarray], np.ndarray]
+"""From row numbers to those frames, as complex64 (frames, rx, samples)."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the sources of one run have in common."""
+
+    trained: Trainable
+    extractor: Extractor
+    seed: int
+    files: Mapping[str, Path]
+    library: Library
+    test_frames: int = 0
+    """Of all the run's cells together."""
+
+    @cached_property
+    def input_bytes(self) -> int:
+        """Of one frame's input."""
+        return int(self.extractor(dummy_frames(self.trained, 1)).nbytes)
+
+    def inputs(self, count: int, read: Reader) -> LazyInputs:
+        """Of the frames that `read` gives, made only when they are asked for."""
+        return LazyInputs(count, lambda rows: self.extractor(received(read(rows), self.trained)))
+
+    def labels(self, names: tuple[str, ...], counts: list[int] | int) -> np.ndarray:
+        """Indices into the trained classes, for so many frames of each of these."""
+        return np.repeat([self.trained.modulations.index(name) for name in names], counts)
+
+
+class FrameSource(ABC):
+    """The frames of one condition, class by class. A file has its own sizes, whatever `per_class`."""
+
+    @abstractmethod
+    def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
+        """A generator gives other frames at each `turn`."""
+
+    @abstractmethod
+    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
+        """The frames of `examples`, before their features are taken."""
+
+    def test_batches(self, per_class: int) -> Iterator[Examples]:
+        """Only one batch is held in memory at a time."""
+        yield self.examples("test", per_class)
+
+    @abstractmethod
+    def clearest(self) -> np.ndarray:
+        """One input of each class, at the highest SNR that the class has."""
+
+    @classmethod
+    def preload(cls, condition: Any, files: Mapping[str, Path]) -> None:
+        """Do in this process what no fork of it should have to do again."""
+        return
