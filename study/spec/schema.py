@@ -14,6 +14,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from study.spec.dataset import DatasetEntry
 from study.spec.document import Document, suggestion
 from study.storage.plan import Objective, Resources
 
@@ -28,8 +29,9 @@ def _not_boolean(value: Any) -> Any:
 
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
-Share = Annotated[float, Field(gt=0, lt=1)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
 class _Section(BaseModel):
@@ -63,8 +65,8 @@ class SearchOptions(_Section):
 class StudyFile(_Section):
     name: str
     signal: dict[str, Any] = {}
-    dataset: str | None = None
-    split: tuple[Share, Share, Share] = (0.6, 0.2, 0.2)
+    dataset: DatasetEntry | None = None
+    split: tuple[Fraction, Fraction, Fraction] = (0.6, 0.2, 0.2)
     split_seed: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)] = 0
     frames: FrameCounts = FrameCounts()
     train: Any = None
@@ -73,13 +75,11 @@ class StudyFile(_Section):
     methods: dict[str, dict[str, Any] | None] | None = Field(None, min_length=1)
     parameters: dict[str, Any] = {}
     search: SearchOptions = SearchOptions()
-    objective: Annotated[
-        list[Objective],
-        BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
-        Field(min_length=1),
-    ] = ["val_accuracy"]
+    objective: Annotated[list[Objective], Listed, Field(min_length=1)] = ["val_accuracy"]
     seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 3
     baseline: Any = None
+    metrics: Annotated[list[str], Listed] = []
+    keep_predictions: Annotated[bool, Field(strict=True)] = False
     resources: Resources = Resources()
 
     def as_written(self) -> dict[str, Any]:
@@ -94,10 +94,10 @@ class StudyFile(_Section):
 
     @field_validator("split", mode="before")
     @classmethod
-    def _is_three_shares(cls, split: Any) -> Any:
+    def _is_three_fractions(cls, split: Any) -> Any:
         numbers = isinstance(split, list) and all(isinstance(x, int | float) for x in split)
         if not numbers or len(split) != 3 or not abs(sum(split) - 1) < 1e-6:
-            raise ValueError("must be the shares of train, val and test, as in [0.6, 0.2, 0.2]")
+            raise ValueError("must be the fractions of train, val and test, as in [0.6, 0.2, 0.2]")
         return split
 
     @field_validator("name")

@@ -7,6 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from study.spec.dataset import relocated
 from study.spec.schema import StudyFile
 from study.storage.folder import Folder
 from study.storage.plan import Plan
@@ -32,12 +33,17 @@ def write_study_file(folder: Folder, spec: StudyFile, plan: Plan, written_in: Pa
         return f"./sources/{name}" if name in sources else value
 
     data = spec.as_written()
-    tests = data.get("test") if isinstance(data.get("test"), list) else [data.get("test")]
-    for holder, key in ((data, "dataset"), *((entry, "recording") for entry in tests or ())):
-        if holder and key in holder:
-            # A link keeps its name, whose suffix tells the format.
-            path = written_in / Path(str(holder[key])).expanduser()
-            holder[key] = os.path.relpath(path.parent.resolve() / path.name, folder.path.resolve())
+
+    def moved(written: str) -> str:
+        # A link keeps its name, whose suffix tells the format.
+        path = written_in / Path(str(written)).expanduser()
+        return os.path.relpath(path.parent.resolve() / path.name, folder.path.resolve())
+
+    if "dataset" in data:
+        data["dataset"] = relocated(data["dataset"], moved)
+    for entry in data["test"] if isinstance(data.get("test"), list) else [data.get("test")]:
+        if entry and "recording" in entry:
+            entry["recording"] = moved(entry["recording"])
     for section in (data["parameters"], *data.get("methods", {}).values()):
         if section and "model" in section:
             section["model"] = local(section["model"])
