@@ -9,6 +9,7 @@ from amccore.contract import Task
 from amccore.features import IMAGES, feature_choice
 from amccore.models.definition import Model
 from amccore.parameters import Parameter, Settings, Value, keywords, parameters_of
+from amccore.training.augmentations import AUGMENTATIONS
 from amccore.training.losses import LOSSES, SupervisedLoss
 from amccore.training.network import Network
 from amccore.training.optimizers import OPTIMIZERS
@@ -17,6 +18,7 @@ from amccore.training.seeding import seeded
 from amccore.training.trainer import Loop
 
 LOOP = parameters_of(Loop)
+INIT = Parameter("init", "none", "the folder of a study whose trained runs give the first weights")
 
 
 class WithHeads(nn.Module):
@@ -30,7 +32,7 @@ def training_keys(
 ) -> tuple[Parameter | Choice, ...]:
     """Of a network that can be fed these features."""
     loop = [each for each in LOOP if each.needs is None or set(each.needs[1]) & set(features)]
-    return (losses, *loop, OPTIMIZERS)
+    return (losses, *loop, OPTIMIZERS, AUGMENTATIONS, INIT)
 
 
 def assembled(

@@ -15,6 +15,7 @@ class Progress:
     epochs: int = 0
     best_merit: tuple[float, float] = (-math.inf, -math.inf)
     """The accuracy that selects the epoch, and minus the validation loss, which breaks ties."""
+    best_epoch: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
 
@@ -40,6 +41,7 @@ def pack(
     torch.save(rest, pickled := io.BytesIO())
     loop = {
         "progress": torch.tensor([progress.epochs, *progress.best_merit], dtype=torch.float64),
+        "best_epoch": torch.tensor(progress.best_epoch),
         "optimizer": torch.frombuffer(pickled.getbuffer(), dtype=torch.uint8),
     }
     parts = {
@@ -65,7 +67,7 @@ def unpack(
     module.load_state_dict(parts.pop("module"))
     loss.load_state_dict(parts.pop("loss", {}))
     state = optimizer.state_dict()
-    # A checkpoint of format 1 holds only the optimizer's tensors.
+    # A checkpoint of format 1 holds only the optimizer's tensors, and no best epoch.
     if "optimizer" in loop:
         state = torch.load(io.BytesIO(loop["optimizer"].numpy().tobytes()), weights_only=True)
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
@@ -74,7 +76,7 @@ def unpack(
         state["state"].setdefault(int(number), {}).update(restored)
     optimizer.load_state_dict(state)
     epochs, merit, tie_break = loop["progress"].tolist()
-    return Progress(int(epochs), (merit, tie_break), best)
+    return Progress(int(epochs), (merit, tie_break), int(loop.get("best_epoch", epochs)), best)
 
 
 def _laid_out(moment: Tensor, weight: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import torch
@@ -15,6 +16,9 @@ from amccore.training.predictor import Output
 
 Criterion = Callable[[Tensor, Tensor], Tensor]
 """From logits (frames, classes) and labels (frames,) to a scalar."""
+Smoothing = Annotated[
+    float, Field(ge=0, lt=1, description="the fraction of each label spread over all classes")
+]
 PenaltyWeights = Annotated[
     tuple[float, ...],
     PerLayer(),
@@ -52,16 +56,20 @@ class SupervisedLoss(nn.Module):
         return loss
 
 
-def cross_entropy() -> SupervisedLoss:
-    return SupervisedLoss(functional.cross_entropy)
+def cross_entropy(label_smoothing: Smoothing = 0.0) -> SupervisedLoss:
+    return SupervisedLoss(partial(functional.cross_entropy, label_smoothing=label_smoothing))
 
 
-def deep_supervision(penalty_weights: PenaltyWeights = (0.3, 0.3, 0.3)) -> SupervisedLoss:
-    return SupervisedLoss(cross_entropy().criterion, penalty_weights)
+def deep_supervision(
+    penalty_weights: PenaltyWeights = (0.3, 0.3, 0.3), label_smoothing: Smoothing = 0.0
+) -> SupervisedLoss:
+    return SupervisedLoss(cross_entropy(label_smoothing).criterion, penalty_weights)
 
 
-def pse(penalty_weights: PenaltyWeights = (0.3, 0.3, 0.3)) -> SupervisedLoss:
-    return SupervisedLoss(cross_entropy().criterion, penalty_weights, penalize=True)
+def pse(
+    penalty_weights: PenaltyWeights = (0.3, 0.3, 0.3), label_smoothing: Smoothing = 0.0
+) -> SupervisedLoss:
+    return SupervisedLoss(cross_entropy(label_smoothing).criterion, penalty_weights, penalize=True)
 
 
 LOSSES = Choice(

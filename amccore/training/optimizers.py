@@ -26,8 +26,20 @@ def adamw(
     return torch.optim.AdamW(parameters, lr=lr, weight_decay=weight_decay, fused=fused)
 
 
+def sgd(
+    parameters: Sequence[nn.Parameter],
+    lr: float,
+    weight_decay: WeightDecay = 0.0,
+    momentum: Annotated[float, Field(ge=0, le=0.9999, description="of sgd")] = 0.9,
+) -> torch.optim.Optimizer:
+    return torch.optim.SGD(parameters, lr=lr, momentum=momentum, weight_decay=weight_decay)
+
+
 OPTIMIZERS = Choice(
-    "optimizer", "how the weights are updated", {"adamw": Component.of_function(adamw)}, "adamw"
+    "optimizer",
+    "how the weights are updated",
+    {each.__name__: Component.of_function(each) for each in (adamw, sgd)},
+    "adamw",
 )
 
 

@@ -43,6 +43,9 @@ class Loop:
         Literal["auto", "float32", "bfloat16"],
         Field(description="the data type of matrix products"),
     ] = "auto"
+    patience: Annotated[
+        int, Field(ge=0, description="stop after so many epochs without a better one; 0 for never")
+    ] = 0
 
 
 class Trainer:
@@ -73,7 +76,7 @@ class Trainer:
         """Train the epochs that are left, and end with the best one's weights in the module."""
         progress, feed = self.progress, None
         labels = torch.tensor(train.labels, device=self._task.device)
-        while progress.epochs < self._loop.epochs:
+        while progress.epochs < self._loop.epochs and not self._is_out_of_patience():
             started = time.perf_counter()
             with seeded(self._task, "epoch", progress.epochs):
                 if train.of_epoch is not None:
@@ -88,7 +91,7 @@ class Trainer:
             selecting = worst if validation.select_worst and worst is not None else val_accuracy
             progress.epochs += 1
             if best := (selecting, -val_loss) > progress.best_merit:
-                progress.best_merit = (selecting, -val_loss)
+                progress.best_merit, progress.best_epoch = (selecting, -val_loss), progress.epochs
                 progress.best_weights = copied(self._network.module.state_dict())
             yield Epoch(
                 progress.epochs,
@@ -101,6 +104,9 @@ class Trainer:
                 time.perf_counter() - started,
             )
         self._network.module.load_state_dict(progress.best_weights)
+
+    def _is_out_of_patience(self) -> bool:
+        return 0 < self._loop.patience <= self.progress.epochs - self.progress.best_epoch
 
     def _validated(self, examples: Examples) -> tuple[float, float]:
         """The cross-entropy and the accuracy, whatever loss is minimised."""
@@ -121,8 +127,8 @@ class Trainer:
             done = (self.progress.epochs + (step + 0.5) / len(rows)) / loop.epochs
             for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
                 group["lr"] = peak * SCHEDULES[loop.schedule](done)
-            batch = feed.take(row)
             with self._task.step():
+                batch = feed.take(row)
                 loss, logits = self.gradients(reflect(batch) if loop.reflect else batch, truth)
                 self.optimizer.step()
             totals[0] += loss * len(truth)

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from amccore.contract import Examples, Validation
+from amccore.features import Extractor, Feature
 from amccore.models.definition import Model
 from amccore.signals.condition import Signal
 from amccore.sources.conditions import Recorded, Source, Subset
+from amccore.streams import stream
+from amccore.training.augmentations import Augmentation
 from study.worker.generated import GeneratedFrames
 from study.worker.messages import Job
 from study.worker.sources import Context, FrameSource
@@ -22,6 +25,7 @@ SOURCES: dict[type, Any] = {
     Recorded: RecordedFrames,
 }
 """The frame source for each kind of condition."""
+_SAMPLES = Extractor("samples", Feature(lambda: np.asarray), {})
 
 
 def preload(job: Job) -> None:
@@ -55,10 +59,30 @@ class Data:
     def training(self) -> Examples:
         job, source = self._job, self.source(self._job.signal)
         per_class = job.train_frames if self._model.learns else 0
+        if "augment" in self._model.choices and (
+            augment := self._model.part("augment", job.settings)
+        ):
+            return self._augmented(augment)
         first = source.examples("train", per_class)
         if not job.settings.get("fresh_frames"):
             return first
         return replace(first, of_epoch=lambda done: source.examples("train", per_class, done))
+
+    def _augmented(self, augment: Augmentation) -> Examples:
+        """The frames are kept as samples, and the features of each batch are taken as it is needed."""
+        job, context = self._job, self._context
+        source = SOURCES[type(job.signal)](job.signal, replace(context, extractor=_SAMPLES))
+        first = source.examples("train", job.train_frames)
+
+        def of_epoch(done: int) -> Examples:
+            is_fresh = done and job.settings["fresh_frames"]
+            iq = (source.examples("train", job.train_frames, done) if is_fresh else first).inputs
+            rng = stream("augment", job.seed, done)
+            return Examples(
+                context.inputs(len(iq), lambda rows: augment(iq[rows], rng)), first.labels
+            )
+
+        return replace(of_epoch(0), of_epoch=of_epoch)
 
     def validation(self) -> Validation:
         job = self._job

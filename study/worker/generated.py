@@ -2,23 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from amccore.contract import Examples
-from amccore.features import Extractor, Feature
 from amccore.signals.condition import Signal
 from amccore.signals.draws import bounds
 from amccore.signals.generation import block_size, generate
 from study.storage.plan import digest, signal_values
 from study.system.version import FINGERPRINT
 from study.worker.cache import Cache, joined
-from study.worker.sources import Context, FrameSource, Reader
+from study.worker.sources import Context, FrameSource
 
 _PIECE_BYTES = 8e6
 _BATCH_BYTES = 64e6
-_UNCHANGED = Extractor("samples", Feature(lambda: np.asarray), {})
 
 
 class GeneratedFrames(FrameSource):
@@ -27,11 +24,6 @@ class GeneratedFrames(FrameSource):
 
     def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
         return self._examples(split, turn * per_class, per_class, cached=not turn and per_class > 0)
-
-    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
-        row_bytes = 8 * math.prod(self._signal.frame_shape)
-        iq = self._array(_UNCHANGED, row_bytes, split, turn * per_class, per_class, cached=not turn)
-        return partial(iq.take, axis=0)
 
     def test_batches(self, per_class: int) -> Iterator[Examples]:
         context = self._context
@@ -50,23 +42,9 @@ class GeneratedFrames(FrameSource):
         return self._context.extractor(frames)
 
     def _examples(self, split: str, start: int, count: int, *, cached: bool) -> Examples:
-        context = self._context
-        inputs = self._array(
-            context.extractor, context.input_bytes, split, start, count, cached=cached
-        )
-        return Examples(inputs, context.labels(tuple(self._signal.modulations), count))
-
-    def _array(
-        self,
-        extractor: Extractor,
-        row_bytes: int,
-        split: str,
-        start: int,
-        count: int,
-        *,
-        cached: bool,
-    ) -> np.ndarray:
-        signal, seed, library = self._signal, self._context.seed, self._context.library
+        signal, context = self._signal, self._context
+        extractor, row_bytes = context.extractor, context.input_bytes
+        seed, library = context.seed, context.library
         size = self._whole_blocks(_PIECE_BYTES / max(row_bytes, 8 * math.prod(signal.frame_shape)))
 
         def pieces() -> Iterator[np.ndarray]:
@@ -78,11 +56,12 @@ class GeneratedFrames(FrameSource):
                         generate(one_class, frames, seed, split=split, start=first, library=library)
                     )
 
-        rows = signal.frame_count(split, count)
+        labels = context.labels(tuple(signal.modulations), count)
         if not cached:
-            return joined(rows, pieces)
+            return Examples(joined(len(labels), pieces), labels)
         what = [signal_values(signal), extractor.recipe, seed, split, start, count]
-        return self._cache.array(digest([FINGERPRINT, *what], 32), rows, row_bytes, pieces)
+        key = digest([FINGERPRINT, *what], 32)
+        return Examples(self._cache.array(key, len(labels), row_bytes, pieces), labels)
 
     def _whole_blocks(self, frames: float) -> int:
         """Rounded down so that no block is made twice, where that many frames hold a block at all."""

@@ -52,10 +52,6 @@ class FrameSource(ABC):
     def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
         """A generator gives other frames at each `turn`."""
 
-    @abstractmethod
-    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
-        """The frames of `examples`, before their features are taken."""
-
     def test_batches(self, per_class: int) -> Iterator[Examples]:
         """Only one batch is held in memory at a time."""
         yield self.examples("test", per_class)
