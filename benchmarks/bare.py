@@ -13,10 +13,10 @@ from pathlib import Path
 
 import torch
 
-from amccore.evaluation.scoring import confusion
+from amccore.evaluation.scoring import evaluate
 from amccore.models import build
 from study.driver.running import driving, prepare
-from study.plugins.loading import resolve
+from study.plugins.components import resolve
 from study.worker.data import Data
 from study.worker.job import work
 from study.worker.messages import Ended, Job
@@ -58,7 +58,7 @@ def _with_data_ready(jobs: list[Job]) -> float:
         classifier = build(resolve(job.model), job.signal, job.settings, seed=job.seed)
         list(classifier.fit(train, validation))
         for batches in cells:
-            confusion(classifier, batches, len(job.signal.modulations))
+            evaluate(classifier, batches, len(job.signal.modulations))
         total += time.perf_counter() - started
     return total
 

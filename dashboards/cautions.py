@@ -37,7 +37,13 @@ def cautions(study: Study) -> Iterator[str]:
             "condition also for arms that were not trained on it."
         )
     if edges := list(_winners_at_edges(study)):
-        yield f"A wider range may hold better values where a winner is at its edge: {some(edges)}."
+        yield (
+            f"A wider range may hold better values where a winner is at its edge: {some(edges)}. Widen "
+            "it and raise search.trials; the trials so far are kept."
+        )
+    kept = [(arm.label, count) for arm in plan.searches if (count := plan.drawn_elsewhere(arm))]
+    if named := [f"{count} of {plan.trials} in {label}" for label, count in kept]:
+        yield f"Some trials were drawn from earlier ranges than the study file's: {some(named)}."
     if any(not cell.signal.generated for cells in plan.cells.values() for cell in cells):
         yield (
             "All seeds are scored on the same frames of a data set or recording. The intervals there "

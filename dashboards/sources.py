@@ -116,8 +116,11 @@ class Study:
 
     def samples(self, arm: Arm) -> np.ndarray | None:
         """None if they are missing or damaged, since they only illustrate the report."""
+        first = self.finals.query("arm == @arm.id and seed == 0")["run_id"]
+        # A run that was kept from another arm has that arm's id at the start of its own.
+        born_in = (each for each in self.plan.all_arms if first.str.startswith(each).any())
         try:
-            with np.load(self._store.samples_path(arm.id)) as file:
+            with np.load(self._store.samples_path(next(born_in, arm.id))) as file:
                 return np.asarray(file["inputs"])
         except (OSError, EOFError, ValueError, BadZipFile, zlib.error):
             return None

@@ -46,6 +46,18 @@ class Dimension:
             return tuple(map(kind, Range(domain.min, domain.max, step).points()))
         return self.ends()
 
+    def value_in(self, settings: Mapping[str, Value]) -> Value:
+        """A run that was recorded before its model had the parameter had the default."""
+        return settings.get(self.columns[0], self.default)
+
+    def contains(self, value: Value) -> bool:
+        domain = self.domain
+        if isinstance(domain, Values):
+            return value in domain.values
+        if domain.step:
+            return value in domain.points()
+        return not isinstance(value, str) and domain.min <= value <= domain.max
+
     @property
     def varies(self) -> bool:
         first, last = self.ends()
@@ -108,12 +120,20 @@ class Space:
                 draws |= self._enabling(other) | {other.name: fitting[0]}
         return draws
 
+    def contains(self, settings: Mapping[str, Value]) -> bool:
+        """Whether a search could draw exactly these settings."""
+        drawn = self.draws(settings)
+        inside = all(
+            each.contains(drawn[each.name]) for each in self.searched if each.name in drawn
+        )
+        return inside and self.completed(settings) == settings
+
     def completed(self, settings: Mapping[str, Value]) -> dict[str, Value]:
         """Recorded settings, with the defaults of parameters that their model has gained since."""
-        return self.configure(lambda dimension: settings[dimension.columns[0]])
+        return self.configure(lambda each: each.value_in(settings))
 
     def draws(self, settings: Mapping[str, Value]) -> dict[str, Value]:
         """What was drawn to give `settings`, by dimension name."""
         drawn: dict[str, Value] = {}
-        self.configure(lambda each: drawn.setdefault(each.name, settings[each.columns[0]]))
+        self.configure(lambda each: drawn.setdefault(each.name, each.value_in(settings)))
         return drawn

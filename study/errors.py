@@ -2,7 +2,7 @@
 
 
 class BadInput(Exception):
-    """Something that the user must mend; the message says where, what and how."""
+    """Something that the user must fix; the message says where, what and how."""
 
 
 class Stopped(Exception):

@@ -21,8 +21,9 @@ from study.cli.main import app
 from study.driver.running import driving, prepare
 from study.driver.stressing import planned, read_request
 from study.planning.arms import make_plan
+from study.planning.externals import Externals
 from study.planning.history import History
-from study.planning.stored import Files
+from study.scheduling.scheduler import Scheduler
 from study.spec.document import read
 from study.spec.schema import check
 from study.storage.folder import Folder
@@ -99,7 +100,7 @@ def parameters(**changes):
 def plan_of(study, size=None):
     """Without trying its models, which is quick."""
     spec = check(document := read(study, size=size))
-    return make_plan(document, spec, Files(document, spec), History(None))[0]
+    return make_plan(document, spec, Externals.read(document, spec), History(None))[0]
 
 
 def drive(path, *overrides, out=None, retry_failed=False, jobs=None):
@@ -118,7 +119,9 @@ def drive(path, *overrides, out=None, retry_failed=False, jobs=None):
 
 def stressed(folder, *ranges, db=None, frames=30):
     """A stress test in this process; returns its probes."""
-    campaign, probes = planned(Folder(folder), read_request(ranges, db, 6, frames)), []
+    plan = Store(Folder(folder)).plan()
+    test, probes = planned(Folder(folder), read_request(ranges, db, 6, frames, plan)), []
+    campaign = Scheduler(plan, [test])
     while probe := campaign.next_job():
         probes.append(probe)
         for report in work(probe):
@@ -162,13 +165,13 @@ def lives(process):
         return False
 
 
-def assert_same_tables(ours, theirs):
+def assert_same_tables(ours, theirs, apart_from=()):
     """Times, the node and superseded runs aside."""
 
     def table(results, name):
         rows = getattr(results, name)
         rows = rows.query("not superseded") if name == "runs" else rows
-        rows = rows.drop(columns=["seconds", "inference_us", "node"], errors="ignore")
+        rows = rows.drop(columns=["seconds", "inference_us", "node", *apart_from], errors="ignore")
         return rows.reset_index(drop=True)
 
     for name in TABLES:

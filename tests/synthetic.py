@@ -5,8 +5,9 @@ import io
 import numpy as np
 
 from amccore.contract import Cost, Epoch
+from amccore.evaluation.metrics import OF_SCORES
 from study.driver.running import driving, prepare
-from study.plugins.loading import resolve
+from study.plugins.components import resolve
 from study.worker.data import Data
 from study.worker.messages import Ended, EpochEnded, Fitted, Report, Scored
 
@@ -35,8 +36,9 @@ def _events(job, accuracy, failure):
         samples = io.BytesIO()
         np.savez(samples, inputs=Data(job, resolve(job.model)).samples() if job.seed == 0 else [])
         yield Fitted(b"", 1.0, samples.getvalue())
+        counts = {cell.id: _counts(job, cell, accuracy(job, cell.signal)) for cell in job.cells}
         yield Scored(
-            {cell.id: _counts(job, cell, accuracy(job, cell.signal)) for cell in job.cells}
+            counts, {cell: dict.fromkeys([*OF_SCORES, *job.metrics], 0.5) for cell in counts}
         )
     yield Ended("complete")
 

@@ -22,10 +22,10 @@ from amccore.models.networks import network_model
 from amccore.parameters import Settings, with_defaults
 from amccore.signals.condition import Constellation, Signal
 from amccore.signals.generation import generate
-from amccore.sources.conditions import Trainable, received
+from amccore.sources.conditions import Trainable, dummy_frames, received
 from amccore.streams import random_bits, stream
 from amccore.training.network import Network
-from amccore.training.seeding import seeded
+from amccore.training.seeding import seeded, seeded_with
 
 Behaviour = dict[str, tuple[float, ...]]
 """Folders keep these, so what a key measures never changes; a new measure gets a new key."""
@@ -142,6 +142,27 @@ def model_behaviour(model: Model, task: Task, settings: Settings) -> Behaviour:
     train, val = (_examples(task, 8 * task.n_classes, split) for split in ("train", "val"))
     list(classifier.fit(train, Validation(val)))
     return {"output": _decisions(classifier, fixed_inputs(64, task.input_shape))}
+
+
+def parts_behaviour(model: Model, signal: Trainable, settings: Settings) -> Behaviour:
+    """Of the optimizer and the augmentation, where those are not the default ones."""
+    found: Behaviour = {}
+    if "optimizer" not in model.choices:
+        return found
+    with seeded_with(0):
+        if augment := model.part("augment", settings):
+            iq = augment(dummy_frames(signal, _FRAMES).iq, stream("behaviour"))
+            found["loop augment"] = _summary(iq)
+        if settings["optimizer"] != model.choices["optimizer"].default:
+            start, *gradients = torch.tensor(fixed_inputs(4, (3, 3), "optimizer"))
+            optimizer = model.part("optimizer", settings)(
+                [weight := nn.Parameter(start.clone())], 0.1
+            )
+            for gradient in gradients:
+                weight.grad = gradient
+                optimizer.step()
+            found["loop optimizer"] = _summary((weight - start).detach().numpy())
+    return found
 
 
 def _examples(task: Task, count: int, split: str) -> Examples:

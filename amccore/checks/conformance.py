@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from amccore.checks.behaviour import network_inputs
-from amccore.contract import Diverged, Examples, Task, Validation
+from amccore.contract import Classifier, Diverged, Examples, Task, Validation
 from amccore.models.definition import Model
 from amccore.parameters import Settings
 from amccore.training.network import Network
@@ -31,6 +31,7 @@ def check_network(model: Model, task: Task, settings: Settings) -> None:
     inputs = network_inputs(_FRAMES, task, settings)
     _check_repeatable(network, twin, task, inputs)
     _check_last_layer(network, task, inputs)
+    _check_loss(model.build(task, brief), task, inputs)
     network.cost()
     examples = Examples(inputs, np.arange(_FRAMES) % task.n_classes)
     # Divergence may be this seed's bad luck, and is then a finding of the study.
@@ -81,4 +82,16 @@ def _check_last_layer(network: Network, task: Task, inputs: np.ndarray) -> None:
         raise ValueError(
             "it ends in a sigmoid, under which cross-entropy cannot learn well; return what goes "
             "into the sigmoid"
+        )
+
+
+def _check_loss(network: Classifier, task: Task, inputs: np.ndarray) -> None:
+    assert isinstance(network, Network)
+    network.module.train()
+    with seeded(task, "epoch", 0), task.step():
+        labels = torch.arange(len(inputs)) % task.n_classes
+        loss, logits = network.trainer.gradients(torch.tensor(inputs), labels)
+    if logits.isfinite().all() and not loss.isfinite():
+        raise ValueError(
+            f"its loss is {loss.item()} before any training; a loss is given logits, not probabilities"
         )

@@ -1,6 +1,7 @@
 """A user's noise or impairment, as a step in making frames."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -20,6 +21,7 @@ class UserStep(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    kind: Literal["noise", "impairment"]
     name: str
     version: str
     arguments: tuple[tuple[str, Value | OneOf | Between], ...] = ()
@@ -30,6 +32,10 @@ class UserStep(BaseModel):
 
     def calls(self, library: Library, block: Block) -> Iterator[tuple[np.ndarray, Function]]:
         """The rows of the block that have drawn the same arguments, and the function under those."""
+        if self.key not in library:
+            raise ValueError(
+                f"these frames need the code of {self.name}; pass library=model.library"
+            )
         component, given = library[self.key], dict(self.arguments)
         kinds = {each.name: type(each.default) for each in component.parameters}
         drawn = {

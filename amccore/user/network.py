@@ -113,7 +113,9 @@ def _is_named(function: Callable[..., Any], arguments: list[inspect.Parameter]) 
     """Whether its first argument is something of its own, and not the shape of the input."""
     first = arguments[0]
     is_a_size = any(word in first.name for word in ("chan", "dim", "len", "input_size", "feat"))
-    return first.default is not first.empty or (inspect.isclass(function) and is_a_size)
+    if inspect.isclass(function):
+        return first.default is not first.empty or is_a_size
+    return not (first.default in (first.empty, None) or isinstance(first.default, tuple))
 
 
 def _hands_on_keywords(function: Callable[..., Any], arguments: list[inspect.Parameter]) -> bool:

@@ -27,7 +27,7 @@ def sample_inputs(study: Study) -> Iterator[s.Figure]:
         arm = study.plan.arms[arm_id]
         if (inputs := study.samples(arm)) is not None:
             caption = f"Features {features}, under {arm.train}, at the highest SNR of training."
-            yield (_images if inputs.dtype == np.uint8 else _rails)(arm, inputs, caption)
+            yield (_images if inputs.dtype == np.uint8 else _components)(arm, inputs, caption)
 
 
 def _images(arm: Arm, inputs: np.ndarray, caption: str) -> s.Figure:
@@ -48,11 +48,11 @@ def _png(planes: np.ndarray) -> str:
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _rails(arm: Arm, inputs: np.ndarray, caption: str) -> s.Figure:
+def _components(arm: Arm, inputs: np.ndarray, caption: str) -> s.Figure:
     data = pd.DataFrame(
-        {"panel": name, "rail": rail, "sample": n, "value": round(float(value), 3)}
+        {"panel": name, "component": component, "sample": n, "value": round(float(value), 3)}
         for name, frame in zip(arm.signal.modulations, inputs, strict=True)
-        for rail, values in zip("IQ", frame[0], strict=True)
+        for component, values in zip("IQ", frame[0], strict=True)
         for n, value in enumerate(values[:_SAMPLES_SHOWN])
     )
     inner = {
@@ -62,7 +62,7 @@ def _rails(arm: Arm, inputs: np.ndarray, caption: str) -> s.Figure:
         "encoding": {
             "x": s.number("sample", "Sample", scale={"nice": False}),
             "y": s.number("value", None),
-            "color": s.label("rail", scale={"range": list(s.COLOURS[:2])}),
+            "color": s.label("component", scale={"range": list(s.COLOURS[:2])}),
         },
     }
     return s.figure(f"{caption} The start of the first antenna.", data, s.panels(data, inner, 4))

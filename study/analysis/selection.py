@@ -47,6 +47,13 @@ def final_id(arm: Arm, settings: Mapping[str, Value], seed: int) -> str:
     return f"{arm.id}{configuration}-seed{seed}"
 
 
+def final_slots(snapshot: Snapshot) -> dict[str, str]:
+    """The ids of the final runs that arms have kept, by the `final_id` that each stands in for."""
+    kept = (snapshot.runs[each] for each in snapshot.plan.kept if each in snapshot.runs)
+    arms = snapshot.plan.arms
+    return {final_id(arms[r.arm], r.settings, r.seed): r.id for r in kept if r.stage == "final"}
+
+
 def selected(snapshot: Snapshot) -> set[str]:
     """The ids of each search's winner, and of the final runs that stand for each arm.
 
@@ -68,14 +75,15 @@ def superseded(snapshot: Snapshot) -> set[str]:
 
 
 def _with_final_runs(snapshot: Snapshot, choose: Callable[[Snapshot, Arm], Run | None]) -> set[str]:
-    plan = snapshot.plan
+    plan, slots = snapshot.plan, final_slots(snapshot)
     winners = {search.id: choose(snapshot, search) for search in plan.searches}
     chosen = {run.id for run in winners.values() if run is not None}
     for arm in plan.scored:
         best = winners[arm.tuned_by] if arm.tuned_by else None
         if best is not None or arm.tuned_by is None:
             settings = best.settings if best else {}
-            chosen.update(final_id(arm, settings, seed) for seed in range(plan.seeds))
+            wanted = (final_id(arm, settings, seed) for seed in range(plan.seeds))
+            chosen.update(slots.get(each, each) for each in wanted)
     return chosen & snapshot.runs.keys()
 
 

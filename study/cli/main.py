@@ -202,7 +202,7 @@ def stress(
         typer.Option(
             "--range",
             metavar="KEY=LOW:HIGH",
-            help="Of beta or an impairment. Default: all of them.",
+            help="Of beta, an impairment, or a key of your own. Default: all built-in ones.",
         ),
     ] = None,
     db: Annotated[

@@ -1,13 +1,14 @@
 """`amcstudy plan` and `amcstudy models`."""
 
 import math
+from dataclasses import astuple
 
 from amccore.models import MODELS
 from amccore.parameters import Parameter
 from study.analysis.selection import superseded
 from study.cli.terminal import duration, say, show_table
 from study.driver.running import Prepared
-from study.planning.estimate import planned_seconds
+from study.planning.estimate import left_to_do
 from study.storage.records import Snapshot
 
 _RECORD_BYTES = 30e3
@@ -18,7 +19,7 @@ def headline(prepared: Prepared) -> str:
     plan = prepared.plan
     searched, final = plan.trials * len(plan.searches), plan.seeds * len(plan.scored)
     cells = sum(len(plan.cells_of(arm)) for arm in plan.scored)
-    arms = f"{len(plan.scored)} arm" + "s" * (len(plan.scored) > 1)
+    arms = "1 arm" if len(plan.scored) == 1 else f"{len(plan.scored)} arms"
     runs = f"{plan.runs} runs ({searched} search, {final} final)"
     return f"{plan.name}: {arms}, {runs}, {cells} cells"
 
@@ -42,7 +43,10 @@ def show_plan(prepared: Prepared) -> None:
             for arm in plan.arms.values()
         ),
     )
-    seconds = sum(planned_seconds(plan, arm, estimates[arm.id]) for arm in plan.arms.values())
+    recorded = prepared.history.recorded
+    snapshot = Snapshot(plan, recorded.runs if recorded else {})
+    left = left_to_do(snapshot)
+    seconds = sum(each.seconds(estimates[arm]) for arm, each in left.items())
     slots = prepared.local_slots
     # The weights stand in models/ and again among MLflow's artifacts.
     disk = sum(2 * plan.seeds * estimates[arm.id].weight_bytes for arm in plan.scored)
@@ -53,13 +57,16 @@ def show_plan(prepared: Prepared) -> None:
     )
     say(f"Memory: roughly {max(e.memory_bytes for e in estimates.values()) / 1e9:.1f} GB a run")
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
-    if prepared.files.has_dataset:
-        say(prepared.files.description)
-    if (recorded := prepared.history.recorded) is not None:
-        left_out = superseded(Snapshot(plan, recorded.runs))
+    if prepared.externals.files.has_dataset:
+        say(prepared.externals.files.description)
+    if recorded is not None:
+        left_out = superseded(snapshot)
         runs = [run for run in recorded.runs.values() if run.id not in left_out]
         running = sum(run.status == "running" for run in runs)
-        say(f"The folder has {len(runs) - running} runs that have ended and {running} to resume.")
+        say(f"Kept:   {len(runs) - running} runs that have ended and {running} to resume")
+        trials, finals, rescored = map(sum, zip(*map(astuple, left.values()), strict=True))
+        at_most = "up to " if trials else ""
+        say(f"To do:  {trials} trials, {at_most}{finals} final runs, and {rescored} to score again")
     show_superseded(prepared)
 
 
@@ -68,6 +75,12 @@ def show_superseded(prepared: Prepared) -> None:
         say(
             f"A change of {cause} supersedes {count} of the folder's runs. They stay on disk, and "
             "undoing the change brings them back."
+        )
+    plan = prepared.plan
+    if full := [arm.label for arm in plan.searches if plan.drawn_elsewhere(arm) == plan.trials]:
+        say(
+            f"The kept trials use up the budget of {', '.join(full[:5])}, so none will try values that "
+            "were added. Raise search.trials for that."
         )
 
 
@@ -78,10 +91,12 @@ def show_models() -> None:
 
 
 def _allowed(parameter: Parameter) -> str:
-    if isinstance(parameter.default, bool | str):
-        return ", ".join(parameter.choices or ("true", "false"))
+    if isinstance(parameter.default, bool):
+        return "true, false"
+    if isinstance(parameter.default, str):
+        return ", ".join(parameter.choices) or "text"
     high = "or more" if parameter.high == math.inf else f"to {parameter.high:g}"
-    return f"{parameter.low:g} {high}" + ", odd" * parameter.odd
+    return f"{parameter.low:g} {high}" + (", odd" if parameter.odd else "")
 
 
 def _about(parameter: Parameter) -> str:

@@ -9,8 +9,9 @@ from study.cli.reporting import refresh_report
 from study.cli.running import stale_views_told
 from study.cli.terminal import console, quoted, say, show_table
 from study.driver.stressing import read_request, stress
-from study.scheduling.stress import StressCampaign
+from study.scheduling.stress import StressTest
 from study.storage.folder import Folder
+from study.storage.store import Store
 from study.tables.results import Results
 
 _SECONDS_BETWEEN_LINES = 30
@@ -24,13 +25,14 @@ def stress_study(
     frames: int,
     address: str | None,
 ) -> None:
-    folder, request = Folder.existing(path), read_request(ranges, db, trials, frames)
+    folder = Folder.existing(path)
+    request = read_request(ranges, db, trials, frames, Store(folder).plan())
     screen, due = console(), 0.0
 
-    def tick(campaign: StressCampaign) -> None:
+    def tick(test: StressTest) -> None:
         nonlocal due
         if time.monotonic() >= due:
-            screen.print(f"{campaign.searches - campaign.left}/{campaign.searches} searches")
+            screen.print(f"{test.searches - test.left}/{test.searches} searches")
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     with stale_views_told():
@@ -45,7 +47,7 @@ def stress_study(
                 row["label"] + (f" ({n} seeds failed)" if (n := row["seeds_failed"]) else ""),
                 "worst"
                 if row["axis"] is None
-                else "holds to" + " the end," * (row["breaks_at"] is None),
+                else ("holds to the end," if row["breaks_at"] is None else "holds to"),
                 row["test"],
                 percent(row["accuracy"], row["ci_low"], row["ci_high"]),
                 percent(row["start_accuracy"]),

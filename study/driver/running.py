@@ -10,10 +10,12 @@ from pathlib import Path
 
 from study.errors import Stopped
 from study.planning.estimate import RunCost
+from study.planning.externals import Externals
 from study.planning.history import History
 from study.planning.planner import plan_study
-from study.planning.stored import Files
 from study.scheduling.campaign import Campaign
+from study.scheduling.ledger import Ledger
+from study.scheduling.scheduler import Scheduler
 from study.spec import document, schema
 from study.spec.writing import write_study_file
 from study.storage.folder import Folder, as_path
@@ -26,7 +28,7 @@ from study.views.follower import following
 from study.worker.cache import Cache
 
 _SMALL_RUN_BYTES = 1e9
-_SMALL_RUN_GPU_SHARE = 0.25
+_SMALL_RUN_GPU_FRACTION = 0.25
 """A small network leaves a GPU mostly idle, so four of them share one."""
 
 
@@ -36,7 +38,7 @@ class Prepared:
 
     document: document.Document
     spec: schema.StudyFile
-    files: Files
+    externals: Externals
     plan: Plan
     estimates: dict[str, RunCost]
     folder: Path
@@ -65,19 +67,19 @@ def prepare(
     Cache()  # Its settings are refused here, and not by each run.
     file = document.read(study, overrides, size)
     spec = schema.check(file)
-    files = Files(file, spec)
+    externals = Externals.read(file, spec)
     folder = Folder(as_path(out) / spec.name)
     history = History(_recorded(Store(folder)))
     if address is None:
         _check_processors(file, spec.resources)
-    plan, estimates = plan_study(file, spec, files, history)
+    plan, estimates = plan_study(file, spec, externals, history)
     estimates = {
-        arm: replace(each, data_bytes=each.data_bytes + files.held_bytes)
+        arm: replace(each, data_bytes=each.data_bytes + externals.files.held_bytes)
         for arm, each in estimates.items()
     }
     if address is None:
         _check_memory(file, plan, estimates)
-    return Prepared(file, spec, files, plan, estimates, folder.path, address, history)
+    return Prepared(file, spec, externals, plan, estimates, folder.path, address, history)
 
 
 def _recorded(store: Store) -> Snapshot | None:
@@ -114,18 +116,25 @@ def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, RunC
 @contextmanager
 def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campaign]:
     """Become the folder's driver, and commit the plan."""
-    folder = Folder(prepared.folder)
+    folder, externals = Folder(prepared.folder), prepared.externals
     store = Store(folder)
     with folder.claimed():
         # Another driver may have come and gone since the study was prepared.
-        history = History(_recorded(store))
-        if history.rule_out_changed(prepared.plan.arms.values()):
-            raise Stopped(f"{folder.path} was run with other code meanwhile; run the command again")
-        plan = history.continued(prepared.plan)
-        write_manifest(folder, prepared.files.paths)
+        history, plan = History(_recorded(store)), prepared.plan
+        if history.stamp != prepared.history.stamp:
+            plan, _ = plan_study(prepared.document, prepared.spec, externals, history)
+        write_manifest(folder, prepared.externals.files.paths)
         store.commit_plan(plan)
-        write_study_file(folder, prepared.spec, prepared.plan, prepared.document.path.parent)
-        yield Campaign(store, prepared.files.paths, retry_failed=retry_failed)
+        write_study_file(
+            folder,
+            prepared.spec,
+            externals.references.found,
+            externals.origins.paths,
+            prepared.document.path.parent,
+        )
+        yield Campaign(
+            Ledger(store, externals.files.paths, externals.origins.found), retry_failed=retry_failed
+        )
 
 
 def execute(
@@ -142,39 +151,46 @@ def execute(
     """
     folder = Folder(prepared.folder)
     try:
-        with (
-            driving(prepared, retry_failed=retry_failed) as campaign,
-            following(folder) as follower,
-        ):
-            if not campaign.finished:
-                _run(prepared, campaign, partial(tick, campaign))
-            follower.catch_up()
-            finish(folder)
+        with driving(prepared, retry_failed=retry_failed) as campaign:
+            address, ticking = prepared.address, partial(tick, campaign)
+            most = prepared.plan.resources.concurrent if address else prepared.local_slots
+            activations = {arm: each.activation_bytes for arm, each in prepared.estimates.items()}
+            work_through(folder, campaign, address, most, activations, ticking, finish)
     except OSError as error:
         where = error.filename or folder.path
         raise Stopped(
-            f"cannot write {where}: {error.strerror or error}. What was committed is kept; mend "
+            f"cannot write {where}: {error.strerror or error}. What was committed is kept; fix "
             "that, and run the same command to resume"
         ) from None
 
 
-def _run(
-    prepared: Prepared, campaign: Campaign, tick: Callable[[int, Mapping[str, float]], None]
+def work_through(
+    folder: Folder,
+    scheduler: Scheduler,
+    address: str | None,
+    most: int | None,
+    activation_bytes: Mapping[str, float],
+    tick: Callable[[int, Mapping[str, float]], None],
+    finish: Callable[[Folder], None],
 ) -> None:
-    shares = {
-        arm: _SMALL_RUN_GPU_SHARE if each.activation_bytes < _SMALL_RUN_BYTES else 1.0
-        for arm, each in prepared.estimates.items()
+    """Do all of a scheduler's jobs, at `most` so many at a time, while the views follow the records."""
+    fractions = {
+        arm: _SMALL_RUN_GPU_FRACTION if activation_bytes.get(arm, 0) < _SMALL_RUN_BYTES else 1.0
+        for arm in scheduler.plan.arms
     }
-    with chatter_to(Folder(prepared.folder).log):
-        # Imported here so that a finished study never pays for it.
-        from study.executor.tuner import run_campaign
+    with following(folder) as follower:
+        if not scheduler.finished:
+            with _chatter_to(folder.log):
+                # Imported here so that a finished study never pays for it.
+                from study.executor.tuner import run_jobs
 
-        most = prepared.plan.resources.concurrent if prepared.address else prepared.local_slots
-        run_campaign(campaign, prepared.address, most, shares, tick)
+                run_jobs(scheduler, address, most, fractions, tick)
+        follower.catch_up()
+        finish(folder)
 
 
 @contextmanager
-def chatter_to(log: Path) -> Iterator[None]:
+def _chatter_to(log: Path) -> Iterator[None]:
     """Ray's messages, and what runs print, go to the log, which starts anew with each driver."""
     sys.stdout.flush()
     with (

@@ -1,4 +1,4 @@
-"""A fresh Tuner for a campaign: its searcher hands out the jobs, its scheduler commits the reports."""
+"""A fresh Tuner for a scheduler: its searcher hands out the jobs, and Tune's hooks commit the reports."""
 
 import os
 import pickle
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from unittest.mock import patch
 
 from ray import tune
@@ -19,10 +19,10 @@ from study.errors import BadInput, Stopped
 from study.executor.launcher import connected
 from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel, Worker
-from study.storage.plan import Plan
+from study.scheduling.scheduler import Scheduler
 from study.system.stopping import handlers_restored
 from study.system.version import FINGERPRINT
-from study.worker.messages import Crashed, Job, Probe, Report, Waiting
+from study.worker.messages import Crashed, Waiting
 
 _FAILED_STARTS_PER_SLOT = 4
 _TUNE_ENVIRONMENT = {
@@ -38,23 +38,6 @@ Tick = Callable[[int, Mapping[str, float]], None]
 seem to hang and the seconds for which they have."""
 
 
-class Work(Protocol):
-    """A campaign: of a study's runs, or of a stress test."""
-
-    plan: Plan
-
-    @property
-    def finished(self) -> bool: ...
-
-    def next_job(self) -> Job | Probe | None: ...
-
-    def commit(self, run_id: str, report: Report) -> bool: ...
-
-    def lost(self, run_id: str) -> None: ...
-
-    def crashed(self, run_id: str, reason: str) -> None: ...
-
-
 @dataclass
 class _Assignment:
     run_id: str
@@ -66,8 +49,8 @@ class _Assignment:
 class _Dispatcher:
     """Knows which of Tune's trials does which run."""
 
-    def __init__(self, campaign: Work, slots: Slots, tick: Tick) -> None:
-        self._campaign, self._slots, self._tick = campaign, slots, tick
+    def __init__(self, scheduler: Scheduler, slots: Slots, tick: Tick) -> None:
+        self._scheduler, self._slots, self._tick = scheduler, slots, tick
         self._assigned: dict[str, _Assignment] = {}
         self._failed_starts = 0
         self.error: Exception | None = None
@@ -88,13 +71,13 @@ class _Dispatcher:
             jobs = self._assigned.values()
             stalled = {job.run_id: job.stalled_seconds for job in jobs if job.stalled_seconds}
             self._tick(self._slots.existing(), stalled)
-            if self._campaign.finished:
+            if self._scheduler.finished:
                 return Searcher.FINISHED
             if len(self._assigned) >= self._slots.wanted():
                 return None
-            if (job := self._campaign.next_job()) is None:
+            if (job := self._scheduler.next_job()) is None:
                 return None
-            parcel = Parcel(pickle.dumps((job, self._campaign.plan.resources)))
+            parcel = Parcel(pickle.dumps((job, self._scheduler.plan.resources)))
             self._assigned[trial_id] = _Assignment(job.run_id, parcel)
             return {"job": parcel, **self._slots.request(job.arm)}
 
@@ -106,12 +89,12 @@ class _Dispatcher:
             if isinstance(message, Waiting):
                 assignment.stalled_seconds = message.stalled_seconds
             elif isinstance(message, Crashed):
-                self._campaign.crashed(self._assigned.pop(trial_id).run_id, message.cause)
+                self._scheduler.crashed(self._assigned.pop(trial_id).run_id, message.cause)
             elif isinstance(message, Greeting):
                 _check_version(message)
                 assignment.node_id, self._failed_starts = message.node_id, 0
                 assignment.parcel.take()
-            elif not self._campaign.commit(assignment.run_id, message):
+            elif not self._scheduler.commit(assignment.run_id, message):
                 del self._assigned[trial_id]
             return trial_id in self._assigned
 
@@ -121,9 +104,9 @@ class _Dispatcher:
             assignment.parcel.take()
             cause = _cause(trial)
             if assignment.node_id is not None and node_answers(assignment.node_id):
-                self._campaign.crashed(assignment.run_id, cause)
+                self._scheduler.crashed(assignment.run_id, cause)
                 return
-            self._campaign.lost(assignment.run_id)
+            self._scheduler.lost(assignment.run_id)
             self._failed_starts += assignment.node_id is None
             if self._failed_starts > _FAILED_STARTS_PER_SLOT * self._slots.wanted():
                 raise Stopped(f"workers cannot start; is amcstudy installed on every node? {cause}")
@@ -160,7 +143,7 @@ class _Searcher(Searcher):
         """The scheduler has seen everything already; the searcher misses a trial's last result."""
 
 
-class _Scheduler(FIFOScheduler):
+class _TrialScheduler(FIFOScheduler):
     def __init__(self, dispatcher: _Dispatcher) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._dispatcher = dispatcher
@@ -181,14 +164,14 @@ class _Scheduler(FIFOScheduler):
         return min(waiting, key=lambda trial: int(trial.experiment_tag.split("_")[0]), default=None)
 
 
-def run_campaign(
-    campaign: Work,
+def run_jobs(
+    scheduler: Scheduler,
     address: str | None,
     most: int | None,
-    gpu_shares: Mapping[str, float],
+    gpu_fractions: Mapping[str, float],
     tick: Tick,
 ) -> None:
-    """Do all of a campaign's jobs, at `most` so many at a time."""
+    """Do all of a scheduler's jobs, at `most` so many at a time."""
     with (
         warnings.catch_warnings(action="ignore"),
         handlers_restored(),
@@ -196,11 +179,11 @@ def run_campaign(
         patch.dict(os.environ, _TUNE_ENVIRONMENT),
     ):
         slots = Slots(
-            campaign.plan.resources.model_copy(update={"concurrent": most}),
-            gpu_shares,
+            scheduler.plan.resources.model_copy(update={"concurrent": most}),
+            gpu_fractions,
             grows=address is not None,
         )
-        dispatcher = _Dispatcher(campaign, slots, tick)
+        dispatcher = _Dispatcher(scheduler, slots, tick)
         try:
             _tuner(dispatcher, scratch).fit()
         except Exception:
@@ -209,7 +192,7 @@ def run_campaign(
         if dispatcher.error is not None:
             raise dispatcher.error
         # Tune catches Ctrl-C, winds down and returns as if it had finished.
-        if not campaign.finished:
+        if not scheduler.finished:
             raise KeyboardInterrupt
 
 
@@ -218,7 +201,7 @@ def _tuner(dispatcher: _Dispatcher, scratch: Path) -> tune.Tuner:
         Worker,
         tune_config=tune.TuneConfig(
             search_alg=_Searcher(dispatcher),
-            scheduler=_Scheduler(dispatcher),
+            scheduler=_TrialScheduler(dispatcher),
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,

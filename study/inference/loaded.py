@@ -1,5 +1,6 @@
 """A final run, loaded as a classifier of I/Q frames."""
 
+from functools import cached_property
 from os import PathLike
 
 import numpy as np
@@ -7,11 +8,12 @@ from scipy.special import softmax
 
 from amccore.models import build
 from amccore.parameters import with_defaults
+from amccore.signals.user_steps import Library
 from amccore.sources.conditions import Trainable, received, unit_power
 from study.analysis.selection import merit, selected
 from study.errors import BadInput
 from study.planning.planner import check_weights_apply
-from study.plugins.loading import resolve
+from study.plugins.components import library_for, resolve
 from study.spec.document import suggestion
 from study.storage.folder import Folder
 from study.storage.records import Run, Snapshot
@@ -31,7 +33,7 @@ class LoadedClassifier:
         record = _find(snapshot, run)
         arm = snapshot.plan.all_arms[record.arm]
         self.study, self.run_id, self.signal = snapshot.plan.name, record.id, arm.signal
-        self.classes = tuple(arm.signal.modulations)
+        self.classes, self._code = tuple(arm.signal.modulations), snapshot.plan.code
         try:
             model = resolve(arm.model)
         except ImportError as error:
@@ -49,6 +51,11 @@ class LoadedClassifier:
             self.classifier.load(store.read_weights(record) or b"")
         except (RuntimeError, ValueError) as error:
             raise BadInput(f"cannot load {record.id}: {error}") from None
+
+    @cached_property
+    def library(self) -> Library:
+        """The user's own noise and impairment, which `generate` needs for frames of `signal`."""
+        return library_for([self.signal], self._code)
 
     def inputs(self, iq: np.ndarray) -> np.ndarray:
         """What the model is fed, for complex (frames, rx, samples); one antenna needs no axis."""

@@ -10,17 +10,19 @@ from amccore.sources.conditions import Trainable
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
 from study.planning.conditions import (
-    Condition,
-    read_domain,
     test_conditions,
     training_conditions,
     validation_conditions,
 )
+from study.planning.externals import Externals
 from study.planning.history import History
+from study.planning.labels import Condition
 from study.planning.methods import Variant, variants
+from study.planning.metrics import own_metrics
 from study.planning.spaces import MAX_ARMS
-from study.planning.stored import Files
+from study.plugins.sources import chosen_code, short_name
 from study.spec.document import Document, suggestion
+from study.spec.domains import read_domain
 from study.spec.schema import MAX_FRAMES, StudyFile
 from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest, signal_values
 
@@ -30,19 +32,19 @@ MAX_CELLS = 100_000
 
 
 def make_plan(
-    document: Document, spec: StudyFile, files: Files, history: History
+    document: Document, spec: StudyFile, externals: Externals, history: History
 ) -> tuple[Plan, dict[str, Variant]]:
     """The plan, and the variant that each arm came from."""
-    methods = variants(document, spec)
-    conditions = training_conditions(document, files, ("train",), spec.train)
+    methods = variants(document, spec, externals)
+    conditions = training_conditions(document, externals, ("train",), spec.train)
     sizes = _training_sizes(document, spec)
     if (count := len(methods) * len(conditions) * len(sizes)) > MAX_ARMS:
         raise document.error((), f"{count:,} arms; the limit is {MAX_ARMS:,}, so use smaller grids")
-    tuning = _tuning_condition(document, spec, files)
-    cells = _cells(document, spec, files, conditions)
+    tuning = _tuning_condition(document, spec, externals)
+    cells = _cells(document, spec, externals, conditions)
     arms: dict[str, Arm] = {}
     origins: dict[str, Variant] = {}
-    arm_of = partial(_arm, document, spec, files, history)
+    arm_of = partial(_arm, document, spec, externals, history)
     for variant in methods:
         made: list[Arm] = []
         taken = {each.text for each in _taken(document, variant, conditions)}
@@ -59,6 +61,7 @@ def make_plan(
         for arm in made:
             arms.setdefault(arm.id, arm)
             origins.setdefault(arm.id, variant)
+    metrics = own_metrics(document, spec, externals.references, arms.values())
     plan = Plan(
         name=spec.name,
         arms=arms,
@@ -72,6 +75,9 @@ def make_plan(
         seeds=spec.seeds,
         baseline=_baseline(document, spec, methods),
         resources=spec.resources,
+        metrics=metrics,
+        code=externals.references.stored,
+        keep_predictions=spec.keep_predictions,
     )
     if plan.runs > MAX_RUNS:
         key = ("search", "trials") if plan.searches else ("seeds",)
@@ -86,13 +92,17 @@ def _taken(
 ) -> list[Condition[Trainable]]:
     """The training conditions that meet the method's `when`."""
     for name, wanted in variant.when.items():
-        values = [*wanted, tuple(wanted)] if isinstance(wanted, list) else [wanted]
+        values = (
+            [*map(short_name, wanted), tuple(wanted)]
+            if isinstance(wanted, list)
+            else [short_name(wanted)]
+        )
         conditions = [
             each for each in conditions if each.signal.study_keys.get(name, ...) in values
         ]
         if not conditions:
             key = ("methods", variant.method, "when", name)
-            raise document.error(key, "no training condition has this; mend it, or remove it")
+            raise document.error(key, "no training condition has this; fix it, or remove it")
     return conditions
 
 
@@ -124,19 +134,22 @@ def _training_sizes(document: Document, spec: StudyFile) -> list[int | None]:
 
 
 def _tuning_condition(
-    document: Document, spec: StudyFile, files: Files
+    document: Document, spec: StudyFile, externals: Externals
 ) -> Condition[Trainable] | None:
     if spec.search.condition is None:
         return None
     key = ("search", "condition")
-    found = training_conditions(document, files, key, spec.search.condition)
+    found = training_conditions(document, externals, key, spec.search.condition)
     if len(found) > 1:
         raise document.error(key, "must be one condition; give each gridded key one value here")
     return found[0]
 
 
 def _cells(
-    document: Document, spec: StudyFile, files: Files, conditions: list[Condition[Trainable]]
+    document: Document,
+    spec: StudyFile,
+    externals: Externals,
+    conditions: list[Condition[Trainable]],
 ) -> dict[str, tuple[Cell, ...]]:
     cells: dict[str, tuple[Cell, ...]] = {}
     for trained in conditions:
@@ -149,7 +162,7 @@ def _cells(
                 matched=apart_from_level(test.signal.in_effect())
                 == apart_from_level(trained.signal.in_effect()),
             )
-            for test in test_conditions(document, files, trained.signal)
+            for test in test_conditions(document, externals, trained.signal)
         )
         if sum(map(len, cells.values())) > MAX_CELLS:
             raise document.error(("test",), f"over {MAX_CELLS:,} train and test pairs; use fewer")
@@ -159,7 +172,7 @@ def _cells(
 def _arm(
     document: Document,
     spec: StudyFile,
-    files: Files,
+    externals: Externals,
     history: History,
     variant: Variant,
     condition: Condition[Trainable],
@@ -170,8 +183,10 @@ def _arm(
     scored: bool = True,
 ) -> Arm:
     space, checked = variant.point.space, spec.validation is not None
-    validation = tuple(validation_conditions(document, files, condition.signal) if checked else ())
-    signal, frames = files.sized(condition.signal, size)
+    validation = tuple(
+        validation_conditions(document, externals, condition.signal) if checked else ()
+    )
+    signal, frames = externals.files.sized(condition.signal, size)
     identity: dict[str, Any] = {
         "methods": variant.method,
         "parameters.model": [variant.source.name, history.code_version(variant.source)],
@@ -182,6 +197,8 @@ def _arm(
         "objective": spec.objective,
         **_space_identity(variant),
     }
+    if code := _code_identity(variant):
+        identity["parameters.code"] = code
     if space.searched:
         identity["search.sampler"] = spec.search.sampler
         identity["search.pruner"] = spec.search.pruner
@@ -223,10 +240,17 @@ def _space_identity(variant: Variant) -> dict[str, Any]:
     return {f"parameters.{name}": value for name, value in values.items()}
 
 
+def _code_identity(variant: Variant) -> dict[str, str]:
+    """The versions of the user's functions, other than the model, that the arm can choose."""
+    examples = variant.point.space.examples() if variant.source.options else []
+    return {name: v for each in examples for name, v in chosen_code(variant.source, each).items()}
+
+
 def _baseline(document: Document, spec: StudyFile, methods: list[Variant]) -> dict[str, Value]:
     if spec.baseline is None:
         return {}
     wanted = spec.baseline if isinstance(spec.baseline, dict) else {"method": str(spec.baseline)}
+    wanted = {key: short_name(value) for key, value in wanted.items()}
     marks = [{"method": variant.method, **variant.grid} for variant in methods]
     for mark in marks:
         if wanted and all(key in mark and mark[key] == value for key, value in wanted.items()):

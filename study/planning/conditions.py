@@ -5,33 +5,25 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any, Generic, TypeVar
+from typing import Any, cast
 
 from pydantic import ValidationError
 
-from amccore.signals.condition import DRAWN_KEYS, ConditionError, Signal
+from amccore.signals.condition import BUILT_IN, DRAWN_KEYS, ConditionError
 from amccore.sources.conditions import Source, Subset, Trainable
 from search_spaces import domains
-from search_spaces.domains import DomainError, Fixed, Grid, Range, Values
-from study.planning.stored import SELECTING_KEYS, Files
+from search_spaces.domains import Fixed, Grid, Range, Values
+from study.planning.externals import Externals
+from study.planning.labels import Condition, described
+from study.planning.own_signals import BUILT_IN_KEYS
+from study.planning.stored import SELECTING_KEYS
 from study.spec.document import LEVEL_KEYS, Document, Key, suggestion
+from study.spec.domains import read_domain
 from study.spec.schema import explain
 from study.storage.plan import digest, signal_values
 
 MAX_CONDITIONS = 10_000
 _SHAPE_KEYS = ("symbols", "samples_per_symbol", "tx", "rx")
-
-S = TypeVar("S", bound=Source, covariant=True)
-
-
-@dataclass(frozen=True)
-class Condition(Generic[S]):
-    signal: S
-    text: str
-    without_level: str
-    """As `text`, without the SNR if that is fixed."""
-    brief: str
-    """As `text`, without the SNR."""
 
 
 @dataclass(frozen=True)
@@ -44,55 +36,49 @@ class _Entry:
 
 
 def training_conditions(
-    document: Document, files: Files, section: Key, written: Any
+    document: Document, externals: Externals, section: Key, written: Any
 ) -> list[Condition[Trainable]]:
     """Each entry of the section laid over `signal`, at each point of their grids."""
-    base = _entry(document, files, ("signal",), document.data.get("signal") or {})
-    entries = [_entry(document, files, *each) for each in _listed(section, written)]
-    return _conditions(document, files, base, entries, ("train", "val"))
+    base = _entry(document, externals, ("signal",), document.data.get("signal") or {})
+    entries = [_entry(document, externals, *each) for each in _listed(section, written)]
+    return _conditions(document, externals, base, entries, ("train", "val"))
 
 
-def validation_conditions(document: Document, files: Files, trained: Trainable) -> list[Trainable]:
+def validation_conditions(
+    document: Document, externals: Externals, trained: Trainable
+) -> list[Trainable]:
     """Each entry of `validate` laid over a training condition."""
     listed = _listed(("validate",), document.data.get("validate"))
-    entries = [_entry(document, files, *each) for each in listed]
-    found = _conditions(document, files, _as_base(trained), entries, ("val",), trained)
+    entries = [_entry(document, externals, *each) for each in listed]
+    found = _conditions(document, externals, _as_base(trained), entries, ("val",), trained)
     return [each.signal for each in found]
 
 
 def test_conditions(
-    document: Document, files: Files, trained: Trainable
+    document: Document, externals: Externals, trained: Trainable
 ) -> list[Condition[Source]]:
     """The same for `test`, with its recordings last. Each SNR of a data set is a cell by default."""
     base, entries, recordings = _as_base(trained), [], []
-    if isinstance(trained, Subset) and trained.snr_db is not None:
-        base.values["snr_db"] = {"grid": files.tested_levels(trained)}
+    if externals.files.has_dataset and trained.level_db is not None:
+        base.values["snr_db"] = {"grid": externals.files.tested_levels(cast(Subset, trained))}
     for key, written in _listed(("test",), document.data.get("test")):
         if isinstance(written, dict) and "recording" in written:
             recordings.append((key, written))
         else:
-            entries.append(_entry(document, files, key, written))
+            entries.append(_entry(document, externals, key, written))
     found: list[Condition[Source]] = [
-        *_conditions(document, files, base, entries, ("test",), trained)
+        *_conditions(document, externals, base, entries, ("test",), trained)
     ]
     for key, written in recordings:
         name = str(written.get("name") or PurePath(str(written["recording"])).name)
         if any(name in (each.text, each.without_level) for each in found):
             raise document.error((*key, "name"), f"two conditions are called {name}; rename one")
-        found.append(Condition(files.recorded(key, written, trained), name, name, name))
+        found.append(Condition(externals.files.recorded(key, written, trained), name, name, name))
     return found
 
 
 def _as_base(trained: Trainable) -> _Entry:
-    keys = Signal.model_fields if isinstance(trained, Signal) else SELECTING_KEYS
-    return _Entry((), {k: v for k, v in trained if k in keys and v is not None}, {})
-
-
-def read_domain(document: Document, key: Key, written: Any) -> domains.Domain:
-    try:
-        return domains.parse(written)
-    except DomainError as error:
-        raise document.error((*key, error.key) if error.key else key, str(error)) from None
+    return _Entry((), trained.study_keys, {})
 
 
 def _listed(section: Key, written: Any) -> list[tuple[Key, Any]]:
@@ -101,17 +87,16 @@ def _listed(section: Key, written: Any) -> list[tuple[Key, Any]]:
     return [(section, written or {})]
 
 
-def _entry(document: Document, files: Files, key: Key, written: Any) -> _Entry:
+def _entry(document: Document, externals: Externals, key: Key, written: Any) -> _Entry:
     if not isinstance(written, dict):
         raise document.error(key, "must be keys with values, as in beta: {grid: [1, 2]}")
+    known = [*BUILT_IN_KEYS, *externals.signals.parameters]
     for name, value in written.items():
         if name == "recording":
             raise document.error((*key, name), "a recording can only be an entry of test")
-        if name not in Signal.model_fields and (name != "name" or key == ("signal",)):
-            raise document.error(
-                (*key, name), f"unknown key; {suggestion(name, Signal.model_fields)}"
-            )
-        if files.has_dataset and name not in (*SELECTING_KEYS, "name"):
+        if name not in known and (name != "name" or key == ("signal",)):
+            raise document.error((*key, name), f"unknown key; {suggestion(name, known)}")
+        if externals.files.has_dataset and name not in (*SELECTING_KEYS, "name"):
             raise document.error(
                 (*key, name), "of a data set, only modulations and snr_db can be selected"
             )
@@ -125,7 +110,7 @@ def _entry(document: Document, files: Files, key: Key, written: Any) -> _Entry:
 
 def _conditions(
     document: Document,
-    files: Files,
+    externals: Externals,
     base: _Entry,
     entries: list[_Entry],
     splits: tuple[str, ...],
@@ -135,31 +120,36 @@ def _conditions(
     overridden = {name for e in entries if "name" not in e.values for name in e.values}
     found: dict[tuple[str, str], Condition[Trainable]] = {}
     texts: dict[str, str] = {}
+    reached_by_any: set[str] = set()
     for entry in entries:
         relevelled = set(LEVEL_KEYS) & set(entry.values)
         kept = {k: v for k, v in base.values.items() if not (relevelled and k in LEVEL_KEYS)}
         merged = _Entry(entry.key, {**kept, **entry.values}, {**base.places, **entry.places})
         name = merged.values.pop("name", None)
-        axes = {key: _axis(document, merged, key) for key in merged.values}
+        axes = {
+            key: _axis(document, merged, key, key in externals.signals.parameters)
+            for key in merged.values
+        }
         if len(found) + math.prod(map(len, axes.values())) > MAX_CONDITIONS:
             raise document.error(
                 entry.key, f"gives more than {MAX_CONDITIONS:,} conditions; use smaller grids"
             )
         gridded = {key for key, axis in axes.items() if len(axis) > 1}
-        curves: dict[str, list[Subset]] = defaultdict(list)
+        curves: dict[str, list[Trainable]] = defaultdict(list)
+        reached = {"name"}
         for point in itertools.product(*axes.values()):
-            signal = _signal(document, files, merged, dict(zip(axes, point, strict=True)))
+            signal = _signal(document, externals, merged, dict(zip(axes, point, strict=True)))
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
                 order = tuple(each for each in trained.modulations if each in signal.modulations)
                 signal = signal.model_copy(update={"modulations": order})
             shown = gridded if name else {*gridded, *overridden, signal.level_key}
-            if not name and isinstance(signal, Signal) and not isinstance(signal.beta, float):
+            reached |= signal.study_keys.keys()
+            if not name and not isinstance(signal.study_keys.get("beta", 0.0), float):
                 shown.add("beta")
             both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
-            condition = _described(signal, name, shown, plain, both_levels and len(entries) > 1)
-            if isinstance(signal, Subset):
-                curves[condition.without_level if trained else condition.text].append(signal)
+            condition = described(signal, name, shown, plain, both_levels and len(entries) > 1)
+            curves[condition.without_level if trained else condition.text].append(signal)
             # A test cell may lie on several curves, but a training condition gives one arm.
             values = digest(signal_values(signal))
             same = found.setdefault((values, condition.text if trained else ""), condition)
@@ -169,29 +159,49 @@ def _conditions(
                 raise document.error(
                     (*entry.key, "name"), f"two conditions are called {condition.text}; rename one"
                 )
+        _check_reached(document, entry, reached)
+        reached_by_any |= reached
         for subsets, split in itertools.product(curves.values(), splits):
-            files.check_filled(entry.key, subsets, split)
+            if externals.files.has_dataset:
+                externals.files.check_filled(entry.key, cast(list[Subset], subsets), split)
+    if entries and entries[0].key[0] == "train":
+        _check_reached(document, base, reached_by_any | set(LEVEL_KEYS))
     return list(found.values())
 
 
-def _axis(document: Document, entry: _Entry, name: str) -> list[Any]:
+def _check_reached(document: Document, entry: _Entry, reached: set[str]) -> None:
+    for name in sorted(entry.values.keys() - reached):
+        raise document.error(
+            entry.places[name],
+            "belongs to a noise or impairment that no condition here has; name that beside it, or "
+            "remove the key",
+        )
+
+
+def _axis(document: Document, entry: _Entry, name: str, is_own: bool) -> list[Any]:
     """The values that one key takes: those of its grid, or the one that it has."""
     key = entry.places.get(name, entry.key)
     domain = read_domain(document, key, entry.values[name])
     points = domain.points if isinstance(domain, Grid) else [entry.values[name]]
-    return [_quantity(document, key, name, read_domain(document, key, point)) for point in points]
+    return [
+        _quantity(document, key, name, read_domain(document, key, point), is_own)
+        for point in points
+    ]
 
 
-def _quantity(document: Document, key: Key, name: str, domain: domains.Domain) -> Any:
+def _quantity(document: Document, key: Key, name: str, domain: domains.Domain, is_own: bool) -> Any:
+    """`is_own` is for an argument of a user's function, which is checked with that function."""
+    may_be_drawn = is_own or name in DRAWN_KEYS
     if isinstance(domain, Fixed):
-        if isinstance(domain.value, bool):
+        if isinstance(domain.value, bool) and not is_own:
             raise document.error(key, f"cannot be {str(domain.value).lower()}; give a value")
-        if name in DRAWN_KEYS and isinstance(domain.value, list):
+        if may_be_drawn and isinstance(domain.value, list):
             raise document.error(
                 key, "a list is ambiguous; write {grid: [...]} to compare, {values: [...]} to mix"
             )
-        return domain.value.lower() if isinstance(domain.value, str) else domain.value
-    if isinstance(domain, Grid) or name not in DRAWN_KEYS:
+        any_case = isinstance(domain.value, str) and not (is_own or name in BUILT_IN)
+        return domain.value.lower() if any_case else domain.value
+    if isinstance(domain, Grid) or not may_be_drawn:
         raise document.error(key, "cannot be drawn per frame; give one value, or {grid: [...]}")
     if isinstance(domain, Values):
         return {"values": domain.values}
@@ -201,9 +211,15 @@ def _quantity(document: Document, key: Key, name: str, domain: domains.Domain) -
     return {"min": domain.min, "max": domain.max, "log": domain.log}
 
 
-def _signal(document: Document, files: Files, entry: _Entry, values: dict[str, Any]) -> Trainable:
+def _signal(
+    document: Document, externals: Externals, entry: _Entry, values: dict[str, Any]
+) -> Trainable:
     try:
-        return files.subset(values) if files.has_dataset else Signal(**values)
+        return (
+            externals.files.subset(values)
+            if externals.files.has_dataset
+            else externals.signals.signal(values)
+        )
     except ConditionError as error:
         raise document.error(entry.places.get(error.keys[0], entry.key), str(error)) from None
     except ValidationError as error:
@@ -232,24 +248,3 @@ def _check_fits(document: Document, entry: _Entry, signal: Trainable, trained: T
             (*entry.key, "modulations"),
             f"{new[0]} is not trained on; add it to signal.modulations, or remove it here",
         )
-
-
-def _described(
-    signal: Trainable, name: Any, shown: set[str], plain: str, name_level: bool
-) -> Condition[Trainable]:
-    def part(key: str) -> str:
-        value = getattr(signal, key)
-        if isinstance(value, tuple):
-            return f"{key}={'+'.join(value)}"
-        return f"{key}={value:.12g}" if isinstance(value, float) else f"{key}={value}"
-
-    keys = [key for key in Signal.model_fields if key in shown and key not in LEVEL_KEYS]
-    others = [str(name)] * bool(name) + [part(key) for key in keys]
-    if signal.level_db is None:
-        text = ", ".join(others) or plain or "all frames"
-        return Condition(signal, text, text, ", ".join(others))
-    text = ", ".join(others + [part(signal.level_key)] * (signal.level_key in shown))
-    if not isinstance(signal.level_db, float):
-        return Condition(signal, text, text, ", ".join(others))
-    axis = [f"by {signal.level_key}"] * (name_level and not name)
-    return Condition(signal, text, ", ".join(others + axis) or plain, ", ".join(others))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from amccore.parameters import Settings
+from study.analysis.selection import best_so_far
 from study.planning.rehearsal import Measures
 from study.storage.plan import Arm, Plan
+from study.storage.records import Snapshot
 
 _TRAINING_OVER_PREDICTING = 4.0
 _PROCESS_BYTES = 600e6
@@ -65,3 +67,41 @@ def planned_seconds(plan: Plan, arm: Arm, estimate: RunCost) -> float:
     """For all of an arm's runs, one after the other, with none pruned."""
     scoring = plan.seeds * estimate.scoring_seconds
     return plan.runs_of(arm) * estimate.seconds + scoring
+
+
+@dataclass(frozen=True)
+class Left:
+    """What a plan leaves to do in a folder."""
+
+    trials: int = 0
+    finals: int = 0
+    """At most, where a search has yet to find its winner."""
+    rescored: int = 0
+    """Final runs that are trained, and lack only some scores."""
+
+    def seconds(self, cost: RunCost) -> float:
+        """One after the other, with none pruned."""
+        trained, scored = self.trials + self.finals, self.finals + self.rescored
+        return trained * cost.seconds + scored * cost.scoring_seconds
+
+
+def left_to_do(snapshot: Snapshot) -> dict[str, Left]:
+    """By arm."""
+    plan, wanted = snapshot.plan, best_so_far(snapshot)
+    trials = {
+        arm.id: plan.trials - sum(run.status != "running" for run in snapshot.trials(arm.id))
+        for arm in plan.searches
+    }
+    found = {}
+    for arm in plan.arms.values():
+        is_decided = not trials.get(arm.tuned_by or "")
+        finals = [
+            r
+            for r in snapshot.by_arm[arm.id]
+            if r.stage == "final" and r.id in wanted and is_decided
+        ]
+        settled = sum(run.is_settled(plan) for run in finals)
+        rescored = sum(run.weights is not None and not run.is_settled(plan) for run in finals)
+        seeds = 0 if arm.cells is None else plan.seeds
+        found[arm.id] = Left(trials.get(arm.id, 0), seeds - settled - rescored, rescored)
+    return found

@@ -27,7 +27,7 @@ def check_comparable(document: Document, plan: Plan, history: History) -> None:
     resplit = {_apart_from(arm, _OF_THE_SPLIT) for arm in plan.arms.values()}
     rehashed = {_apart_from(arm, ()) for arm in plan.arms.values()}
     networks = {arm.model.name: arm for arm in earlier if arm.model.code and arm.id in plan.arms}
-    faults = {name: _fault_in_training(plan.arms[arm.id]) for name, arm in networks.items()}
+    faults = {name: fault_in_training(plan.arms[arm.id]) for name, arm in networks.items()}
     for arm in earlier:
         if arm.id in plan.arms:
             fault = faults.get(arm.model.name)
@@ -53,7 +53,7 @@ def _apart_from(arm: Arm, keys: tuple[str, ...]) -> str:
     return digest([rest, arm.model.name, arm.model.code])
 
 
-def _fault_in_training(arm: Arm) -> str | None:
+def fault_in_training(arm: Arm) -> str | None:
     """Builds two networks from one import, as that version did."""
     function, settings = load_function(arm.model), arm.space.at_end(0)
     model = user_model(lambda: function)

@@ -16,6 +16,7 @@ _FOLLOWING = ("search.condition", "signal.sizes", "signal.commonest")
 """These follow from other keys, which say more."""
 _WORDS = {
     "parameters.model": "the model or its code",
+    "parameters.code": "your code",
     "revision": "what the code computes",
     "signal.sha256": "the data set",
 }
@@ -26,9 +27,10 @@ class History:
 
     def __init__(self, recorded: Snapshot | None) -> None:
         self.recorded = recorded
-        used = {run.arm for run in recorded.runs.values()} if recorded else set()
+        used = {run.born_in[0] for run in recorded.runs.values()} if recorded else set()
         arms = recorded.plan.all_arms if recorded else {}
-        self.arms = {arm_id: arm for arm_id, arm in arms.items() if arm_id in used}
+        self.arms = {arm_id: arm for arm_id, arm in arms.items() if arm_id in used or arm.kept}
+        self.stamp = recorded.stamp if recorded else None
         self._ruled_out: set[str] = set()
 
     def code_version(self, source: ModelSource) -> str:
@@ -53,17 +55,18 @@ class History:
         return arm_id in self._ruled_out
 
     def continued(self, plan: Plan) -> Plan:
-        """With the arms that it no longer has as superseded, so that their runs are kept.
+        """With the arms that it no longer has as superseded, so that their runs stay on disk.
 
         An arm keeps its first measures, so that many small changes cannot add up unnoticed.
         """
         arms, left_out = dict(plan.arms), {}
+        earlier_code = self.recorded.plan.code if self.recorded else {}
         for old in self.arms.values():
             if (new := arms.get(old.id)) is None:
                 left_out[old.id] = old.model_copy(update={"cells": None})
             else:
                 arms[old.id] = new.model_copy(update={"behaviour": new.behaviour | old.behaviour})
-        return plan.replacing(arms=arms, superseded=left_out)
+        return plan.replacing(arms=arms, superseded=left_out, code=earlier_code | plan.code)
 
     def newly_superseded(self, plan: Plan) -> Counter[str]:
         """How many runs this plan leaves out that the recorded one has, by cause."""

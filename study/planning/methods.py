@@ -1,19 +1,24 @@
 """The methods of a study file: each a model with a search space, at each point of its grids."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from amccore.models import MODELS
 from amccore.models.definition import Model
+from amccore.models.networks import INIT
 from amccore.parameters import Parameter
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
 from study.planning import spaces
-from study.planning.conditions import read_domain
-from study.plugins.loading import locate, resolve
+from study.planning.externals import Externals
+from study.planning.options import named_options
+from study.plugins.components import offering, resolve
+from study.plugins.sources import is_reference
 from study.spec.document import Document, Key, suggestion
+from study.spec.domains import each_value, read_domain
 from study.spec.schema import StudyFile
-from study.storage.plan import ModelSource
+from study.storage.plan import Code, ModelSource
 from study.tables.columns import is_reserved
 
 
@@ -32,7 +37,7 @@ class Variant:
     """Keys of the training condition, with the value or values under which alone it is run."""
 
 
-def variants(document: Document, spec: StudyFile) -> list[Variant]:
+def variants(document: Document, spec: StudyFile, externals: Externals) -> list[Variant]:
     shared = {name: (("parameters", name), value) for name, value in spec.parameters.items()}
     places: dict[Key, str] = {key: name for name, (key, _) in shared.items()}
     overridden: set[Key] = set()
@@ -54,17 +59,17 @@ def variants(document: Document, spec: StudyFile) -> list[Variant]:
         if not isinstance(domain, Fixed | Grid):
             raise document.error(key, "models are compared, not searched; write {grid: [...]}")
         for name in domain.points if isinstance(domain, Grid) else [domain.value]:
-            source, model = _model(document, key, name)
+            source, model, taken = _model(document, externals, key, name, written)
+            taken = _with_origins(externals, model, source.name, method or source.name, taken)
             context = {"model": source.name, "method": method or source.name}
             axis = {"model": source.name} if method and isinstance(domain, Grid) else {}
             found += [
                 Variant(context["method"], source, model, point, {**axis, **point.grid}, key, when)
                 for point in spaces.points(
-                    document, model.parameters, _reaching(model, written), context
+                    document, model.parameters, _reaching(model, taken), context
                 )
             ]
     _check_all_used(document, places, found, overridden - document.changed)
-    _check_file_names(document, found)
     _check_spellings(document, found)
     return found
 
@@ -79,34 +84,43 @@ def _reaching(model: Model, written: spaces.Written) -> spaces.Written:
     }
 
 
-def _model(document: Document, key: Key, name: object) -> tuple[ModelSource, Model]:
+def _model(
+    document: Document, externals: Externals, key: Key, name: object, written: spaces.Written
+) -> tuple[ModelSource, Model, spaces.Written]:
+    """With the user's other components, and `written` as it names those."""
+    references = externals.references
     if isinstance(name, str) and name.lower() in MODELS:
-        return ModelSource(name=name.lower()), MODELS[name.lower()]
-    if not isinstance(name, str) or ":" not in name:
-        raise document.error(
-            key, f"unknown model {name!r}; {suggestion(str(name), MODELS)} (yours: ./mine.py:build)"
-        )
+        code = Code(name=name.lower())
+    elif is_reference(name):
+        code = references.code(key, str(name))
+    else:
+        fix = suggestion(str(name), MODELS)
+        raise document.error(key, f"unknown model {name!r}; {fix} (yours: ./mine.py:build)")
+    with references.loading(key, str(name)):
+        model = resolve(ModelSource(**dict(code)))
+    written, options = named_options(document, references, model, written)
     try:
-        source = locate(name, document.path.parent)
-        model = resolve(source)
-    except Exception as error:
-        raise document.error(key, f"cannot load {name}: {type(error).__name__}: {error}") from None
-    for parameter in model.parameters:
-        if is_reserved(own := parameter.name) or own == "when":
+        model = offering(model, options)
+        names = [each.name for each in model.parameters]
+    except ValueError as error:
+        raise document.error(key, str(error)) from None
+    for own in names:
+        if is_reserved(own) or own == "when":
             raise document.error(
-                key, f"{name} has the argument {own}, a column's name or a keyword; rename it"
+                key, f"your code has the argument {own}, a column's name or a keyword; rename it"
             )
-    return source, model
+    return ModelSource(**dict(code), options=options), model, written
 
 
-def _check_file_names(document: Document, found: list[Variant]) -> None:
-    """Tables and the folder's sources/ know a user's file by its name alone."""
-    codes: dict[str, str] = {}
-    for variant in found:
-        for name, code in variant.source.shipped.items():
-            if codes.setdefault(name, code) != code:
-                message = f"two different files are called {name}; rename one"
-                raise document.error(variant.key, message)
+def _with_origins(
+    externals: Externals, model: Model, name: str, method: str, written: spaces.Written
+) -> spaces.Written:
+    """With the runs that `init` names in place of their folders."""
+    if INIT not in model.parameters or INIT.name not in written:
+        return written
+    key, domain = written[INIT.name]
+    named = each_value(domain, partial(externals.origins.name, key, name, method))
+    return {**written, INIT.name: (key, named)}
 
 
 def _check_spellings(document: Document, found: list[Variant]) -> None:
@@ -148,5 +162,5 @@ def _check_all_used(
             raise document.error(key, f"must be {choices[0]} for this model; or remove it")
         why = f"it needs {needs[0]} to be {' or '.join(needs[1])}, and " if needs else ""
         raise document.error(
-            key, f"no arm takes this parameter: {why}any `when` must hold; mend that, or remove it"
+            key, f"no arm takes this parameter: {why}any `when` must hold; fix that, or remove it"
         )

@@ -1,10 +1,7 @@
 """Trying each arm on a few frames: to refuse what cannot work, and to measure what can."""
 
-import signal as signals
-import threading
 import time
 import timeit
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,24 +15,21 @@ from amccore.checks.behaviour import (
     generator_behaviour,
     loop_behaviour,
     model_behaviour,
+    parts_behaviour,
 )
-from amccore.checks.conformance import check_network
 from amccore.features import Extractor
 from amccore.models import build
 from amccore.models.definition import Model
 from amccore.parameters import Settings
 from amccore.sources.conditions import dummy_frames
 from amccore.sources.receiver import check_scale
+from study.planning.trying import check_users_code, failing_as, shaping, time_limit
+from study.plugins.sources import chosen_code
 from study.storage.plan import Arm, Plan, Resources, digest
 
 _VALUES_PER_TIMED_BATCH = 2**19
 _REFERENCE_SECONDS = 1e-3
 """For a frame, by a model that does not learn; its tables take too long to be tried."""
-_LOOP_ONLY = ("epochs", "batch_size", "lr", "schedule", "weight_decay")
-
-
-class CannotRun(Exception):
-    """The message names the settings, and the cause."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +56,7 @@ class Rehearsal:
         """For each of the settings that stand for the arm's space."""
         found: list[tuple[Settings, Measures]] = []
         for settings in arm.space.examples():
-            with _explained(arm, settings), _threads(plan.resources.cpus):
+            with failing_as(arm, settings), _threads(plan.resources.cpus):
                 _check_conditions(plan, arm, model.extractor(settings))
                 if (key := _key(arm, model, settings)) not in self._measures:
                     self._measures[key] = _measure(arm, model, settings, plan.resources)
@@ -75,30 +69,34 @@ class Rehearsal:
         if arm.signal.generated:
             found |= self._generator(tuple(arm.signal.modulations), arm.signal.constellations)
         for settings in arm.space.examples():
-            with _explained(arm, settings), _threads(1):
+            with failing_as(arm, settings), _threads(1):
                 own = self._of_settings(arm, model, settings)
-            drawn = digest(_shaping(arm.space.draws(settings)), 6)
+            drawn = digest(shaping(arm.space.draws(settings)), 6)
             found |= {f"{key} {drawn}": figures for key, figures in own.items()}
         return found
 
     def _of_settings(self, arm: Arm, model: Model, settings: Settings) -> Behaviour:
         if (key := _key(arm, model, settings)) not in self._behaviours:
             of_model = model_behaviour(model, model.task(arm.signal, settings), settings)
+            of_model |= parts_behaviour(model, arm.signal, settings)
             self._behaviours[key] = of_model | feature_behaviour(
                 arm.signal, model.extractor(settings)
             )
         return self._behaviours[key]
 
 
-def _shaping(settings: Settings) -> Settings:
-    return {name: value for name, value in settings.items() if name not in _LOOP_ONLY}
-
-
 def _key(arm: Arm, model: Model, settings: Settings) -> str:
     signal = arm.signal
     rate = signal.samples_per_symbol
     task = [signal.frame_shape, signal.modulations, rate] if model.learns else repr(signal)
-    return digest([arm.identity["parameters.model"], task, _shaping(settings)])
+    return digest(
+        [
+            arm.identity["parameters.model"],
+            chosen_code(arm.model, settings),
+            task,
+            shaping(settings),
+        ]
+    )
 
 
 @contextmanager
@@ -109,44 +107,6 @@ def _threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    """Only the main thread can be interrupted, and a program's own alarm is left alone."""
-
-    def expire(*_: object) -> None:
-        raise ValueError(
-            f"it hung: one step on a few frames had not ended after {seconds:g} s; if it was only "
-            "slow, raise resources.stall_seconds"
-        )
-
-    in_main = threading.current_thread() is threading.main_thread()
-    if not in_main or signals.getsignal(signals.SIGALRM) is not signals.SIG_DFL:
-        yield
-        return
-    signals.signal(signals.SIGALRM, expire)
-    signals.setitimer(signals.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signals.setitimer(signals.ITIMER_REAL, 0)
-        signals.signal(signals.SIGALRM, signals.SIG_DFL)
-
-
-@contextmanager
-def _explained(arm: Arm, settings: Settings) -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
-        frames = traceback.extract_tb((error.__context__ or error).__traceback__)
-        places = [f" ({f.filename}:{f.lineno})" for f in frames if f.filename in arm.model.shipped]
-        drawn = [f"{k}={v}" for k, v in _shaping(arm.space.draws(settings)).items()]
-        chosen = f" with {', '.join(drawn)}" if drawn else ""
-        raise CannotRun(
-            f"{arm.model.name} cannot run under {arm.train}{chosen}: {cause}{''.join(places[-1:])}"
-        ) from None
 
 
 def _check_conditions(plan: Plan, arm: Arm, extractor: Extractor) -> None:
@@ -161,10 +121,9 @@ def _check_conditions(plan: Plan, arm: Arm, extractor: Extractor) -> None:
 
 
 def _measure(arm: Arm, model: Model, settings: Settings, resources: Resources) -> Measures:
-    if arm.model.code is not None:
-        step = partial(_time_limit, resources.stall_seconds)
+    if arm.model.code is not None or chosen_code(arm.model, settings):
         with _threads(1):
-            check_network(model, model.task(arm.signal, settings, step=step), settings)
+            check_users_code(arm, model, settings, partial(time_limit, resources.stall_seconds))
     classifier = build(model, arm.signal, settings)
     extractor = model.extractor(settings)
     one = extractor(dummy_frames(arm.signal, 2))[0]

@@ -10,8 +10,9 @@ from typing import Any
 from amccore.parameters import Parameter
 from search_spaces.domains import DomainError, Fixed, Grid, Range, Values, When, split_when
 from search_spaces.space import Dimension, Requirements, Space, Value
-from study.planning.conditions import read_domain
+from study.plugins.sources import short_name
 from study.spec.document import Document, Key
+from study.spec.domains import read_domain
 
 MAX_ARMS = 2000
 
@@ -173,7 +174,7 @@ def _point(
                 if {**context, **fixed}.get(name) not in values:
                     return None
             elif isinstance(drawn := dimensions[name].domain, Values):
-                fallback = [dimensions[name].default] * bool(dimensions[name].when)
+                fallback = [dimensions[name].default] if dimensions[name].when else []
                 if not set(values) & {*drawn.values, *fallback}:
                     return None
         return {name: values for name, values in requirements.items() if name in dimensions}
@@ -204,7 +205,8 @@ def _point(
 def _checked_when(document: Document, slot: _Slot, slots: list[_Slot]) -> Requirements:
     declared = {other.name: other.parameter for other in slots}
     when: Requirements = {}
-    for name, values in slot.when.items():
+    for name, written in slot.when.items():
+        values = map(short_name, written)
         try:
             when[name] = tuple(map(declared[name].checked if name in declared else str, values))
         except ValueError as error:

@@ -1,69 +1,72 @@
-"""The model that a plan names: one of the table, or a user's function.
-
-A user's code is imported anew for every network that it builds, so that two networks never share
-what its modules hold, such as a backbone.
+"""Importing a user's code. It is imported anew each time, so that two runs never share what its
+modules hold, such as a backbone.
 """
 
 import builtins
 import importlib
 import linecache
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
 
-from amccore.models import MODELS
-from amccore.models.definition import Model
-from amccore.user.network import user_model
 from study.plugins.sources import (
+    LIBRARIES,
     OWN_PACKAGES,
     find_source,
     installed_version,
     is_ours_or_standard,
     text_version,
 )
-from study.storage.plan import ModelSource, digest
+from study.storage.plan import Code, digest
 
 _ENTRY = "__entry__"
 """The module name of the file that a study names, whose own name need not be an identifier."""
+_USERS_PACKAGES: set[str] = set()
+"""Those that have been imported here."""
 
 
-def resolve(source: ModelSource) -> Model:
-    if source.code is None:
-        return MODELS[source.name]
-    # Imported first, since the code may extend sys.path to find its other modules.
-    model = user_model(partial(load_function, source))
-    own = {source.module: text_version(source.code)} if source.module else {}
+def check_installed(source: Code) -> None:
+    """Call this after an import, since the code may extend sys.path to find its other modules."""
+    own = {source.module: text_version(source.code or "")} if source.module else {}
     for module, version in (own | source.installed).items():
         if installed_version(module) != version:
             raise ImportError(f"this node does not have the study's version of {module}")
-    return model
 
 
-def locate(reference: str, beside: Path) -> ModelSource:
+def locate(reference: str, beside: Path) -> Code:
     """As `find_source`, with the modules that the code finds by extending sys.path itself."""
     load_function(find_source(reference, beside))
     return find_source(reference, beside)
 
 
-def load_function(source: ModelSource) -> Callable[..., Any]:
-    where, _, name = source.name.rpartition(":")
-    module = _import_anew(
-        source.module or f"{_Shipped.register(source)}.{_ENTRY}", source.installed
-    )
-    if not hasattr(module, name):
-        raise ImportError(f"{where} defines no {name}")
-    function: Callable[..., Any] = getattr(module, name)
+def load_function(source: Code) -> Callable[..., Any]:
+    module = _import_anew(source.module or _Shipped.register(source), source.installed)
+    if not hasattr(module, source.function):
+        raise ImportError(f"{source.path} defines no {source.function}")
+    function: Callable[..., Any] = getattr(module, source.function)
     return function
+
+
+def users_line(error: BaseException) -> str:
+    """` (file:line)` for the last line of a user's own code on the way to the error, if there is one."""
+    places = []
+    for cause in (error, error.__cause__ or error.__context__ or error):
+        for frame, line in traceback.walk_tb(cause.__traceback__):
+            if frame.f_globals.get("__name__", "").partition(".")[0] in _USERS_PACKAGES:
+                places.append(f" ({frame.f_code.co_filename}:{line})")
+    return "".join(places[-1:])
 
 
 def _import_anew(name: str, imports: Iterable[str]) -> ModuleType:
     """With the user's packages that it imports. A program that has imported one keeps its own copy."""
     packages = {each.partition(".")[0] for each in (name, *imports)} - set(OWN_PACKAGES)
+    packages -= set(LIBRARIES)
+    _USERS_PACKAGES.update(packages)
     earlier: dict[str, ModuleType] = {}
     for package in packages:
         members = {n: m for n, m in sys.modules.copy().items() if n.partition(".")[0] == package}
@@ -85,35 +88,39 @@ class _Shipped(MetaPathFinder, Loader):
 
     PREFIX = "amcstudy_code_"
 
-    def __init__(self, package: str, source: ModelSource) -> None:
+    def __init__(self, package: str, source: Code) -> None:
         self.package = package
         self._modules: dict[str, tuple[str, str]] = {}
         """Path and text, by name. A folder without __init__.py counts as having an empty one."""
+        for folder in {above for file in source.shipped for above in PurePosixPath(file).parents}:
+            self._modules[".".join(folder.parts)] = str(folder / "__init__.py"), ""
         for file, code in source.files.items():
             path = PurePosixPath(file)
-            for folder in path.parents[:-1]:
-                self._modules.setdefault(".".join(folder.parts), (f"{folder}/__init__.py", ""))
             self._modules[".".join(path.with_suffix("").parts).removesuffix(".__init__")] = (
                 file,
                 code,
             )
-        self._modules[""] = "__init__.py", ""
-        self._modules[_ENTRY] = source.name.rpartition(":")[0], source.code or ""
+        self._folders = [each.parts for each in PurePosixPath(source.path).parents]
+        """Where an import statement looks, beginning with the folder of the file that is named."""
+        self.entry = ".".join((*self._folders[0], _ENTRY))
+        self._modules[self.entry] = source.path, source.code or ""
 
     @classmethod
-    def register(cls, source: ModelSource) -> str:
-        """Returns the name of the package."""
-        package = cls.PREFIX + digest([source.name.rpartition(":")[0], source.code, source.files])
-        if not any(isinstance(each, cls) and each.package == package for each in sys.meta_path):
-            sys.meta_path.append(cls(package, source))
-        return package
+    def register(cls, source: Code) -> str:
+        """Returns the name under which the file that `source` names can be imported."""
+        finder = cls(cls.PREFIX + digest([source.path, source.code, source.files]), source)
+        if not any(
+            isinstance(each, cls) and each.package == finder.package for each in sys.meta_path
+        ):
+            sys.meta_path.append(finder)
+        return f"{finder.package}.{finder.entry}"
 
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:
         package, _, name = fullname.partition(".")
         if package != self.package or name not in self._modules:
             return None
         file = self._modules[name][0]
-        is_package = name != _ENTRY and PurePosixPath(file).name == "__init__.py"
+        is_package = name != self.entry and PurePosixPath(file).name == "__init__.py"
         return ModuleSpec(fullname, self, is_package=is_package)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -135,7 +142,9 @@ class _Shipped(MetaPathFinder, Loader):
     ) -> ModuleType:
         """The import statement of these files, for which `import layers` means their own."""
         top = name.partition(".")[0]
-        if level or top not in self._modules or is_ours_or_standard(top):
+        homes = [each for each in self._folders if ".".join((*each, top)) in self._modules]
+        if level or not homes or is_ours_or_standard(top):
             return builtins.__import__(name, scope, local, fromlist, level)
-        module = builtins.__import__(f"{self.package}.{name}", fromlist=fromlist)
-        return module if fromlist else sys.modules[f"{self.package}.{top}"]
+        home = ".".join((self.package, *homes[0]))
+        module = builtins.__import__(f"{home}.{name}", fromlist=fromlist)
+        return module if fromlist else sys.modules[f"{home}.{top}"]

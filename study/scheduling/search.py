@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from copy import copy
-from typing import Literal
+from typing import Any, Literal
 
 import optuna
 from optuna.distributions import (
@@ -16,7 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from amccore.streams import seed_for
 from search_spaces.domains import Values
-from search_spaces.space import Dimension, Value
+from search_spaces.space import Dimension, Space, Value
 from study.storage.plan import MAXIMISED, Arm, Plan, digest
 from study.storage.records import Run
 
@@ -25,6 +25,7 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 RANDOM_TRIALS = 6
 """TPE draws at random until this many trials have ended."""
 _COMPLETE_BEFORE_PRUNING = 3
+_EXPLORING_TRIALS = 3
 _REDRAWS = 64
 
 
@@ -41,16 +42,38 @@ def directions(plan: Plan) -> list[Literal["maximize", "minimize"]]:
     return ["maximize" if name in MAXIMISED else "minimize" for name in plan.objectives]
 
 
+class _Given(optuna.samplers.BaseSampler):
+    """Draws what it is told to, which is how recorded trials enter a study."""
+
+    draws: dict[str, Value]
+
+    def infer_relative_search_space(self, study: Any, trial: Any) -> dict[str, BaseDistribution]:
+        return {}
+
+    def sample_relative(self, study: Any, trial: Any, search_space: Any) -> dict[str, Any]:
+        return {}
+
+    def sample_independent(
+        self, study: Any, trial: Any, param_name: str, param_distribution: Any
+    ) -> Value:
+        return self.draws[param_name]
+
+
 class Search:
     def __init__(self, plan: Plan, arm: Arm, trials: Iterable[Run]) -> None:
-        self._plan, self._arm = plan, arm
+        self._plan, self._arm, self._given = plan, arm, _Given()
         self._study = optuna.create_study(
-            study_name="search", directions=directions(plan), pruner=self._pruner()
+            study_name="search",
+            directions=directions(plan),
+            sampler=self._given,
+            pruner=self._pruner(),
         )
         self._open: dict[int, optuna.Trial] = {}
         self._broken: set[int] = set()
         """Optuna's numbers of the trials that diverged or failed."""
         self._tried: Counter[str] = Counter()
+        self._narrower: list[Space] = []
+        """For each trial that was kept from an earlier search, the space that it was drawn from."""
         for run in trials:
             self._replay(run)
 
@@ -66,6 +89,8 @@ class Search:
 
     def _replay(self, run: Run) -> None:
         assert run.trial is not None
+        if run.origin is not None:
+            self._narrower.append(self._plan.all_arms[run.origin[0]].space)
         self._enter(run.trial, self._arm.space.draws(run.settings))
         for epoch in range(1, len(run.epochs) + 1):
             # These learn their rungs only by being asked, so they are asked again.
@@ -74,10 +99,7 @@ class Search:
             self.tell(run)
 
     def _enter(self, number: int, draws: dict[str, Value]) -> None:
-        trial = optuna.trial.create_trial(
-            state=TrialState.WAITING, system_attrs={"fixed_params": draws}
-        )
-        self._study.add_trial(trial)
+        self._given.draws = draws
         dimensions = (each for each in self._arm.space.searched if each.name in draws)
         self._open[number] = self._study.ask({d.name: distribution(d) for d in dimensions})
         self._tried[digest(draws)] += 1
@@ -88,7 +110,7 @@ class Search:
         The draw depends on the number and the trials so far, and not on when the driver started.
         A configuration is repeated only if random draws find none that was tried less often.
         """
-        draws = self._propose(number)
+        draws = self._unexplored(number) or self._propose(number)
         for attempt in range(_REDRAWS):
             if not self._tried[digest(draws)]:
                 break
@@ -96,7 +118,19 @@ class Search:
             draws = min(draws, other, key=lambda each: self._tried[digest(each)])
         repeats = self._tried[digest(draws)]
         self._enter(number, draws)
-        return self._arm.space.configure(lambda dimension: draws[dimension.name]), repeats
+        return self._arm.space.at_end(0, draws), repeats
+
+    def _unexplored(self, number: int) -> dict[str, Value] | None:
+        """The first trials after kept ones go to the part of the space that an edit has added."""
+        if not self._narrower or self._tried.total() - len(self._narrower) >= _EXPLORING_TRIALS:
+            return None
+        spaces = list({repr(each): each for each in self._narrower}.values())
+        for attempt in range(_REDRAWS):
+            draws = self._draw(optuna.create_study(sampler=_random(number, attempt)))
+            settings = self._arm.space.at_end(0, draws)
+            if not any(each.contains(settings) for each in spaces):
+                return draws
+        return None
 
     def _propose(self, number: int) -> dict[str, Value]:
         """Asks a copy of the study, so that a proposal that is not taken leaves no trace."""

@@ -1,16 +1,16 @@
-"""The driver's side of a stress test: it turns the searches' questions into probes for workers."""
+"""The policy of a stress test: it turns the searches' questions into probes for workers."""
 
 import math
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 from amccore.signals.condition import Signal
 from amccore.signals.draws import median
 from study.analysis.series import correct_of, final_runs
 from study.errors import Stopped
-from study.scheduling.campaign import MAX_CRASHES
 from study.scheduling.stress_searches import StressSearch, limit_of, worst_condition
 from study.storage.plan import Arm, Cell, digest
 from study.storage.records import Finding, Request, Run, Stress
@@ -40,15 +40,40 @@ class _Subject:
 
 @dataclass
 class _Task:
+    """One search's present question."""
+
     id: str
     subject: _Subject
     steps: _Steps
     question: tuple[Sequence[Signal], int, int]
+    job_for: Callable[["_Task"], Probe]
+    answered: Callable[["_Task", _Counts], None]
     correct: dict[str, int] = field(default_factory=dict)
     crashes: int = 0
 
+    def job(self) -> Probe:
+        return self.job_for(self)
 
-class StressCampaign:
+    def commit(self, report: Report) -> bool:
+        event, arm = report.event, self.subject.arm
+        if isinstance(event, Scored):
+            self.correct |= {cell: correct_of(arm, counts) for cell, counts in event.scores.items()}
+            return True
+        assert isinstance(event, Ended)
+        if event.status != "complete":
+            self.give_up(str(event.reason))
+        conditions, runs = range(len(self.question[0])), self.subject.runs
+        self.answered(self, [[self.correct[f"{n} {run.id}"] for run in runs] for n in conditions])
+        return False
+
+    def note_crash(self) -> None:
+        self.crashes += 1
+
+    def give_up(self, reason: str) -> None:
+        raise Stopped(f"{self.subject.arm.label} cannot be scored within these ranges: {reason}")
+
+
+class StressTest:
     """Each search waits for its own answers alone, so no result depends on how many run at once.
 
     An arm's findings are committed together. An arm that has them for this request is passed over.
@@ -60,41 +85,41 @@ class StressCampaign:
         self.plan = snapshot.plan
         self.ids: list[str] = []
         """Of the records that answer the request."""
-        self._tasks: dict[str, _Task] = {}
+        self._waiting: deque[_Task] = deque()
         for arm_id, finals in final_runs(snapshot).items():
             arm, runs = self.plan.arms[arm_id], [run for run in finals if run.weights is not None]
-            if runs and not arm.is_reference:
+            if runs and not arm.is_reference and request.ranges_for(arm.signal):
                 name = digest(
                     [request.model_dump(mode="json"), [(r.id, r.weights) for r in runs]], 8
                 )
-                self.ids.append(f"{arm_id}-{name}")
+                self.ids.append(f"{runs[0].born_in[0]}-{name}")
                 if self.ids[-1] not in snapshot.stresses:
                     self._add(_Subject(arm, runs, self.ids[-1]))
-        self._waiting = deque(self._tasks)
-        self.searches = len(self._tasks)
+        self.searches = self.left = len(self._waiting)
+        """How many there are, and how many have not ended."""
 
     @property
-    def left(self) -> int:
-        """How many searches have not ended."""
-        return len(self._tasks)
+    def has_tasks(self) -> bool:
+        return bool(self._waiting)
 
-    @property
-    def finished(self) -> bool:
-        return not self._tasks
+    def next_task(self) -> _Task:
+        return self._waiting.popleft()
 
     def _add(self, subject: _Subject) -> None:
-        request, trained = self._request, subject.arm.signal
-        assert isinstance(trained, Signal)
+        request, trained = self._request, cast(Signal, subject.arm.signal)
         if request.db is not None:
-            trained = trained.model_copy(update={trained.level_key: request.db})
-        searches = [worst_condition(trained, request.ranges, request.trials)]
-        for axis, (low, high) in request.ranges.items():
-            start = median(getattr(trained, axis))
-            ends = [low] * (low < start) + [high] * (high > start)
+            trained = trained.with_keys({trained.level_key: request.db})
+        ranges = request.ranges_for(trained)
+        searches = [worst_condition(trained, ranges, request.trials)]
+        for axis, (low, high) in ranges.items():
+            start = median(trained.study_keys[axis])
+            ends = [end for end, is_away in ((low, low < start), (high, high > start)) if is_away]
             searches += [limit_of(trained, axis, end) for end in ends]
         for number, search in enumerate(searches):
             steps, name = self._confirmed(search, subject), f"{subject.id}-{number}"
-            self._tasks[name] = _Task(name, subject, steps, next(steps))
+            self._waiting.append(
+                _Task(name, subject, steps, next(steps), self._probe, self._answered)
+            )
             subject.findings[name] = None
 
     def _confirmed(self, search: StressSearch, subject: _Subject) -> _Steps:
@@ -112,10 +137,7 @@ class StressCampaign:
         counts = yield signals, FIRST_CONFIRMING_SEED, self._request.frames
         return finding.model_copy(update={"correct": counts})
 
-    def next_job(self) -> Probe | None:
-        if not self._waiting:
-            return None
-        task = self._tasks[self._waiting.popleft()]
+    def _probe(self, task: _Task) -> Probe:
         arm, (signals, first_seed, frames) = task.subject.arm, task.question
         parts = [
             Job(
@@ -131,39 +153,29 @@ class StressCampaign:
                     for n, signal in enumerate(signals)
                 ),
                 test_frames=frames,
+                code=self.plan.code,
                 weights=self._store.read_weights(run),
             )
             for run in task.subject.runs
         ]
         return Probe(task.id, arm.id, tuple(parts))
 
-    def commit(self, run_id: str, report: Report) -> bool:
-        task, event = self._tasks[run_id], report.event
-        arm = task.subject.arm
-        if isinstance(event, Scored):
-            task.correct |= {cell: correct_of(arm, counts) for cell, counts in event.scores.items()}
-            return True
-        assert isinstance(event, Ended)
-        if event.status != "complete":
-            raise Stopped(f"{arm.label} cannot be scored within these ranges: {event.reason}")
-        conditions = range(len(task.question[0]))
-        counts = [[task.correct[f"{n} {run.id}"] for run in task.subject.runs] for n in conditions]
+    def _answered(self, task: _Task, counts: _Counts) -> None:
         try:
             task.question, task.correct, task.crashes = task.steps.send(counts), {}, 0
             # First in line, so that arms end one after another and a stop loses little.
-            self._waiting.appendleft(task.id)
+            self._waiting.appendleft(task)
         except StopIteration as end:
             self._conclude(task, end.value)
-        return False
 
     def _conclude(self, task: _Task, finding: Finding) -> None:
-        subject = self._tasks.pop(task.id).subject
+        subject, self.left = task.subject, self.left - 1
         subject.findings[task.id] = finding
         if all(subject.findings.values()):
             self._store.commit_stress(
                 Stress(
                     id=subject.id,
-                    arm=subject.arm.id,
+                    arm=subject.runs[0].born_in[0],
                     runs=tuple(run.id for run in subject.runs),
                     request=self._request,
                     findings=tuple(filter(None, subject.findings.values())),
@@ -171,13 +183,3 @@ class StressCampaign:
                     updated=time.time(),
                 )
             )
-
-    def lost(self, run_id: str) -> None:
-        self._waiting.appendleft(run_id)
-
-    def crashed(self, run_id: str, reason: str) -> None:
-        task = self._tasks[run_id]
-        task.crashes += 1
-        if task.crashes >= MAX_CRASHES:
-            raise Stopped(f"scoring {task.subject.arm.label} killed its process: {reason}")
-        self.lost(run_id)

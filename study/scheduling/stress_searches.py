@@ -11,7 +11,7 @@ from study.storage.records import DROP, Finding, Ranges
 
 _SCANNED = 8
 _PRECISION = 0.05
-"""A limit is found to this share of its distance from the start."""
+"""A limit is found to this fraction of its distance from the start."""
 _MOST_HALVINGS = 12
 _TRIALS_AT_ONCE = 2
 
@@ -29,24 +29,28 @@ def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> StressSearc
     study = optuna.create_study(direction="minimize", sampler=sampler)
     for done in range(0, trials, _TRIALS_AT_ONCE):
         asked = [study.ask(space) for _ in range(min(_TRIALS_AT_ONCE, trials - done))]
-        accuracies = yield [trained.model_copy(update=trial.params) for trial in asked]
+        accuracies = yield [trained.with_keys(trial.params) for trial in asked]
         for trial, accuracy in zip(asked, accuracies, strict=True):
             study.tell(trial, accuracy)
-    worst = trained.model_copy(update=study.best_params)
+    worst = trained.with_keys(study.best_params)
     return Finding(start=trained, found=worst, search_accuracy=study.best_value)
 
 
 def limit_of(trained: Signal, axis: str, end: float) -> StressSearch:
     """The first drop of `DROP` on the way to `end`, with all other axes as trained.
 
-    The way is scanned before it is halved, since accuracy may come back: a quarter turn gives the
-    same QPSK.
+    The way is scanned before it is halved, since accuracy may come back: a rotation by 90 degrees
+    gives the same QPSK.
     """
-    start = median(getattr(trained, axis))
+    start = median(trained.study_keys[axis])
 
-    def at(share: float) -> Signal:
-        value = start * (end / start) ** share if axis == "beta" else start + share * (end - start)
-        return trained.model_copy(update={axis: end if share == 1 else value})
+    def at(fraction: float) -> Signal:
+        value = (
+            start * (end / start) ** fraction
+            if axis == "beta"
+            else start + fraction * (end - start)
+        )
+        return trained.with_keys({axis: end if fraction == 1 else value})
 
     def holds(accuracy: float) -> bool:
         return accuracy > scan[0] - DROP or math.isclose(accuracy, scan[0] - DROP)

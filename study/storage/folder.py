@@ -47,6 +47,7 @@ class Folder:
         self.stresses = self.path / "records" / "stress"
         self.checkpoints = self.path / "records" / "checkpoints"
         self.samples = self.path / "records" / "samples"
+        self.predictions = self.path / "records" / "predictions"
         self.models = self.path / "models"
         self.tables = self.path / "tables"
         self.figures = self.path / "figures"

@@ -44,7 +44,7 @@ def write_manifest(folder: Folder, paths: dict[str, Path]) -> None:
     manifest = {
         "format": FORMAT,
         "generator": GENERATOR_VERSION,
-        "environments": known + [environment] * (environment not in known),
+        "environments": known if environment in known else [*known, environment],
         "data": {sha256: path.name for sha256, path in paths.items()},
     }
     if manifest != old:

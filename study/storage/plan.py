@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -55,31 +56,58 @@ class Resources(Frozen):
 
     @field_validator("gpus")
     @classmethod
-    def _is_a_share(cls, gpus: float | None) -> float | None:
+    def _is_a_fraction(cls, gpus: float | None) -> float | None:
         if gpus and not 0.01 <= gpus <= 1:
-            raise ValueError(f"a run uses one GPU or a share of one; give 0.01 to 1, not {gpus:g}")
+            raise ValueError(
+                f"a run uses one GPU or a fraction of one; give 0.01 to 1, not {gpus:g}"
+            )
         return gpus
 
 
-class ModelSource(Frozen):
-    """A model of the table, by `name` alone; or a user's function."""
+class Code(Frozen):
+    """A built-in component, by `name` alone; or a user's function, as `file.py:name`."""
 
     name: str
     code: str | None = None
     """The text of the file that defines a user's function."""
     module: str | None = None
     """Its module, if that is installed on every node; otherwise workers run `code`."""
+    folder: str = ""
+    """That of its file, counted from the highest folder that it imports from."""
     files: dict[str, str] = Field(default_factory=dict)
-    """The texts of the files beside it that it imports, by their paths from its folder."""
+    """The texts of the local files that it imports, by their paths from that highest folder."""
     installed: dict[str, str] = Field(default_factory=dict)
     """The versions of the user's other modules that it imports, which every node must have."""
 
     @property
+    def function(self) -> str:
+        return self.name.rpartition(":")[2]
+
+    @property
+    def path(self) -> str:
+        """Of its own file, as in `files`; or its module."""
+        return posixpath.join(self.folder, self.name.rpartition(":")[0])
+
+    @property
     def shipped(self) -> dict[str, str]:
-        """All the files that travel with the study, by their paths in its `sources/`."""
+        """All the files that travel with the study."""
         if self.code is None or self.module is not None:
             return {}
-        return {self.name.rpartition(":")[0]: self.code, **self.files}
+        return {self.path: self.code, **self.files}
+
+
+class ModelSource(Code):
+    options: dict[str, dict[str, tuple[Code, ...]]] = Field(default_factory=dict)
+    """For each key under which the study names a user's function or a list: the steps of each value
+    that the key takes."""
+
+    @property
+    def all_code(self) -> list[Code]:
+        """The user's functions among the model and its options."""
+        steps = (
+            step for each in self.options.values() for steps in each.values() for step in steps
+        )
+        return [each for each in (self, *steps) if each.code is not None]
 
 
 class Cell(Frozen):
@@ -122,6 +150,8 @@ class Arm(Frozen):
     """What its code computes, as `amccore.checks.behaviour` measures it. Format 1 has none."""
     fingerprint: str = ""
     """Of the last amcstudy that was found to behave so."""
+    kept: dict[str, int | None] = Field(default_factory=dict)
+    """Runs of superseded arms that are just what this one would run, with their trial numbers here."""
 
     @property
     def is_reference(self) -> bool:
@@ -150,6 +180,11 @@ class Plan(Frozen):
     resources: Resources
     superseded: dict[str, Arm] = Field(default_factory=dict)
     """Arms of earlier plans that have runs. They are not in `arms`, and have no cells."""
+    code: dict[str, Code] = Field(default_factory=dict)
+    """Users' noises, impairments and metrics, each under `name@version`."""
+    metrics: tuple[str, ...] = ()
+    """The keys in `code` of the user's metrics."""
+    keep_predictions: bool = False
 
     def replacing(self, **changes: Any) -> "Plan":
         """Unlike `model_copy`, this does not carry over what is cached of the arms."""
@@ -158,6 +193,13 @@ class Plan(Frozen):
     @cached_property
     def all_arms(self) -> dict[str, Arm]:
         return self.arms | self.superseded
+
+    @cached_property
+    def kept(self) -> dict[str, tuple[str, int | None]]:
+        """The arm and the trial number of each run that serves another arm than it was made for."""
+        return {
+            run: (arm.id, trial) for arm in self.arms.values() for run, trial in arm.kept.items()
+        }
 
     @cached_property
     def searches(self) -> list[Arm]:
@@ -171,6 +213,14 @@ class Plan(Frozen):
         """The scored arms that take their settings from this search; for None, from none."""
         return [arm for arm in self.scored if arm.tuned_by == search]
 
+    def drawn_elsewhere(self, arm: Arm) -> int:
+        """How many of the arm's trials were kept from a search over other ranges."""
+        others = tuple(
+            a.id for a in self.superseded.values() if a.space.searched != arm.space.searched
+        )
+        numbers = (number for run_id, number in arm.kept.items() if run_id.startswith(others))
+        return sum(number is not None and number < self.trials for number in numbers)
+
     def cells_of(self, arm: Arm) -> tuple[Cell, ...]:
         return () if arm.cells is None else self.cells[arm.cells]
 
@@ -180,7 +230,8 @@ class Plan(Frozen):
 
     def runs_of(self, arm: Arm) -> int:
         """How many runs the arm is planned to have."""
-        return self.trials * (arm.tuned_by == arm.id) + self.seeds * (arm.cells is not None)
+        trials = self.trials if arm.tuned_by == arm.id else 0
+        return trials if arm.cells is None else trials + self.seeds
 
     @property
     def runs(self) -> int:

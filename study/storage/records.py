@@ -1,19 +1,25 @@
 """The records: the only truth of a study. Everything else in its folder is derived from them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
 
 from amccore.contract import Epoch
+from amccore.evaluation.metrics import OF_SCORES
 from amccore.signals.condition import Signal
+from amccore.sources.conditions import Trainable
 from search_spaces.space import Value
 from study.storage.plan import FileName, Frozen, Objective, Plan
 
 Status = Literal["running", "complete", "pruned", "diverged", "failed"]
+Place = tuple[str, int | None]
+"""An arm, and a number in its search or None."""
 Counts = tuple[int, ...]
 """A confusion matrix over the trained classes, row by row; a row is a true class."""
+Metrics = dict[str, float | None]
+"""Those that need class scores: built-in ones by name, and users' by their keys in `Plan.code`."""
 
 
 class Run(Frozen):
@@ -35,7 +41,9 @@ class Run(Frozen):
     weights: int | None = None
     """Both are the CRC-32 of the file, while there is one."""
     scores: dict[str, Counts] = Field(default_factory=dict)
-    """By cell."""
+    metrics: dict[str, Metrics] = Field(default_factory=dict)
+    predictions: dict[str, int] = Field(default_factory=dict)
+    """All three are by cell. The last holds the CRC-32 of each file."""
     seconds: float = 0.0
     n_parameters: int | None = None
     macs: int | None = None
@@ -43,6 +51,18 @@ class Run(Frozen):
     node: str | None = None
     device: str | None = None
     precision: str | None = None
+    origin: Place | None = Field(None, exclude=True)
+    """Its `arm` and `trial` on disk, while it serves another arm: see `Arm.kept`."""
+
+    @property
+    def born_in(self) -> Place:
+        return self.origin or (self.arm, self.trial)
+
+    def placed(self, place: Place) -> "Run":
+        if place == (self.arm, self.trial):
+            return self
+        origin = None if place == self.born_in else self.born_in
+        return self.model_copy(update={"arm": place[0], "trial": place[1], "origin": origin})
 
     @property
     def stage(self) -> str:
@@ -51,6 +71,18 @@ class Run(Frozen):
     @property
     def best_epoch(self) -> Epoch | None:
         return next((epoch for epoch in reversed(self.epochs) if epoch.best), None)
+
+    def is_scored_in(self, cell: str, plan: Plan) -> bool:
+        """Whether it has all that the plan asks of the cell."""
+        has_metrics = {*OF_SCORES, *plan.metrics} <= self.metrics.get(cell, {}).keys()
+        return has_metrics and (cell in self.predictions or not plan.keep_predictions)
+
+    def is_settled(self, plan: Plan) -> bool:
+        """Of a final run: whether the plan leaves nothing to do for it."""
+        if self.status != "complete":
+            return self.status != "running"
+        cells = plan.cells_of(plan.arms[self.arm])
+        return self.weights is not None and all(self.is_scored_in(c.id, plan) for c in cells)
 
     def objective(self, name: Objective) -> float | None:
         """Of the epoch that is kept. Selection reads runs through this alone, never `scores`."""
@@ -72,6 +104,10 @@ class Request(Frozen):
     """The SNR or Eb/N0; None for that of training."""
     trials: int
     frames: int
+
+    def ranges_for(self, signal: Trainable) -> Ranges:
+        """Those whose keys reach this condition: a user's noise has its own keys, and no beta."""
+        return {key: span for key, span in self.ranges.items() if key in signal.study_keys}
 
     @property
     def text(self) -> str:
@@ -106,15 +142,19 @@ class Stress(Frozen):
     updated: float
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    """A study at one moment."""
+    """A study at one moment, with each run in the arm that it serves under the plan."""
 
-    plan: Plan
-    runs: dict[str, Run]
-    stamp: str = ""
-    """Changes whenever a record does."""
-    stresses: dict[str, Stress] = field(default_factory=dict)
+    def __init__(
+        self, plan: Plan, runs: Mapping[str, Run], stamp: str = "", stresses: Iterable[Stress] = ()
+    ) -> None:
+        """`stamp` changes whenever a record does."""
+        self.plan, self.stamp = plan, stamp
+        self.runs = {key: run.placed(plan.kept.get(key, run.born_in)) for key, run in runs.items()}
+        self.stresses = {
+            each.id: each.model_copy(update={"arm": plan.kept.get(each.runs[0], (each.arm,))[0]})
+            for each in stresses
+        }
 
     @cached_property
     def ordered(self) -> list[Run]:

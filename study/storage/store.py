@@ -44,7 +44,9 @@ class Store:
         for entry in self.folder.stress_files():
             stress, heads[entry.name] = self._parsed(Stress, entry.path)
             stresses[stress.id] = stress
-        return Snapshot(plan, runs, stamp_of({**heads, self.folder.plan.name: head}), stresses)
+        return Snapshot(
+            plan, runs, stamp_of({**heads, self.folder.plan.name: head}), stresses.values()
+        )
 
     def plan(self) -> Plan:
         return self._parsed(Plan, self.folder.plan)[0]
@@ -77,7 +79,7 @@ class Store:
         if weights is not None:
             run = run.model_copy(update={"weights": zlib.crc32(weights)})
             files.write(self.weights_path(run), weights)
-        _write_record(self.folder.runs / f"{run.id}.json", run)
+        _write_record(self.folder.runs / f"{run.id}.json", run.placed(run.born_in))
         self._checkpoint_path(run, back=1).unlink(missing_ok=True)
         if run.checkpoint is None:
             self._checkpoint_path(run).unlink(missing_ok=True)
@@ -101,6 +103,19 @@ class Store:
 
     def read_weights(self, run: Run) -> bytes | None:
         return self._read_blob(run, self.weights_path(run), run.weights)
+
+    def write_predictions(self, run: Run, cell: str, content: bytes) -> int:
+        """Returns the checksum, which the run's next commit is to hold."""
+        checksum = zlib.crc32(content)
+        files.write(self._predictions_path(run, cell, checksum), content)
+        return checksum
+
+    def read_predictions(self, run: Run, cell: str) -> bytes | None:
+        checksum = run.predictions.get(cell)
+        return self._read_blob(run, self._predictions_path(run, cell, checksum), checksum)
+
+    def _predictions_path(self, run: Run, cell: str, checksum: int | None) -> Path:
+        return self.folder.predictions / run.id / f"{cell}.{checksum}.safetensors"
 
     def weights_path(self, run: Run) -> Path:
         return self.folder.models / f"{run.id}.safetensors"

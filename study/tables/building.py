@@ -1,6 +1,6 @@
 """The tables of a snapshot, in Arrow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from study.analysis.comparisons import compare
+from study.analysis.metrics import metrics_of, over_seeds
 from study.analysis.robustness import Matched, robustness
 from study.analysis.selection import best_so_far, merit, pareto_front, selected, superseded
 from study.analysis.series import Curve, Series, all_series, correct_of, final_runs
@@ -16,24 +17,10 @@ from study.analysis.stress import standing
 from study.storage.plan import Arm, Cell
 from study.storage.records import Run, Snapshot
 from study.tables import columns as c
+from study.tables.arrow import beside, coded, typed
 from study.tables.columns import Row, Types
+from study.tables.predictions import prediction_rows
 from study.tables.stress import stress_row
-
-_ARROW = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-
-
-def typed(rows: Sequence[Row], types: Types) -> pa.Table:
-    return pa.table(
-        {n: pa.array(c.column(rows, n, kind), _ARROW[kind]) for n, kind in types.items()}
-    )
-
-
-def beside(*parts: pa.Table) -> pa.Table:
-    return pa.table({name: part[name] for part in parts for name in part.column_names})
-
-
-def _prefixed(prefix: str, values: Row) -> dict[str, Any]:
-    return {f"{prefix}_{key}": value for key, value in values.items()}
 
 
 def _interval(estimate: Estimate | None, name: str, prefix: str = "") -> Row:
@@ -58,7 +45,11 @@ class Builder:
         self._arm_numbers = {arm: n for n, arm in enumerate(self._arm_rows)}
         cells = [cell for group in self.plan.cells.values() for cell in group]
         self._cell_numbers = {id(cell): n for n, cell in enumerate(cells)}
-        self._cell_table = typed([_cell_row(cell) for cell in cells], c.TEST)
+        trained = [arm.signal for arm in self.plan.all_arms.values()]
+        conditions = c.condition_types([*trained, *(cell.signal for cell in cells)])
+        self._train_types = c.TRAIN | c.prefixed("train", c.condition_types(trained))
+        self._test_types = c.TEST | c.prefixed("test", conditions)
+        self._cell_table = typed([_cell_row(cell) for cell in cells], self._test_types)
 
     def _arm_row(self, arm: Arm, series: str | None) -> Row:
         return {
@@ -74,12 +65,14 @@ class Builder:
             "given_channel": arm.is_reference and arm.signal.study_keys.get("channel") != "none",
             "train": arm.train,
             "train_frames": arm.train_frames,
-            **_prefixed("train", c.condition_values(arm.signal)),
+            **c.prefixed("train", c.condition_values(arm.signal)),
         }
 
     @cached_property
     def _arm_table(self) -> pa.Table:
-        return typed(list(self._arm_rows.values()), c.ARM | c.SERIES | self._grid_types | c.TRAIN)
+        return typed(
+            list(self._arm_rows.values()), c.ARM | c.SERIES | self._grid_types | self._train_types
+        )
 
     def _arms(self, arms: Sequence[str]) -> pa.Table:
         return self._arm_table.take(np.array([self._arm_numbers[arm] for arm in arms], int))
@@ -120,7 +113,7 @@ class Builder:
         declared += [dict.fromkeys(d.columns, d.default) for s in spaces for d in s.dimensions]
         # A grid over all layers at once has a column of its own, beside those of the layers.
         parameters = self._grid_types | c.parameter_types(declared)
-        return typed(rows, c.ARM | c.RUN | parameters | c.TRAIN)
+        return typed(rows, c.ARM | c.RUN | parameters | self._train_types)
 
     def epochs(self) -> pa.Table:
         left_out = superseded(self.snapshot)
@@ -143,8 +136,17 @@ class Builder:
             if cell.id in run.scores
         ]
 
+    def _metrics(self, scored: Sequence[tuple[Arm, Run, Cell]]) -> dict[str, np.ndarray]:
+        return metrics_of(
+            self.plan, [run for _, run, _ in scored], [cell.id for *_, cell in scored]
+        )
+
     def scores(self, arms: Sequence[Arm]) -> pa.Table:
         scored = self._scored(arms)
+        metrics = {name: pa.array(x, from_pandas=True) for name, x in self._metrics(scored).items()}
+        return beside(self._counts(scored), pa.table(metrics))
+
+    def _counts(self, scored: Sequence[tuple[Arm, Run, Cell]]) -> pa.Table:
         frames = np.array([self.plan.frames_in(cell) for _, _, cell in scored], int)
         correct = np.array([correct_of(arm, run.scores[cell.id]) for arm, run, cell in scored], int)
         ids = {
@@ -159,29 +161,42 @@ class Builder:
         )
 
     def confusion(self, arm: Arm) -> pa.Table:
-        names = pa.array(arm.signal.modulations, pa.string())
-        scored = [run.scores[cell.id] for _, run, cell in self._scored([arm])]
-        counts = np.array(scored, int).reshape(len(scored), len(names), len(names))
+        names, scored = pa.array(arm.signal.modulations, pa.string()), self._scored([arm])
+        counts = np.array([run.scores[cell.id] for _, run, cell in scored], int)
+        counts = counts.reshape(len(scored), len(names), len(names))
         score, true, predicted = np.nonzero(counts)
         pairs = (names.take(true), names.take(predicted), counts[score, true, predicted])
-        # Repeating an index in place of a text is several times quicker, and is stored the same.
-        scores = self.scores([arm]).combine_chunks()
-        coded = {
-            name: values.dictionary_encode() if values.type == pa.string() else values
-            for name, values in zip(scores.column_names, scores.columns, strict=True)
-        }
-        return beside(pa.table(coded).take(score), pa.table(dict(zip(c.PAIR, pairs, strict=True))))
+        repeated = coded(self._counts(scored)).take(score)
+        return beside(repeated, pa.table(dict(zip(c.PAIR, pairs, strict=True))))
+
+    def predictions(self, read: Callable[[Run, str], bytes | None]) -> Iterator[pa.Table]:
+        """One part for each run and cell, after an empty one that gives the columns."""
+        scored = self._scored(self.plan.scored) if self.plan.keep_predictions else []
+        shown = coded(self._counts(scored).drop_columns(list(c.SCORE)))
+        yield prediction_rows(shown, 0, (), None)
+        for number, (arm, run, cell) in enumerate(scored):
+            if content := read(run, cell.id):
+                yield prediction_rows(shown, number, arm.signal.modulations, content)
 
     def summary(self) -> pa.Table:
         points = [p for s in self._series for curve in s.curves for p in curve.points.values()]
         troubles = {arm.id: self._troubles([arm]) for arm in self.plan.scored}
+        scored = self._scored(self.plan.scored)
+        metrics = {name: values.tolist() for name, values in self._metrics(scored).items()}
+        row_of = {(arm.id, run.seed, cell.id): n for n, (arm, run, cell) in enumerate(scored)}
         rows = []
         for point in points:
             accuracies = [correct / point.frames for correct in point.correct.values()]
             seeds = len(accuracies)
             estimate = mean_accuracy(accuracies, point.own_frames(seeds)) if seeds else None
+            others: dict[str, Any] = {}
+            own = [row_of[point.arm.id, seed, point.cell.id] for seed in point.correct]
+            for name, values in metrics.items() if seeds else ():
+                found = over_seeds(name, [values[n] for n in own], point.own_frames(seeds))
+                others |= _interval(found, name, f"{name}_")
             rows.append(
                 {
+                    **others,
                     **troubles[point.arm.id],
                     "seeds": seeds,
                     "frames": point.frames * seeds,
@@ -192,7 +207,13 @@ class Builder:
         return beside(
             self._arms([point.arm.id for point in points]),
             self._cells([point.cell for point in points]),
-            typed(rows, c.SEEDS | c.SCORE | c.INTERVAL),
+            typed(
+                rows,
+                c.SEEDS
+                | c.SCORE
+                | c.INTERVAL
+                | {column: float for name in metrics for column in c.metric_columns(name)},
+            ),
         )
 
     def _troubles(self, arms: Sequence[Arm]) -> Row:
@@ -220,8 +241,8 @@ class Builder:
     @cached_property
     def _curve_types(self) -> Types:
         per_cell = ("cell", "test_snr_db", "test_ebn0_db")
-        test = {name: kind for name, kind in c.TEST.items() if name not in per_cell}
-        return c.ARM | c.SERIES | self._grid_types | c.TRAIN | test
+        test = {name: kind for name, kind in self._test_types.items() if name not in per_cell}
+        return c.ARM | c.SERIES | self._grid_types | self._train_types | test
 
     def robustness(self) -> pa.Table:
         matched, rows = Matched(self._series), []
@@ -267,10 +288,17 @@ class Builder:
             for each in standing(self.snapshot)
             for finding in each.findings
         ]
-        return typed(rows, c.ARM | self._grid_types | c.TRAIN | c.STRESS)
+        return typed(
+            rows,
+            c.ARM
+            | self._grid_types
+            | self._train_types
+            | c.STRESS
+            | {k: v for k, v in self._test_types.items() if k not in c.TEST},
+        )
 
 
 def _cell_row(cell: Cell) -> Row:
-    values = _prefixed("test", c.condition_values(cell.signal))
+    values = c.prefixed("test", c.condition_values(cell.signal))
     names = {"cell": cell.id, "test": cell.text, "test_condition": cell.condition}
     return {**names, "matched": cell.matched, **values}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from amccore.evaluation.metrics import OF_CONFUSION, OF_SCORES
 from amccore.signals.draws import Between, OneOf
 from amccore.signals.impairments import IMPAIRMENTS
 from amccore.sources.conditions import Source
@@ -68,6 +69,7 @@ EPOCH: Types = {
     "seconds": float,
 }
 SCORE: Types = {"frames": int, "correct": int, "accuracy": float}
+BUILT_IN_METRICS = (*OF_CONFUSION, *OF_SCORES)
 PAIR: Types = {"true_class": str, "predicted_class": str, "count": int}
 SEEDS: Types = {"seeds": int, "seeds_failed": int, "seeds_at_chance": int}
 INTERVAL: Types = {"ci_low": float, "ci_high": float}
@@ -121,8 +123,33 @@ STRESS: Types = {
     **{f"test_{key}": kind for key, kind in CONDITION.items()},
 }
 
-_GROUPS = (ARM, SERIES, TRAIN, TEST, RUN, EPOCH, SCORE, PAIR, SEEDS, ROBUSTNESS, COMPARISON, STRESS)
-_FIXED = {column for group in _GROUPS for column in group}
+PREDICTION = ("frame", "confidence", "probabilities")
+
+_GROUPS = (
+    PREDICTION,
+    ARM,
+    SERIES,
+    TRAIN,
+    TEST,
+    RUN,
+    EPOCH,
+    SCORE,
+    PAIR,
+    SEEDS,
+    ROBUSTNESS,
+    COMPARISON,
+    STRESS,
+)
+
+
+def metric_columns(name: str) -> tuple[str, str, str]:
+    """In `summary`: the mean and its interval."""
+    return name, f"{name}_ci_low", f"{name}_ci_high"
+
+
+_FIXED = {
+    column for group in (*_GROUPS, *map(metric_columns, BUILT_IN_METRICS)) for column in group
+}
 
 
 def is_reserved(parameter: str) -> bool:
@@ -148,16 +175,32 @@ def condition_values(signal: Source) -> dict[str, Any]:
     return dict.fromkeys(CONDITION) | values | {"modulations": ",".join(signal.modulations)}
 
 
+def condition_types(conditions: Iterable[Source]) -> Types:
+    """With the arguments of users' noises and impairments."""
+    steps = {step for each in conditions for step in each.user_steps}
+    kinds: dict[str, set[type]] = {}
+    for name, value in (argument for step in steps for argument in step.arguments):
+        kinds.setdefault(name, set()).add(
+            float if isinstance(value, OneOf | Between) else type(value)
+        )
+    return CONDITION | {name: _common(kinds[name]) for name in sorted(kinds)}
+
+
+def prefixed(prefix: str, values: Row) -> dict[str, Any]:
+    return {f"{prefix}_{key}": value for key, value in values.items()}
+
+
+def _common(kinds: set[type]) -> type:
+    return next(iter(kinds)) if len(kinds) == 1 else float if kinds == {int, float} else str
+
+
 def parameter_types(rows: Iterable[Row]) -> Types:
     """One type for each parameter, although two models may declare it differently."""
     seen: dict[str, set[type]] = {}
     for row in rows:
         for name, value in row.items():
             seen.setdefault(parameter_column(name), set()).add(type(value))
-    return {
-        name: next(iter(kinds)) if len(kinds) == 1 else float if kinds == {int, float} else str
-        for name, kinds in seen.items()
-    }
+    return {name: _common(kinds) for name, kinds in seen.items()}
 
 
 def column(rows: Sequence[Row], name: str, kind: type) -> list[Any]:

@@ -7,7 +7,17 @@ import pyarrow.parquet as pq
 
 from study.storage.folder import Folder
 
-TABLES = ("runs", "summary", "robustness", "comparisons", "stress", "epochs", "scores", "confusion")
+TABLES = (
+    "runs",
+    "summary",
+    "robustness",
+    "comparisons",
+    "stress",
+    "epochs",
+    "scores",
+    "confusion",
+    "predictions",
+)
 STAMP, CHECKSUM = b"amcstudy.records", b"amcstudy.crc32"
 _LAYOUT = 4
 """Rises whenever the same records would give other tables, which has old ones written anew."""

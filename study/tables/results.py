@@ -58,3 +58,7 @@ class Results:
     @property
     def stress(self) -> pd.DataFrame:
         return self._read("stress")
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self._read("predictions")

@@ -8,12 +8,12 @@ from study.tables.columns import Row, condition_values
 def stress_row(stress: Stress, finding: Finding) -> Row:
     request, axis = stress.request, finding.axis
     checked = confirmation(finding, request.frames)
-    varied = [axis] if axis else list(request.ranges)
+    varied = [axis] if axis else list(request.ranges_for(finding.found))
     row = {
         "stress_id": stress.id,
         "ranges": request.text,
         "finding": "limit" if axis else "worst",
-        "test": ", ".join(f"{key}={getattr(finding.found, key):.3g}" for key in varied),
+        "test": ", ".join(f"{key}={finding.found.study_keys[key]:.3g}" for key in varied),
         **{f"test_{key}": value for key, value in condition_values(finding.found).items()},
         "seeds": len(stress.runs),
         "search_accuracy": finding.search_accuracy,
@@ -30,9 +30,9 @@ def stress_row(stress: Stress, finding: Finding) -> Row:
         return row
     return row | {
         "axis": axis,
-        "axis_start": getattr(finding.start, axis),
+        "axis_start": finding.start.study_keys[axis],
         "axis_end": finding.end,
-        "axis_limit": getattr(finding.found, axis),
-        "breaks_at": finding.beyond and getattr(finding.beyond, axis),
+        "axis_limit": finding.found.study_keys[axis],
+        "breaks_at": finding.beyond and finding.beyond.study_keys[axis],
         "drop_at_break": checked.beyond_drop,
     }

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from study.storage.folder import Folder
 from study.storage.records import Snapshot
+from study.storage.store import Store
 from study.system import files
 from study.tables.building import Builder
 from study.tables.freshness import CHECKSUM, STAMP, TABLES, checksum, is_current, mark, table_path
@@ -31,6 +32,7 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
         "epochs": lambda: [builder.epochs()],
         "scores": lambda: map(builder.scores, groups),
         "confusion": lambda: map(builder.confusion, arms),
+        "predictions": lambda: builder.predictions(Store(folder).read_predictions),
     }
     for name in stale:
         rest = iter(parts[name]())

@@ -97,7 +97,10 @@ def stress_entry(plan: Plan, stress: Stress) -> Entry:
     for finding in stress.findings:
         row = stress_row(stress, finding)
         if finding.axis is None:
-            metrics += [(f"worst/{key}", row[f"test_{key}"]) for key in stress.request.ranges]
+            metrics += [
+                (f"worst/{key}", row[f"test_{key}"])
+                for key in stress.request.ranges_for(finding.found)
+            ]
             metrics += [(f"worst/{key}", row[key]) for key in ("accuracy", "accuracy_drop")]
         else:
             way = f"{finding.axis}_{'up' if row['axis_end'] > row['axis_start'] else 'down'}"

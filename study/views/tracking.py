@@ -180,7 +180,7 @@ class Tracker:
 
     def _sync_run(self, client: MlflowClient, plan: Plan, run: Run, state: _State) -> None:
         key, label = _key(plan, run), plan.all_arms[run.arm].label
-        revision = digest([run.updated, *astuple(state), plan.name, label])
+        revision = digest([run.updated, *astuple(state), plan.name, label, run.arm, run.trial])
         if key in self._tracked and self._tracked[key].revision in (revision, "deleted"):
             return
         told = entry(plan, run, state.status, selected=state.selected, superseded=state.superseded)

@@ -14,6 +14,7 @@ from amccore.signals.condition import Signal
 from amccore.sources.conditions import Recorded, Source, Subset
 from amccore.streams import stream
 from amccore.training.augmentations import Augmentation
+from study.plugins.components import library_for
 from study.worker.generated import GeneratedFrames
 from study.worker.messages import Job
 from study.worker.sources import Context, FrameSource
@@ -44,7 +45,9 @@ class Data:
             extractor=model.extractor(job.settings),
             seed=job.seed if job.frames_seed is None else job.frames_seed,
             files=job.files,
-            library={},
+            library=library_for(
+                [job.signal, *job.validation, *(c.signal for c in job.cells)], job.code
+            ),
             test_frames=sum(c.signal.frame_count("test", job.test_frames) for c in job.cells),
         )
 

@@ -10,14 +10,14 @@ from contextlib import nullcontext
 import numpy as np
 
 from amccore.contract import Classifier, Diverged, Step
-from amccore.evaluation.scoring import confusion
 from amccore.models import build
-from study.plugins.loading import resolve
-from study.storage.records import Counts
+from amccore.training.network import Network
+from study.plugins.components import resolve
+from study.plugins.loading import users_line
 from study.worker.data import Data
-from study.worker.messages import Ended, EpochEnded, Event, Fitted, Job, Probe, Report, Scored
+from study.worker.messages import Ended, EpochEnded, Event, Fitted, Job, Probe, Report
+from study.worker.scoring import score
 
-_SECONDS_BETWEEN_SCORES = 10.0
 _FRAMES_TIMED = 256
 _REASON_LENGTH = 1000
 
@@ -38,7 +38,7 @@ def _guarded(job: Job | Probe, device: str, step: Step) -> Iterator[Event]:
         yield Ended("diverged", str(error))
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        reason = f"{type(error).__name__}: {error}"[:_REASON_LENGTH]
+        reason = f"{type(error).__name__}: {error}"[:_REASON_LENGTH] + users_line(error)
         yield Ended("failed", reason.encode(errors="replace").decode())
     else:
         yield Ended("complete")
@@ -47,38 +47,22 @@ def _guarded(job: Job | Probe, device: str, step: Step) -> Iterator[Event]:
 def _events(job: Job, device: str, step: Step) -> Iterator[Event]:
     with step():
         model = resolve(job.model)
-    data = Data(job, model)
+        data = Data(job, model)
     classifier = build(model, job.signal, job.settings, seed=job.seed, device=device, step=step)
     if job.weights is None:
         yield from _train(job, classifier, data, device)
     else:
         classifier.load(job.weights)
-    yield from _score(job, classifier, data)
-
-
-def _score(job: Job, classifier: Classifier, data: Data) -> Iterator[Scored]:
-    """A cell that cannot be scored fails the run, but only after the other cells are done."""
-    scores: dict[str, Counts] = {}
-    reported, failure = time.perf_counter(), None
-    for cell in job.cells:
-        try:
-            batches = data.test_batches(cell.signal)
-            counts = confusion(classifier, batches, len(job.signal.modulations))
-            scores[cell.id] = tuple(counts.ravel().tolist())
-        except Exception as error:
-            traceback.print_exc()
-            failure = failure or f"in the cell {cell.text}: {type(error).__name__}: {error}"
-        if cell is job.cells[-1] or time.perf_counter() - reported > _SECONDS_BETWEEN_SCORES:
-            yield Scored(scores)
-            scores, reported = {}, time.perf_counter()
-    if failure:
-        raise RuntimeError(failure)
+    yield from score(job, classifier, data, step)
 
 
 def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterator[Event]:
     cost = None
     if job.checkpoint is not None:
         classifier.restore(job.checkpoint)
+    elif job.initial is not None:
+        assert isinstance(classifier, Network)
+        classifier.start_from(job.initial)
     validation = data.validation()
     for epoch in classifier.fit(data.training(), validation):
         cost = cost or classifier.cost()

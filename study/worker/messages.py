@@ -7,8 +7,8 @@ from typing import Literal
 from amccore.contract import Cost, Epoch
 from amccore.sources.conditions import Trainable
 from search_spaces.space import Value
-from study.storage.plan import Cell, ModelSource
-from study.storage.records import Counts
+from study.storage.plan import Cell, Code, ModelSource
+from study.storage.records import Counts, Metrics
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,13 @@ class Job:
     select_worst: bool = False
     final: bool = True
     checkpoint: bytes | None = None
+    initial: bytes | None = None
+    """The weights of `init`."""
     files: dict[str, Path] = field(default_factory=dict)
+    code: dict[str, Code] = field(default_factory=dict)
+    """As `Plan.code`."""
+    metrics: tuple[str, ...] = ()
+    keep_predictions: bool = False
 
     @property
     def parts(self) -> tuple["Job", ...]:
@@ -72,7 +78,12 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Scored:
-    scores: dict[str, Counts]
+    """Some cells have been scored. Each field is by cell."""
+
+    scores: dict[str, Counts] = field(default_factory=dict)
+    metrics: dict[str, Metrics] = field(default_factory=dict)
+    predictions: dict[str, bytes] = field(default_factory=dict)
+    """The arrays `labels`, `predicted` and `probabilities`, as safetensors."""
 
 
 @dataclass(frozen=True)

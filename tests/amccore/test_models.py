@@ -8,7 +8,7 @@ import torch
 
 from amccore import Signal, generate
 from amccore.contract import Diverged, Examples, Validation
-from amccore.evaluation.scoring import accuracy, confusion
+from amccore.evaluation.scoring import accuracy, evaluate
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
 from amccore.training.network import Network
@@ -50,7 +50,7 @@ def test_saved_weights_predict_the_same_and_are_those_of_the_best_epoch(name):
     loaded.load(trained.save())
     np.testing.assert_array_equal(loaded.scores(setup.val.inputs), trained.scores(setup.val.inputs))
     assert accuracy(loaded, setup.val) == pytest.approx(max(e.val_accuracy for e in curve))
-    assert confusion(loaded, [setup.val, setup.val], 3).sum(1).tolist() == [20, 20, 20]
+    assert evaluate(loaded, [setup.val, setup.val], 3).confusion.sum(1).tolist() == [20, 20, 20]
 
 
 @pytest.mark.parametrize("name", MODELS)

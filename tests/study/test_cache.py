@@ -7,7 +7,7 @@ import pytest
 
 from study import BadInput
 from study.driver.running import driving, prepare
-from study.plugins.loading import resolve
+from study.plugins.components import resolve
 from study.worker import data, generated
 from study.worker.cache import Cache
 from study.worker.user_data import sha256_of

@@ -8,7 +8,7 @@ import pytest
 from dashboards.report import write_report
 from study import load
 from study.driver.running import driving, prepare
-from study.scheduling.campaign import MAX_CRASHES
+from study.scheduling.scheduler import MAX_CRASHES
 from study.storage.folder import Folder
 from study.worker import generated
 from study.worker.job import work
@@ -116,7 +116,7 @@ def test_failures_are_recorded_and_the_study_goes_on(tmp_path, monkeypatch):
         "raise": "failed",
         "diverge": "diverged",
     }
-    assert outcomes.loc["raise", "reason"] == "RuntimeError: <b>broken</b> & 'sad'"
+    assert outcomes.loc["raise", "reason"] == "RuntimeError: <b>broken</b> & 'sad' (net.py:24)"
     counted = results.summary.groupby("fault")[["seeds", "seeds_failed"]].max()
     assert counted.T.to_dict("list") == {"diverge": [0, 2], "none": [2, 0], "raise": [0, 2]}
 

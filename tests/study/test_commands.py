@@ -147,7 +147,8 @@ def test_every_column_is_documented(folders):
     settings = next(iter(records(folders[0]).values())).settings.keys()
     for table in TABLES:
         for column in set(getattr(results, table).columns) - settings:
-            assert re.search(rf"`({column}|{re.sub('^(train|test)_', '', column)})`", page), column
+            stem = re.sub("^(train|test)_|(?<=.)_ci_(low|high)$", "", column)
+            assert re.search(rf"`({column}|{stem})`", page), column
 
 
 def test_query_tells_two_folders_of_one_name_apart(folders, tmp_path):

@@ -70,11 +70,11 @@ def test_a_new_winner_whose_final_runs_fail_displaces_nothing(tmp_path):
         ("train.beta=1", "signal.beta", 5),
         ("frames.train=31", "frames.train", 5),
         ("frames.val=31", "frames.val", 5),
-        ("parameters.lr.max=1", "parameters.lr", 5),
-        ("objective=[val_accuracy, macs]", "objective", 5),
+        ("parameters.lr={min: 0.5, max: 1}", "parameters.lr", 5),
+        ("objective=[val_accuracy, macs]", "objective", 3),
         ("validate.beta=1", "validate", 5),
-        ("search.pruner=none", "search.pruner", 5),
-        ("methods={other: {}}", "methods", 5),
+        ("search.pruner=none", "search.pruner", 3),
+        ("methods={other: {hidden: 4}}", "methods", 5),
         ("seeds=1", "the number of trials or seeds", 0),
         ("frames.test=31", None, 0),
         ("test.snr_db=8", None, 0),
@@ -89,7 +89,9 @@ def test_an_edit_runs_as_a_new_study_would_and_can_be_undone(
     assert f"A change of {cause} supersedes" in said if cause else "supersedes" not in said
     edited = drive(finished, override, jobs=(jobs := []))
     assert sum(job.weights is None for job in jobs) == trained
-    assert_same_tables(edited, drive(finished, override, out=tmp_path / "afresh"))
+    # Final runs that a new search has kept have other ids than in a new study.
+    afresh = drive(finished, override, out=tmp_path / "afresh")
+    assert_same_tables(edited, afresh, apart_from=["run_id"] if trained == 3 else [])
     assert set(original.runs["run_id"]) <= set(edited.runs["run_id"])
     assert weights(original.folder) <= weights(edited.folder)
     undone = drive(finished, jobs=(jobs := []))

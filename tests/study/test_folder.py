@@ -185,7 +185,7 @@ def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
     """The fixture was stopped in its last run. It is never regenerated."""
     folder = shutil.copytree(FIXTURES[0], tmp_path / "format-1")
     old, stored = load(folder), records(folder)
-    assert [name for name in TABLES if getattr(old, name).empty] == ["stress"]
+    assert [name for name in TABLES if getattr(old, name).empty] == ["stress", "predictions"]
     assert old.runs["status"].value_counts().to_dict() == {"complete": 9, "running": 1}
     assert old.scores["correct"].sum() == 2109
     before = old.scores
@@ -207,6 +207,7 @@ def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
         jobs=jobs,
     )
     assert set(new.runs["status"]) == {"complete"}
+    assert (before["log_loss"].isna().all(), new.scores["log_loss"].notna().all()) == (True, True)
     assert set(new.runs.query("model == 'dilnet'")["attention"]) == {"tdia"}
     assert sum(job.checkpoint is not None for job in jobs) == 1
     assert all(
@@ -227,10 +228,12 @@ def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
 
 
 def test_a_folder_of_format_2_opens_and_extends_and_has_its_superseded_runs(tmp_path):
-    """Its arms were run with two epochs, and then with three. Their behaviour is recorded."""
+    """Its arms were run with two epochs, and then with three. Then `mine` was renamed to `own`."""
     folder = shutil.copytree(FIXTURES[1], tmp_path / "format-2")
-    before = load(folder).scores
+    before, predictions = load(folder).scores, load(folder).predictions
     assert load(folder).runs.groupby("epochs")["superseded"].all().to_dict() == {2: True, 3: False}
+    assert before.query("method == 'own'")["run_id"].str.startswith("mine").all()
+    assert (before["sureness"].notna().all(), len(predictions)) == (True, before["frames"].sum())
     extended = drive(folder / "study.yaml", "seeds=2", out=tmp_path, jobs=(jobs := []))
     assert [job.seed for job in jobs] == [1] * 3
     assert extended.scores.query("seed == 0").reset_index(drop=True).equals(before)

@@ -51,7 +51,12 @@ def test_every_table_names_its_study_arm_and_method_in_plain_types(results):
     for name in TABLES:
         schema = pq.read_schema(results.folder / "tables" / f"{name}.parquet")
         assert {"study", "arm", "method"} < set(schema.names)
-        assert set(schema.types) <= {pa.string(), pa.int64(), pa.float64(), pa.bool_()}
+        assert {field.type for field in schema if field.name != "probabilities"} <= {
+            pa.string(),
+            pa.int64(),
+            pa.float64(),
+            pa.bool_(),
+        }
 
 
 def test_every_key_of_a_condition_has_columns():

@@ -135,12 +135,10 @@ def test_a_node_with_another_version_of_an_installed_helper_does_no_work(tmp_pat
     assert "does not have the study's version of lab.helper" in report.event.reason
 
 
-def test_two_models_cannot_bring_different_helpers_of_one_name(tmp_path):
-    net = NET.format(imports="from helper import bend", bend="bend")
-    files = {"a/one.py": net, "b/two.py": net}
-    files |= {"a/helper.py": HELPER.format("ReLU"), "b/helper.py": HELPER.format("Tanh")}
-    path = study_of(tmp_path, files, {"grid": ["./a/one.py:build", "./b/two.py:build"]})
-    with pytest.raises(BadInput, match=r"two different files are called helper\.py"):
+def test_two_models_cannot_have_one_name(tmp_path):
+    files = {f"{x}/net.py": NET.format(imports="", bend=f"nn.{x}") for x in ("ReLU", "Tanh")}
+    path = study_of(tmp_path, files, {"grid": [f"./{name}:build" for name in files]})
+    with pytest.raises(BadInput, match=r"two different files are called net\.py"):
         prepare(path, out=tmp_path)
 
 

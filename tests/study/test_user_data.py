@@ -16,7 +16,7 @@ from dashboards.report import write_report
 from study import BadInput, load
 from study.analysis.statistics import wilson
 from study.driver.running import prepare
-from study.plugins.loading import resolve
+from study.plugins.components import resolve
 from study.storage.folder import Folder
 from study.worker.data import Data
 from study.worker.user_data import labelled_frames

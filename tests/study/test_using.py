@@ -12,7 +12,7 @@ from amccore import generate
 from amccore.models import MODELS
 from study import BadInput, load, load_classifier
 from study.inference.export import export
-from study.plugins.loading import resolve
+from study.plugins.components import resolve
 from study.worker.data import Data
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air
 from tests.support import MODEL, ROOT, amcstudy, drive, parameters, write_study

@@ -1,0 +1,150 @@
+"""Conditions with a user's own noise, impairment or modulation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from amccore.components import Choice, Component
+from amccore.parameters import Parameter, Value
+from amccore.signals.condition import BUILT_IN, ConditionError, Constellation, Signal
+from amccore.signals.draws import Between, OneOf, bounds
+from amccore.signals.modulation import MODULATIONS, spelling_key
+from amccore.signals.user_steps import UserStep
+from study.planning.references import References
+from study.plugins.sources import is_reference, short_name
+from study.spec.document import Document, Key
+from study.spec.domains import values_in
+from study.spec.schema import StudyFile, explain
+from study.tables.columns import is_reserved
+
+BUILT_IN_KEYS = [key for key in Signal.model_fields if key != "constellations"]
+_DRAW: TypeAdapter[OneOf | Between] = TypeAdapter(OneOf | Between)
+
+
+class OwnSignals:
+    """Reads every such function in the file first, since its arguments are keys in any entry."""
+
+    def __init__(self, document: Document, spec: StudyFile, references: References) -> None:
+        self._document, self._references = document, references
+        self._steps: dict[str, dict[str, Component[Any]]] = {kind: {} for kind in BUILT_IN}
+        self._constellations: dict[str, Constellation] = {}
+        self.parameters: dict[str, Parameter] = {}
+        """The keys that the functions add to conditions."""
+        self.places: dict[str, Key] = {}
+        """Where each noise and impairment is first named."""
+        for key, entry in _entries(spec) if spec.dataset is None else ():
+            for kind in BUILT_IN:
+                for reference in filter(is_reference, values_in(entry.get(kind))):
+                    self._add_step(kind, (*key, kind), reference)
+            for names in values_in(entry.get("modulations")):
+                for reference in filter(is_reference, names if isinstance(names, list) else ()):
+                    self._add_modulation((*key, "modulations"), reference)
+
+    def _add_step(self, kind: str, key: Key, reference: str) -> None:
+        code, options = self._references.code(key, reference), self._steps[kind]
+        if code.name in options:
+            return
+        component = self._references.component(kind, key, reference)
+        shared = {each.name for other in options.values() for each in other.parameters}
+        for name in (each.name for each in component.parameters):
+            taken = name in (
+                "name",
+                "recording",
+                *Signal.model_fields,
+                *self.parameters.keys() - shared,
+            )
+            if taken or is_reserved(f"train_{name}") or is_reserved(f"test_{name}"):
+                message = f"{code.name} takes {name}, which is already a key; rename the argument"
+                raise self._document.error(key, message)
+        options[code.name] = component
+        with self._references.loading(key, reference):
+            self.parameters |= {
+                each.name: each for each in Choice(kind, "", options, "").parameters[1:]
+            }
+        self.places[code.name] = key
+        self._references.store(reference)
+
+    def _add_modulation(self, key: Key, reference: str) -> None:
+        component, name = (
+            self._references.component("modulation", key, reference),
+            _class(reference),
+        )
+        with self._references.loading(key, reference):
+            points = component.make().round(7) + 0.0
+        found = Constellation(name=name, points=tuple((x.real, x.imag) for x in points.tolist()))
+        if (
+            spelling_key(name) in MODULATIONS
+            or self._constellations.setdefault(name, found) != found
+        ):
+            raise self._document.error(
+                key, f"another modulation is called {name}; rename the function"
+            )
+
+    def signal(self, keys: dict[str, Any]) -> Signal:
+        """From flat keys; those of a function that the condition does not use are left out.
+
+        Raises ConditionError or ValidationError.
+        """
+        values = {name: value for name, value in keys.items() if name not in self.parameters}
+        for kind, built_in in BUILT_IN.items():
+            if str(name := short_name(values.pop(kind, built_in))).lower() == built_in:
+                continue
+            if (component := self._steps[kind].get(name)) is None:
+                raise ConditionError(
+                    f"must be {built_in}, or yours as ./file.py:name, not {name!r}", kind
+                )
+            arguments = [
+                (p.name, _argument(p, keys.get(p.name, p.default))) for p in component.parameters
+            ]
+            values[kind] = UserStep.model_validate(
+                {"kind": kind, "name": name, "version": component.version, "arguments": arguments}
+            )
+        if "noise" in values:
+            values.pop("beta", None)
+        if isinstance(names := values.get("modulations"), list | tuple):
+            values["modulations"] = names = [_class(n) if is_reference(n) else n for n in names]
+            values["constellations"] = [
+                c for n, c in sorted(self._constellations.items()) if n in names
+            ]
+        return Signal(**values)
+
+
+def _class(reference: str) -> str:
+    return reference.rpartition(":")[2]
+
+
+def _entries(spec: StudyFile) -> Iterator[tuple[Key, dict[str, Any]]]:
+    sections: dict[Key, Any] = {
+        ("signal",): spec.signal,
+        ("train",): spec.train,
+        ("search", "condition"): spec.search.condition,
+        ("validate",): spec.validation,
+        ("test",): spec.test,
+    }
+    for section, written in sections.items():
+        if isinstance(written, list):
+            yield from (
+                ((*section, n), each) for n, each in enumerate(written) if isinstance(each, dict)
+            )
+        elif isinstance(written, dict):
+            yield section, written
+
+
+def _argument(parameter: Parameter, value: Any) -> Value | OneOf | Between:
+    """One value, or a draw for each frame."""
+    try:
+        if not isinstance(value, dict | OneOf | Between):
+            return parameter.checked(value)
+        if isinstance(parameter.default, bool | str):
+            raise ValueError("cannot be drawn per frame; give one value, or {grid: [...]}")
+        drawn = _DRAW.validate_python(value)
+        if isinstance(drawn, Between) and isinstance(parameter.default, int):
+            raise ValueError("takes whole numbers, as its default is one; give the range a step")
+        for each in drawn.values if isinstance(drawn, OneOf) else bounds(drawn):
+            parameter.checked(each)
+        return drawn
+    except ValidationError as error:
+        raise ConditionError(explain(error.errors()[0]), parameter.name) from None
+    except ValueError as error:
+        raise ConditionError(str(error), parameter.name) from None

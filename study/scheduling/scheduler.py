@@ -1,0 +1,87 @@
+"""The scheduler: it hands out the jobs that its policies ask for, and hands a lost one out again."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Protocol
+
+from study.storage.plan import Plan
+from study.worker.messages import Job, Probe, Report
+
+MAX_CRASHES = 3
+
+
+class Task(Protocol):
+    """Work that takes one job, unless that is cut off."""
+
+    @property
+    def crashes(self) -> int:
+        """Deaths of its process since it last made progress."""
+
+    def job(self) -> Job | Probe:
+        """What is left to do."""
+
+    def commit(self, report: Report) -> bool:
+        """Record a report; returns whether the job should go on."""
+
+    def note_crash(self) -> None: ...
+
+    def give_up(self, reason: str) -> None: ...
+
+
+class Policy(Protocol):
+    """Decides what is worth doing. It learns the results from the tasks that it has made."""
+
+    @property
+    def has_tasks(self) -> bool:
+        """Whether one is ready now. A task that ends may make others ready."""
+
+    def next_task(self) -> Task: ...
+
+
+class Scheduler:
+    """Tasks that were cut off come first, and then those of each policy in turn."""
+
+    def __init__(self, plan: Plan, policies: Sequence[Policy]) -> None:
+        self.plan, self._policies = plan, policies
+        self._live: dict[str, Task] = {}
+        self._cut_off: deque[Task] = deque()
+
+    @property
+    def finished(self) -> bool:
+        return not (self._live or self._cut_off or any(each.has_tasks for each in self._policies))
+
+    @property
+    def live(self) -> int:
+        """How many jobs are out."""
+        return len(self._live)
+
+    def next_job(self) -> Job | Probe | None:
+        """None if all must wait."""
+        if self._cut_off:
+            task = self._cut_off.popleft()
+        elif policy := next((each for each in self._policies if each.has_tasks), None):
+            task = policy.next_task()
+        else:
+            return None
+        job = task.job()
+        self._live[job.run_id] = task
+        return job
+
+    def commit(self, run_id: str, report: Report) -> bool:
+        """Record a report; returns whether its job should go on."""
+        if not (goes_on := self._live[run_id].commit(report)):
+            del self._live[run_id]
+        return goes_on
+
+    def lost(self, run_id: str) -> None:
+        """The job ended through no fault of its own."""
+        self._cut_off.append(self._live.pop(run_id))
+
+    def crashed(self, run_id: str, reason: str) -> None:
+        """The job's process died on a node that lives."""
+        task = self._live.pop(run_id)
+        task.note_crash()
+        if task.crashes < MAX_CRASHES:
+            self._cut_off.append(task)
+        else:
+            task.give_up(f"its process died {MAX_CRASHES} times in a row: {reason}")

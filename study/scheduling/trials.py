@@ -1,0 +1,69 @@
+"""The policy that runs each arm's search, and hands its winner on to the final seeds."""
+
+from collections import Counter, deque
+
+from study.analysis.selection import search_is_over, winner
+from study.scheduling.finals import FinalSeeds
+from study.scheduling.ledger import Ledger, RunTask
+from study.scheduling.search import Search
+from study.storage.records import Run
+
+FIRST_SEARCH_SEED = 10_000
+"""Final runs have the seeds from 0, so a winner is retrained on frames that no search has seen."""
+
+
+class Trials:
+    def __init__(self, ledger: Ledger, finals: FinalSeeds) -> None:
+        self._ledger, self._plan, self._finals = ledger, ledger.plan, finals
+        self.ids = {
+            arm.id: [r.id for r in ledger.at_start.trials(arm.id)] for arm in self._plan.searches
+        }
+        self._searches: dict[str, Search] = {}
+        self._unasked: dict[str, deque[int]] = {}
+        self._unfinished: deque[Run] = deque()
+        self._open_in_arm: Counter[str] = Counter()
+        for arm in self._plan.searches:
+            if self._concluded(arm.id):
+                continue
+            trials = self._trials(arm.id)
+            self._searches[arm.id] = Search(self._plan, arm, trials)
+            self._unfinished += (run for run in trials if run.status == "running")
+            if unasked := set(range(self._plan.trials)) - {run.trial for run in trials}:
+                self._unasked[arm.id] = deque(sorted(unasked))
+
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self._unfinished or self._unasked)
+
+    def next_task(self) -> RunTask:
+        run = self._unfinished.popleft() if self._unfinished else self._new_trial()
+        self._open_in_arm[run.arm] += 1
+        return RunTask(self._ledger, run.id, self._searches[run.arm].should_prune, self._ended)
+
+    def _new_trial(self) -> Run:
+        # Spreading the slots over the arms lets each sampler see as many results as it can.
+        arm = min(self._unasked, key=lambda a: (self._open_in_arm[a], -len(self._unasked[a])))
+        number = self._unasked[arm].popleft()
+        if not self._unasked[arm]:
+            del self._unasked[arm]
+        settings, repeats = self._searches[arm].ask(number)
+        self.ids[arm].append(run_id := f"{arm}-trial{number}")
+        return self._ledger.start(run_id, (arm, number), FIRST_SEARCH_SEED + repeats, settings)
+
+    def _ended(self, run: Run) -> None:
+        self._open_in_arm[run.arm] -= 1
+        self._searches[run.arm].tell(run)
+        if run.arm not in self._unasked:
+            self._concluded(run.arm)
+
+    def _trials(self, arm: str) -> list[Run]:
+        return [self._ledger.runs[run_id] for run_id in self.ids[arm]]
+
+    def _concluded(self, search: str) -> bool:
+        """Whether the search is over, in which case the final runs of its winner are now asked for."""
+        if not search_is_over(self._plan, trials := self._trials(search)):
+            return False
+        if (best := winner(self._plan, trials)) is not None:
+            arms = self._plan.tuned_by(search)
+            self._finals.add([(arm, arm.space.completed(best.settings)) for arm in arms])
+        return True
