@@ -27,6 +27,10 @@ from tests.support import (
     write_study,
 )
 
+EXAMPLE = ROOT / "examples/own-code/study.yaml"
+REPEATABLE = "search.sampler=random"
+"""With three trials nothing is pruned, so the order in which they end does not matter."""
+
 
 @pytest.mark.parametrize("name", ["cluster.yaml", "docs/cluster-aws.yaml"])
 def test_cluster_files_fit_rays_schema_and_open_nothing(name):
@@ -138,17 +142,21 @@ def test_a_campaign_survives_its_worker(directory):
                 [home / "amcstudy/.venv/bin/pip", "freeze"], text=True
             )
 
-        source = homes["worker"] / "amcstudy/amccore/losses.py"
+        source = homes["worker"] / "amcstudy/amccore/streams.py"
         source.write_text(source.read_text() + "\n# edited\n")
         said = laptop.ray("exec", "amcstudy run mine/study.yaml --address auto; echo exit $?")
         assert f"the node {ADDRESSES['worker']} has another version" in said
         assert "exit 2" in said
         assert "worker" not in {run.node for run in runs()}
         laptop.ray("down", "--yes")
-        (directory / "checkout/amccore/losses.py").write_text(source.read_text() + "# and again\n")
+        (directory / "checkout/amccore/streams.py").write_text(source.read_text() + "# and again\n")
         laptop.ray("up", "--yes")
         wait_for(lambda: nodes() == 2, 300)
         assert source.read_text().endswith("# and again\n")
+
+        laptop.ray("rsync-up", f"{EXAMPLE.parent}/", "example/")
+        laptop.ray("exec", f"amcstudy run example/study.yaml --address auto --set {REPEATABLE}")
+        assert not list(homes["worker"].rglob("radio.py"))
 
         laptop.ray(
             "exec", "nohup setsid -f amcstudy run mine/study.yaml --address auto > run.log 2>&1"
@@ -190,3 +198,6 @@ def test_a_campaign_survives_its_worker(directory):
     assert (resumed.node, resumed.epochs[: len(victim.epochs)]) == ("head", victim.epochs)
     assert_each_run_once(fetched)
     assert_same_tables(results, drive(path))
+    example = load(directory / "fetched/own-code")
+    assert set(example.runs["node"]) == {"head", "worker"}
+    assert_same_tables(example, drive(EXAMPLE, REPEATABLE, out=directory / "alone"))
