@@ -41,16 +41,17 @@ def test_the_frames_are_made():
     assert len(scope["frames"].labels) == 400
 
 
-def test_the_own_model_is_searched(tmp_path):
-    (tmp_path / "mine.py").write_text(blocks("docs/models.md", "python")[0])
-    space = {"model": "./mine.py:build", "epochs": 2, "dropout": {"min": 0, "max": 0.5}}
-    runs = drive(write_study(tmp_path, parameters=space)).runs
-    assert set(runs["status"]) == {"complete"}
-    assert runs["dropout"].nunique() == 3
+def test_the_own_code_is_searched(tmp_path):
+    (tmp_path / "mine.py").write_text(blocks("docs/extending.md", "python")[0])
+    (tmp_path / "study.yaml").write_text(blocks("docs/extending.md", "yaml")[0])
+    results = drive(tmp_path / "study.yaml", "frames={train: 200, val: 50, test: 50}", "seeds=1")
+    assert results.runs["temperature"].nunique() == 4
+    assert list(results.summary["test_duty"]) == [0.1, 0.5, 1]
+    assert (results.summary["accuracy"] > 0.6).all()
 
 
 def test_the_own_data_set_is_studied(tmp_path):
-    (tmp_path / "mine.py").write_text(blocks("docs/models.md", "python")[0])
+    (tmp_path / "mine.py").write_text(blocks("docs/extending.md", "python")[0])
     (tmp_path / "study.yaml").write_text(blocks("docs/data.md", "yaml")[0])
     frames = np.random.default_rng(0).normal(size=(40, 2, 32))
     np.savez(tmp_path / "mine.npz", X=frames, y=["BPSK", "FM"] * 20, snr=np.repeat([0, 10], 20))
