@@ -1,14 +1,12 @@
 """Joining a Ray cluster, or starting a private one that stays on this machine."""
 
 import logging
-import os
 import signal
 import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from unittest.mock import patch
 
 import psutil
 import ray
@@ -16,6 +14,7 @@ from ray._private import ray_constants
 from ray._private.node import Node
 
 from study.errors import BadInput, Stopped
+from study.executor.overrides import attribute_set, environment_set
 from study.system.machine import Machine
 from study.system.stopping import endings_blocked, handlers_restored
 
@@ -56,7 +55,8 @@ def _own_signal_handling() -> Iterator[None]:
         with (
             endings_blocked(),
             handlers_restored(),
-            patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+            # Ray reads the variable of this name on import, so it is too late to set that.
+            attribute_set(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
         ):
             yield
     except SystemExit:
@@ -66,8 +66,9 @@ def _own_signal_handling() -> Iterator[None]:
 
 
 def _start_on_loopback(stack: ExitStack, scratch: str) -> None:
-    stack.enter_context(patch.dict(os.environ, _LOCAL_ENVIRONMENT))
-    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    stack.enter_context(environment_set(_LOCAL_ENVIRONMENT))
+    # The variable keeps Ray's child processes on loopback, but this process read it on import.
+    stack.enter_context(attribute_set(ray_constants, "ENABLE_RAY_CLUSTER", False))
     for attempts_left in reversed(range(_STARTS)):
         try:
             _start_once(scratch)
@@ -92,13 +93,20 @@ def _end_failed_start(scratch: str) -> None:
                 process.kill()
 
 
+def _do_not_start(node: Node, **options: object) -> None:
+    """Replaces a method of `Node` that would start one of Ray's processes."""
+
+
 def _start_once(scratch: str) -> None:
     machine = Machine.here()
     # Ray's API server asks the cloud metadata addresses where it runs, even with the dashboard and
     # usage statistics off, and has no switch. Tune does not need it, so it is not started. Should a
     # Ray rename the method, this raises instead of letting the requests out.
-    # Nor is the autoscaler's monitor, which has nothing to scale.
-    with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
+    # Nor is the autoscaler's monitor, which has nothing to scale; only `ray start` can turn it off.
+    with (
+        attribute_set(Node, "start_api_server", _do_not_start),
+        attribute_set(Node, "start_monitor", _do_not_start),
+    ):
         ray.init(
             address="local",
             num_cpus=machine.cpus,

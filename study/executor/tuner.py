@@ -1,6 +1,5 @@
 """A fresh Tuner for a scheduler: its searcher hands out the jobs, and Tune's hooks commit the reports."""
 
-import os
 import pickle
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -8,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from ray import tune
 from ray.tune.experiment import Trial
@@ -17,6 +15,7 @@ from ray.tune.search import Searcher
 
 from study.errors import BadInput, Stopped
 from study.executor.launcher import connected
+from study.executor.overrides import environment_set
 from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel, Worker
 from study.scheduling.scheduler import Scheduler
@@ -176,7 +175,7 @@ def run_jobs(
         warnings.catch_warnings(action="ignore"),
         handlers_restored(),
         connected(address) as scratch,
-        patch.dict(os.environ, _TUNE_ENVIRONMENT),
+        environment_set(_TUNE_ENVIRONMENT),
     ):
         slots = Slots(
             scheduler.plan.resources.model_copy(update={"concurrent": most}),
