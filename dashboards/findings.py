@@ -44,7 +44,7 @@ def _row(table: pd.DataFrame, column: str, *, highest: bool) -> "pd.Series[Any]"
 
 def _holding_up(study: Study) -> Iterator[str]:
     """Series are ranked only among those that were tested in the very same cells."""
-    summary = study.summary[study.summary["model"] != "bayes"]
+    summary = study.summary[~study.summary["is_reference"]]
     summary = _unfailing(study.summary if summary.empty else summary)
     tested = summary.groupby("series", sort=False)["cell"].agg(
         lambda cells: " ".join(sorted(cells))
@@ -98,9 +98,7 @@ def _breaking(cells: pd.DataFrame, curves: pd.DataFrame) -> str:
 
 def _mismatch(study: Study) -> Iterator[str]:
     curves = study.robustness
-    curves = curves[~curves["matched"] & (curves["model"] != "bayes")].dropna(
-        subset="mismatch_loss"
-    )
+    curves = curves[~curves["matched"] & ~curves["is_reference"]].dropna(subset="mismatch_loss")
     if curves.empty:
         return
     worst = _row(curves, "mismatch_loss", highest=True)
@@ -116,7 +114,7 @@ def _mismatch(study: Study) -> Iterator[str]:
 
 def _against_baseline(study: Study) -> Iterator[str]:
     rows = study.comparisons
-    rows = rows[(rows["metric"] == "accuracy") & (rows["model"] != "bayes")]
+    rows = rows[(rows["metric"] == "accuracy") & ~rows["is_reference"]]
     if rows.empty:
         return
     counts = rows["verdict"].value_counts()
@@ -143,23 +141,22 @@ def _left_to_win(study: Study) -> Iterator[str]:
     }
     cells = study.summary.drop_duplicates(["arm", "cell"])
     cells = cells[[pair in covered for pair in zip(cells["arm"], cells["cell"], strict=True)]]
-    is_bayes = cells["model"] == "bayes"
-    reference = cells[is_bayes].drop_duplicates(["train", "cell"])
-    pairs = _unfailing(cells[~is_bayes]).merge(
-        reference, on=["train", "cell"], suffixes=("", "_bayes")
+    reference = cells[cells["is_reference"]].drop_duplicates(["train", "cell"])
+    pairs = _unfailing(cells[~cells["is_reference"]]).merge(
+        reference, on=["train", "cell"], suffixes=("", "_reference")
     )
     for train, rivals in list(pairs.groupby("train", sort=False))[:_MOST_OF_A_KIND]:
-        means = rivals.groupby("label")[["accuracy", "accuracy_bayes"]].mean()
+        means = rivals.groupby("label")[["accuracy", "accuracy_reference"]].mean()
         best = _row(means, "accuracy", highest=True)
         tests = list(rivals[rivals["label"] == best.name]["test"])
         where = (
             tests[0] if len(tests) == 1 else f"{len(tests)} cells from {tests[0]} to {tests[-1]}"
         )
-        gap = 100 * (best["accuracy_bayes"] - best["accuracy"])
-        given = ", given the channel," if rivals["given_channel_bayes"].any() else ""
+        gap = 100 * (best["accuracy_reference"] - best["accuracy"])
+        given = ", given the channel," if rivals["given_channel_reference"].any() else ""
         yield (
             f"Trained under {train} and tested within that ({where}), the Bayes classifier{given} "
-            f"averages {percent(best['accuracy_bayes'])}. The best arm, “{best.name}”, is "
+            f"averages {percent(best['accuracy_reference'])}. The best arm, “{best.name}”, is "
             f"{abs(gap):.1f} points {'below' if gap >= 0 else 'above'} it."
         )
 

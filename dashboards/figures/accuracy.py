@@ -18,10 +18,9 @@ def accuracy_curves(study: Study) -> Iterator[s.Figure]:
     data["db"] = data["test_snr_db"].where(data["level"] == "snr_db", data["test_ebn0_db"])
     data = data[np.isfinite(data["db"])]
     data = data[data.groupby(["series", "test_condition"])["db"].transform("size") > 1].copy()
-    data["reference"] = data["model"] == "bayes"
     if data.empty:
         return
-    learners = data[~data["reference"]]
+    learners = data[~data["is_reference"]]
     trained = data["train"] + _sizes(data)
     data["panel"] = "test: " + data["test_condition"]
     # With one method, its training conditions are what is compared; otherwise the methods are.
@@ -29,7 +28,7 @@ def accuracy_curves(study: Study) -> Iterator[s.Figure]:
     data["colour"] = "train: " + trained if by_training else data["variant"]
     if not by_training and trained.nunique() > 1:
         data["panel"] = "train: " + trained + "\n" + data["panel"]
-    data["black"] = data["reference"] & (not by_training) & (not learners.empty)
+    data["black"] = data["is_reference"] & (not by_training) & (not learners.empty)
     parts = [
         (level, part[part["colour"].isin(colours) | part["black"]])
         for level, part in data.groupby("level", sort=False)
@@ -48,7 +47,7 @@ def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
 def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure:
     data, note = s.first(data, "panel", _MOST_PANELS, "panels")
     note += f" {more} more groups of lines are in the tables only." * bool(more)
-    shown = ["panel", "colour", "series", "db", "reference"]
+    shown = ["panel", "colour", "series", "db", "is_reference"]
     seeds = study.ask(
         "SELECT arm, cell, accuracy AS one_seed FROM scores WHERE list_contains(?, arm)",
         [list(data["arm"].unique())],
@@ -77,7 +76,7 @@ def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure
             "encoding": {
                 "y": s.share("accuracy"),
                 "strokeDash": {
-                    "condition": {"test": "datum.reference", "value": [5, 3]},
+                    "condition": {"test": "datum.is_reference", "value": [5, 3]},
                     "value": [],
                 },
             },
@@ -104,7 +103,7 @@ def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure
     caption = "Lines are means, bands 95 % intervals over seeds, and small dots single seeds."
     caption += (
         " Dashed: the Bayes classifier for the training condition; no bound under mismatch."
-        * bool(data["reference"].any())
+        * bool(data["is_reference"].any())
     )
     inner = {"width": 270, "height": 200, "encoding": encoding, "layer": layers}
     return s.figure(f"{caption}{note}{thin} {study.failures_note}", rows, s.panels(rows, inner))

@@ -9,7 +9,7 @@ _MOST_MATRICES = 1000
 
 
 def confusion_matrices(study: Study) -> Iterator[s.Figure]:
-    cells = study.summary[["arm", "cell", "label", "test", "model", "accuracy"]]
+    cells = study.summary[["arm", "cell", "label", "test", "is_reference", "accuracy"]]
     if cells.empty:
         return
     note = f" The first {_MOST_MATRICES:,} of {len(cells):,} are offered." * (
@@ -30,7 +30,7 @@ def confusion_matrices(study: Study) -> Iterator[s.Figure]:
     names = list(cells["label"] + " | test: " + cells["test"])
     data["panel"] = [names[matrix].replace(" | test: ", "\ntest: ") for matrix in data["matrix"]]
     # It opens on a cell with errors to look at.
-    opening = ((cells["accuracy"] - 0.8).abs() + (cells["model"] == "bayes")).argmin()
+    opening = ((cells["accuracy"] - 0.8).abs() + cells["is_reference"]).argmin()
     arms = (study.plan.arms[arm] for arm in cells["arm"].unique())
     scale = {"domain": list(dict.fromkeys(name for a in arms for name in a.signal.modulations))}
     inner = {
