@@ -164,13 +164,14 @@ def _left_to_win(study: Study) -> Iterator[str]:
 def _under_stress(study: Study) -> Iterator[str]:
     worst = study.stress[study.stress["finding"] == "worst"]
     for row in worst.head(2 * _MOST_OF_A_KIND).to_dict("records"):
-        yield (
+        sentence = (
             f"Under stress ({row['ranges']}), “{row['label']}” did worst at {row['test']}. On fresh "
             f"frames it scores {percent(row['accuracy'], row['ci_low'], row['ci_high'])} there, and "
             f"{percent(row['start_accuracy'])} with those keys as trained."
-            + " The seeds do not confirm a drop."
-            * (row["confirmed"] is not True)
         )
+        if row["confirmed"] is not True:
+            sentence += " The seeds do not confirm a drop."
+        yield sentence
     if (rest := len(worst) - 2 * _MOST_OF_A_KIND) > 0:
         yield f"{rest} more worst conditions are in the table stress."
 
@@ -180,9 +181,10 @@ def _settings(study: Study) -> Iterator[str]:
     mattered: dict[str, list[str]] = defaultdict(list)
     for method, found in study.importances.items():
         clear = [each for each in found if each.beats_chance]
-        unclear += [method] * (not clear)
+        if not clear:
+            unclear.append(method)
         for each in clear:
-            unit = " of the variance" * (each.parameter not in mattered)
+            unit = "" if each.parameter in mattered else " of the variance"
             mattered[each.parameter].append(f"{method} ({100 * each.share:.0f} %{unit})")
     for parameter, methods in mattered.items():
         yield f"{parameter} mattered in the search of {', '.join(methods)}."

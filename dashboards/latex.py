@@ -29,9 +29,12 @@ def escaped(text: str) -> str:
 
 
 def _seeds_note(row: Mapping[Hashable, Any], planned: int) -> str:
-    notes = [f"{row['seeds']} of {planned} seeds"] * (row["seeds"] < planned)
-    notes += [f"{row['seeds_at_chance']} at chance"] * (row["seeds_at_chance"] > 0)
-    return "".join(f"; {note}" for note in notes)
+    note = ""
+    if row["seeds"] < planned:
+        note += f"; {row['seeds']} of {planned} seeds"
+    if row["seeds_at_chance"] > 0:
+        note += f"; {row['seeds_at_chance']} at chance"
+    return note
 
 
 def summary_table(robustness: pd.DataFrame, planned: int) -> str:

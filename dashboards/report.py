@@ -41,7 +41,9 @@ def write_report(folder: Folder) -> None:
     stamp, study = folder.stamp(), Study(folder)
     sections = []
     for name, (heading, draw) in SECTIONS.items():
-        figures = {name + f"-{n}" * (n > 1): each for n, each in enumerate(draw(study), 1)}
+        figures = {
+            (f"{name}-{n}" if n > 1 else name): each for n, each in enumerate(draw(study), 1)
+        }
         if figures:
             sections.append(Section(name, heading, figures))
     _write_figures(folder, {stem: f for section in sections for stem, f in section.figures.items()})

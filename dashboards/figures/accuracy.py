@@ -46,7 +46,8 @@ def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
 
 def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure:
     data, note = s.first(data, "panel", _MOST_PANELS, "panels")
-    note += f" {more} more groups of lines are in the tables only." * bool(more)
+    if more:
+        note += f" {more} more groups of lines are in the tables only."
     shown = ["panel", "colour", "series", "db", "is_reference"]
     seeds = study.ask(
         "SELECT arm, cell, accuracy AS one_seed FROM scores WHERE list_contains(?, arm)",
@@ -101,9 +102,9 @@ def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure
     }
     rows = pd.concat([data[[*shown, "accuracy", "ci_low", "ci_high"]], seeds])
     caption = "Lines are means, bands 95 % intervals over seeds, and small dots single seeds."
-    caption += (
-        " Dashed: the Bayes classifier for the training condition; no bound under mismatch."
-        * bool(data["is_reference"].any())
-    )
+    if data["is_reference"].any():
+        caption += (
+            " Dashed: the Bayes classifier for the training condition; no bound under mismatch."
+        )
     inner = {"width": 270, "height": 200, "encoding": encoding, "layer": layers}
     return s.figure(f"{caption}{note}{thin} {study.failures_note}", rows, s.panels(rows, inner))

@@ -12,9 +12,9 @@ def confusion_matrices(study: Study) -> Iterator[s.Figure]:
     cells = study.summary[["arm", "cell", "label", "test", "is_reference", "accuracy"]]
     if cells.empty:
         return
-    note = f" The first {_MOST_MATRICES:,} of {len(cells):,} are offered." * (
-        len(cells) > _MOST_MATRICES
-    )
+    note = ""
+    if len(cells) > _MOST_MATRICES:
+        note = f" The first {_MOST_MATRICES:,} of {len(cells):,} are offered."
     cells = cells.head(_MOST_MATRICES).reset_index(drop=True).reset_index(names="matrix")
     counts = study.ask(
         "SELECT arm, cell, true_class, predicted_class, sum(count)::BIGINT AS count FROM confusion "

@@ -14,7 +14,8 @@ def learning_curves(study: Study) -> Iterator[s.Figure]:
     if finals.empty:
         return
     finals, note = s.first(finals, "arm", s.MOST_PANELS, "arms")
-    note += f" Only the first {_MOST_SEEDS} seeds are drawn." * (study.plan.seeds > _MOST_SEEDS)
+    if study.plan.seeds > _MOST_SEEDS:
+        note += f" Only the first {_MOST_SEEDS} seeds are drawn."
     data = study.ask(
         "SELECT label AS panel, seed, epoch, train_accuracy AS training, val_accuracy AS validation "
         "FROM epochs WHERE list_contains(?, run_id) AND (epoch - 1) % ? = 0",

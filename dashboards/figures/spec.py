@@ -82,7 +82,9 @@ def panels(data: pd.DataFrame, inner: Spec, columns: int = 3, **more: Any) -> Sp
 def first(data: pd.DataFrame, column: str, most: int, what: str) -> tuple[pd.DataFrame, str]:
     """The rows of the first `most` values of a column, and a sentence if any are left out."""
     values = data[column].unique()
-    note = f" Only the first {most} of {len(values):,} {what} are drawn." * (len(values) > most)
+    note = ""
+    if len(values) > most:
+        note = f" Only the first {most} of {len(values):,} {what} are drawn."
     return data[data[column].isin(values[:most])].copy(), note
 
 

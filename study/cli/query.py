@@ -85,5 +85,5 @@ def _as_json(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     print("[", end="")
     for number, row in enumerate(rows):
         record = _json_value(dict(zip(names, row, strict=True)))
-        print("," * bool(number), json.dumps(record, default=str), sep="\n", end="")
+        print("," if number else "", json.dumps(record, default=str), sep="\n", end="")
     print("\n]")
