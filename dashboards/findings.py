@@ -25,14 +25,21 @@ def _points(value: float, low: float, high: float) -> str:
 def findings(study: Study) -> list[str]:
     if study.robustness.empty:
         return ["No final run has been scored yet."]
-    parts = (_holding_up, _mismatch, _against_baseline, _left_to_win, _under_stress, _settings)
+    parts = (
+        _best_worst_case,
+        _mismatch,
+        _against_baseline,
+        _gap_to_reference,
+        _under_stress,
+        _settings,
+    )
     found = [sentence for part in parts for sentence in part(study)]
     if study.failures_note:
         found.append(f"{study.failures_note} Such a series is not ranked beside the others.")
     return found
 
 
-def _unfailing(table: pd.DataFrame) -> pd.DataFrame:
+def _without_failed_seeds(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of the series that lost no seed, if there are any: survivors are no fair sample."""
     whole = table[table.groupby("series")["seeds_failed"].transform("max") == 0]
     return table if whole.empty else whole
@@ -42,10 +49,10 @@ def _row(table: pd.DataFrame, column: str, *, highest: bool) -> "pd.Series[Any]"
     return table.iloc[int(table[column].argmax() if highest else table[column].argmin())]
 
 
-def _holding_up(study: Study) -> Iterator[str]:
+def _best_worst_case(study: Study) -> Iterator[str]:
     """Series are ranked only among those that were tested in the very same cells."""
     summary = study.summary[~study.summary["is_reference"]]
-    summary = _unfailing(study.summary if summary.empty else summary)
+    summary = _without_failed_seeds(study.summary if summary.empty else summary)
     tested = summary.groupby("series", sort=False)["cell"].agg(
         lambda cells: " ".join(sorted(cells))
     )
@@ -74,12 +81,12 @@ def _holding_up(study: Study) -> Iterator[str]:
                 f"{percent(second['mean_accuracy'], second['ci_low'], second['ci_high'])}."
             )
         yield sentence
-        yield _breaking(summary[summary["series"] == best["series"]], own)
+        yield _weakest_cell(summary[summary["series"] == best["series"]], own)
     if len(groups) > _MOST_OF_A_KIND:
         yield f"{len(groups) - _MOST_OF_A_KIND} more groups, tested in other cells, are in the tables."
 
 
-def _breaking(cells: pd.DataFrame, curves: pd.DataFrame) -> str:
+def _weakest_cell(cells: pd.DataFrame, curves: pd.DataFrame) -> str:
     worst = _row(cells, "accuracy", highest=False)
     figure = percent(worst["accuracy"], worst["ci_low"], worst["ci_high"])
     sentence = f"Its weakest cell is {worst['test']}, with {figure}."
@@ -130,7 +137,7 @@ def _against_baseline(study: Study) -> Iterator[str]:
     yield sentence
 
 
-def _left_to_win(study: Study) -> Iterator[str]:
+def _gap_to_reference(study: Study) -> Iterator[str]:
     """Only in cells that training covers: elsewhere the Bayes classifier is no bound."""
     plan = study.plan
     covered = {
@@ -142,7 +149,7 @@ def _left_to_win(study: Study) -> Iterator[str]:
     cells = study.summary.drop_duplicates(["arm", "cell"])
     cells = cells[[pair in covered for pair in zip(cells["arm"], cells["cell"], strict=True)]]
     reference = cells[cells["is_reference"]].drop_duplicates(["train", "cell"])
-    pairs = _unfailing(cells[~cells["is_reference"]]).merge(
+    pairs = _without_failed_seeds(cells[~cells["is_reference"]]).merge(
         reference, on=["train", "cell"], suffixes=("", "_reference")
     )
     for train, rivals in list(pairs.groupby("train", sort=False))[:_MOST_OF_A_KIND]:
@@ -185,7 +192,7 @@ def _settings(study: Study) -> Iterator[str]:
             unclear.append(method)
         for each in clear:
             unit = "" if each.parameter in mattered else " of the variance"
-            mattered[each.parameter].append(f"{method} ({100 * each.share:.0f} %{unit})")
+            mattered[each.parameter].append(f"{method} ({100 * each.fraction:.0f} %{unit})")
     for parameter, methods in mattered.items():
         yield f"{parameter} mattered in the search of {', '.join(methods)}."
     if unclear:

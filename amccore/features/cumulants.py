@@ -24,5 +24,5 @@ def cumulants(iq: np.ndarray, averaged: Averaged = 1) -> np.ndarray:
     c40 = (squares**2).mean(2) - 3 * m20**2
     c41 = (squares * powers).mean(2) - 3 * m20 * m21
     c42 = (powers**2).mean(2) - np.abs(m20) ** 2 - 2 * m21**2
-    sizes = np.abs(np.stack([c40, c41, c42], 2)) / np.maximum(m21**2, 1e-300)[:, :, None]
-    return np.asarray(sizes, np.float32)
+    magnitudes = np.abs(np.stack([c40, c41, c42], 2)) / np.maximum(m21**2, 1e-300)[:, :, None]
+    return np.asarray(magnitudes, np.float32)

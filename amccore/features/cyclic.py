@@ -49,22 +49,22 @@ def _statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
     shift = -np.angle(clock) * cycles
     timed = fft.ifft(spectrum * (np.cos(shift) + 1j * np.sin(shift)))
     symbols, between = timed[..., ::PHASES], timed[..., PHASES // 2 :: PHASES]
-    turns = symbols / (np.abs(symbols) + 1e-30)
+    phasors = symbols / (np.abs(symbols) + 1e-30)
     square = np.abs(fft.fft(timed**2)) / len(cycles)
     columns = [
         np.abs(clock),
-        _by_size(symbols, 24),
-        _by_size(between, 8),
+        _amplitude_quantiles(symbols, 24),
+        _amplitude_quantiles(between, 8),
         *(
             square[..., np.abs(cycles - place) < _NEAR].max(-1, keepdims=True)
             for place in (-1, 0, 1)
         ),
-        *(_line(x) for x in (turns**2, turns**4, turns**8, symbols**4)),
+        *(_line(x) for x in (phasors**2, phasors**4, phasors**8, symbols**4)),
     ]
     return np.concatenate(columns, -1, dtype=np.float32)
 
 
-def _by_size(samples: np.ndarray, count: int) -> np.ndarray:
+def _amplitude_quantiles(samples: np.ndarray, count: int) -> np.ndarray:
     ranks = (np.arange(count) + 0.5) / count * samples.shape[-1]
     return np.asarray(np.sort(np.abs(samples))[..., ranks.astype(int)])
 

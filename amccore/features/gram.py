@@ -6,12 +6,12 @@ product. So without noise these are the same through every channel of full rank.
 
 import numpy as np
 
-from amccore.features.points import shares
+from amccore.features.points import histograms
 from amccore.features.samples import Oversampling
 
 _LAGS = 16
 _BINS, _REACH = 8, 1.2
-_STARTS, _ROUNDS = 8, 14
+_STARTS, _ITERATIONS = 8, 14
 _LEAST_OVER_NOISE = 1.6
 """A direction with less power than this many times the noise's is taken to hold no signal."""
 _FRAMES_AT_ONCE = 256
@@ -32,7 +32,7 @@ def _statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
     columns = [
         np.log(over_noise),
         lengths[:, ((np.arange(8) + 0.5) / 8 * lengths.shape[1]).astype(int)],
-        _product_shares(weighed),
+        _product_histograms(weighed),
         _streams(white * (over_noise > _LEAST_OVER_NOISE)[:, :, None]),
     ]
     return np.concatenate(columns, 1, dtype=np.float32)
@@ -46,8 +46,8 @@ def _whitened(iq: np.ndarray, oversampling: int) -> tuple[np.ndarray, np.ndarray
     wide = symbols.astype(complex)
     powers, directions = np.linalg.eigh(wide @ wide.conj().swapaxes(1, 2) / count)
     # What varies within a symbol is noise. At one sample a symbol none shows.
-    rails = np.ascontiguousarray(samples).view(np.float32).reshape(len(iq), -1)
-    within = np.einsum("fn,fn->f", rails, rails) / samples[0].size - powers.mean(1)
+    components = np.ascontiguousarray(samples).view(np.float32).reshape(len(iq), -1)
+    within = np.einsum("fn,fn->f", components, components) / samples[0].size - powers.mean(1)
     floor = 1e-4 * powers.mean(1) + 1e-30
     noise = np.maximum(within / max(oversampling - 1, 1), floor)[:, None]
     powers = np.maximum(powers, noise / 4)
@@ -55,33 +55,35 @@ def _whitened(iq: np.ndarray, oversampling: int) -> tuple[np.ndarray, np.ndarray
     return white.astype(np.complex64), (powers / noise).astype(np.float32)
 
 
-def _product_shares(vectors: np.ndarray) -> np.ndarray:
-    """A histogram of the sizes of the real and imaginary parts, each vector against the next few."""
+def _product_histograms(vectors: np.ndarray) -> np.ndarray:
+    """A histogram of the magnitudes of the real and imaginary parts, each vector against the next few."""
     frames, conjugate = len(vectors), vectors.conj()
     lags = range(1, _LAGS + 1)
     products = np.stack([(np.roll(vectors, lag, 2) * conjugate).sum(1) for lag in lags], 1)
-    sizes = np.abs(products.view(np.float32).reshape(frames, -1, 2))
-    bins = np.minimum(sizes * (_BINS / _REACH), _BINS - 1).astype(np.intp)
-    return shares(bins[..., 0] * _BINS + bins[..., 1], _BINS**2)
+    magnitudes = np.abs(products.view(np.float32).reshape(frames, -1, 2))
+    bins = np.minimum(magnitudes * (_BINS / _REACH), _BINS - 1).astype(np.intp)
+    return histograms(bins[..., 0] * _BINS + bins[..., 1], _BINS**2)
 
 
 def _streams(white: np.ndarray) -> np.ndarray:
     """Seek single transmitters by their steady amplitude, and say how alike their phases are.
 
-    A row of the Gram matrix is a mix of the streams. Each round sets its amplitudes to 1 and
+    A row of the Gram matrix is a mix of the streams. Each iteration sets its amplitudes to 1 and
     multiplies by the matrix again: the least-squares constant modulus algorithm.
     """
     back = white.conj().swapaxes(1, 2) / white.shape[2]
     rows = np.arange(_STARTS) * white.shape[2] // _STARTS
-    # One row alone weighs all streams of a PSK alike, and the rounds are slow to leave that point.
+    # One row alone weighs all streams of a PSK alike, and the iterations are slow to leave that point.
     streams = (back[:, rows] + (0.6 + 0.4j) * back[:, rows - 1]) @ white
-    for _ in range(_ROUNDS):
+    for _ in range(_ITERATIONS):
         streams = (streams * (1 / (np.abs(streams) + 1e-12))) @ back @ white
-    sizes = np.abs(streams) + 1e-12
-    squares = np.square(streams * (1 / sizes))
+    magnitudes = np.abs(streams) + 1e-12
+    squares = np.square(streams * (1 / magnitudes))
     fourths = np.square(squares)
-    power = np.mean(sizes**2, 2)
-    lines = [np.abs(x.mean(2)) for x in (squares, fourths, np.square(fourths), fourths * sizes**4)]
-    found = np.stack([np.log(1.001 - np.minimum(power, 1)), np.mean(sizes**4, 2), *lines], 2)
+    power = np.mean(magnitudes**2, 2)
+    lines = [
+        np.abs(x.mean(2)) for x in (squares, fourths, np.square(fourths), fourths * magnitudes**4)
+    ]
+    found = np.stack([np.log(1.001 - np.minimum(power, 1)), np.mean(magnitudes**4, 2), *lines], 2)
     by_steadiness = np.take_along_axis(found, power.argsort(1)[:, :, None], 1)
     return np.asarray(by_steadiness.reshape(len(white), -1))

@@ -41,9 +41,9 @@ def _pixel_indices(
     points: np.ndarray, pixels: int, extent: float, margin: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The flat index of each point that is within the axes, and which points those are."""
-    rails = points.T.copy()
-    inside = np.abs(rails).max(0) < extent
-    cells = ((rails.compress(inside, 1) + extent) * (pixels / 2 / extent)).astype(np.intp)
+    components = points.T.copy()
+    inside = np.abs(components).max(0) < extent
+    cells = ((components.compress(inside, 1) + extent) * (pixels / 2 / extent)).astype(np.intp)
     columns, rows = np.minimum(np.maximum(cells, margin), pixels - 1 - margin)
     return (pixels - 1 - rows) * pixels + columns, inside
 

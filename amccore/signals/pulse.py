@@ -9,8 +9,8 @@ from amccore.signals.modulation import Modulation
 
 GUARD = 16
 """Symbols sent before and after a frame, so that its ends look like its middle."""
-_TURN_PER_SYMBOL = math.pi / 2
-"""Of frequency keying: a modulation index of 1/2."""
+_PHASE_ROTATION_PER_SYMBOL = math.pi / 2
+"""The phase rotation of FSK in radians, which is a modulation index of 1/2."""
 _GAUSSIAN_REACH = 2
 """Symbols on either side, beyond which a filter of BT 0.35 moves the phase by under 1e-7."""
 
@@ -25,19 +25,19 @@ def waveform(
 ) -> np.ndarray:
     """(frames, tx, GUARD + n + GUARD) symbols give (frames, tx, n * samples_per_symbol) samples.
 
-    `rolloff` and `delay`, in symbols, have one value a frame. Frequency keying has no `pulse`.
+    `rolloff` and `delay`, in symbols, have one value a frame. FSK has no `pulse`.
     """
     if modulation.bandwidth_time is not None:
         times = _sample_times(symbols, samples_per_symbol, delay)
-        return _frequency_keyed(symbols.real, times, modulation.bandwidth_time)
+        return _fsk(symbols.real, times, modulation.bandwidth_time)
     if pulse == "rrc":
         return _root_raised_cosine(symbols, samples_per_symbol, rolloff, delay, modulation.offset)
     if delay is None:
         return _rectangular(symbols, samples_per_symbol, modulation.offset)
     times = _sample_times(symbols, samples_per_symbol, delay)
     i, q = (
-        _mean_over_sample(rail, times - lag, 1 / samples_per_symbol)
-        for rail, lag in ((symbols.real, 0), (symbols.imag, modulation.offset / 2))
+        _mean_over_sample(component, times - lag, 1 / samples_per_symbol)
+        for component, lag in ((symbols.real, 0), (symbols.imag, modulation.offset / 2))
     )
     return np.asarray(i + 1j * q, np.complex64)
 
@@ -99,26 +99,28 @@ def _sample_times(
     return times if delay is None else times - delay[:, None, None]
 
 
-def _integral(rail: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _integral(component: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Of the held symbols, up to each time."""
     whole = times.astype(np.intp)
-    sums = np.take_along_axis(rail.cumsum(-1, dtype=float), whole, -1)
-    return np.asarray(sums - (whole + 1 - times) * np.take_along_axis(rail, whole, -1))
+    sums = np.take_along_axis(component.cumsum(-1, dtype=float), whole, -1)
+    return np.asarray(sums - (whole + 1 - times) * np.take_along_axis(component, whole, -1))
 
 
-def _mean_over_sample(rail: np.ndarray, times: np.ndarray, duration: float) -> np.ndarray:
-    return np.asarray((_integral(rail, times + duration) - _integral(rail, times)) / duration)
+def _mean_over_sample(component: np.ndarray, times: np.ndarray, duration: float) -> np.ndarray:
+    return np.asarray(
+        (_integral(component, times + duration) - _integral(component, times)) / duration
+    )
 
 
-def _frequency_keyed(rail: np.ndarray, times: np.ndarray, bandwidth_time: float) -> np.ndarray:
+def _fsk(component: np.ndarray, times: np.ndarray, bandwidth_time: float) -> np.ndarray:
     """The phase is the integral of the held symbols, whose corners a Gaussian filter may round."""
-    phase = _integral(rail, times)
+    phase = _integral(component, times)
     if bandwidth_time < math.inf:
         sigma = math.sqrt(math.log(2)) / (2 * math.pi * bandwidth_time)
-        jumps = np.diff(rail, prepend=0)
+        jumps = np.diff(component, prepend=0)
         for step in range(1 - _GAUSSIAN_REACH, _GAUSSIAN_REACH + 1):
             corner = times.astype(np.intp) + step
             z = np.abs(times - corner) / sigma
             rounding = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi) - z * special.ndtr(-z)
             phase += sigma * rounding * np.take_along_axis(jumps, corner, -1)
-    return phasor(_TURN_PER_SYMBOL * phase)
+    return phasor(_PHASE_ROTATION_PER_SYMBOL * phase)

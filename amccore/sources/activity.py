@@ -2,7 +2,7 @@
 
 Changes of power say where bursts begin and end, but not which side is the signal: a receiver's
 gain control can hide a burst, and a file may be all signal or all noise. That is decided by what
-Gaussian noise lacks, whatever its level.
+Gaussian noise lacks, whatever its power.
 """
 
 import math
@@ -18,7 +18,7 @@ from amccore.sources.clock import clock_evidence
 
 _BLOCK_SYMBOLS = 32
 _STEP_IN_POWER = 1.7
-_LEVELS_OF_POWER = 3
+_MOST_NESTED_STEPS = 3
 _JUDGED_SYMBOLS = 512
 _LEAST_SYMBOLS = 16
 _KURTOSIS_SIGMAS = 3.5
@@ -43,7 +43,7 @@ def steady_spans(iq: np.ndarray, samples_per_symbol: int) -> list[Span]:
     power = ndimage.median_filter(np.mean(np.abs(symbols) ** 2, axis=(0, 2)), 5, mode="mirror")
     return [
         (int(first * block), iq.shape[1] if last == len(power) else int(last * block))
-        for first, last in _stretches(power, 0, len(power), _LEVELS_OF_POWER)
+        for first, last in _stretches(power, 0, len(power), _MOST_NESTED_STEPS)
     ]
 
 

@@ -106,7 +106,7 @@ def _captures(segments: dict[int, _Fields], length: int, rate: float | None) -> 
     for (start, segment), stop in zip(segments.items(), [*segments, length][1:], strict=True):
         if start == stop:
             continue
-        if captures and _carries_on(before, segment, rate):
+        if captures and _is_contiguous(before, segment, rate):
             captures[-1] = replace(captures[-1], stop=stop)
         else:
             frequency = segment.get("core:frequency")
@@ -115,7 +115,7 @@ def _captures(segments: dict[int, _Fields], length: int, rate: float | None) -> 
     return tuple(captures)
 
 
-def _carries_on(before: _Fields, after: _Fields, rate: float | None) -> bool:
+def _is_contiguous(before: _Fields, after: _Fields, rate: float | None) -> bool:
     """Whether the receiver kept its frequency and lost no samples between two segments."""
     if not before or before.get("core:frequency") != after.get("core:frequency"):
         return False

@@ -20,23 +20,23 @@ def accuracy_curves(study: Study) -> Iterator[s.Figure]:
     data = data[data.groupby(["series", "test_condition"])["db"].transform("size") > 1].copy()
     if data.empty:
         return
-    learners = data[~data["is_reference"]]
+    trained_models = data[~data["is_reference"]]
     trained = data["train"] + _sizes(data)
     data["panel"] = "test: " + data["test_condition"]
     # With one method, its training conditions are what is compared; otherwise the methods are.
-    by_training = learners["variant"].nunique() <= 1 and trained.nunique() > 1
+    by_training = trained_models["variant"].nunique() <= 1 and trained.nunique() > 1
     data["colour"] = "train: " + trained if by_training else data["variant"]
     if not by_training and trained.nunique() > 1:
         data["panel"] = "train: " + trained + "\n" + data["panel"]
-    data["black"] = data["is_reference"] & (not by_training) & (not learners.empty)
+    data["black"] = data["is_reference"] & (not by_training) & (not trained_models.empty)
     parts = [
-        (level, part[part["colour"].isin(colours) | part["black"]])
-        for level, part in data.groupby("level", sort=False)
+        (snr_key, part[part["colour"].isin(colours) | part["black"]])
+        for snr_key, part in data.groupby("level", sort=False)
         for colours in s.in_groups(list(part[~part["black"]]["colour"].unique()), len(s.COLOURS))
     ]
-    for number, (level, part) in enumerate(parts[:_MOST_FIGURES], 1):
+    for number, (snr_key, part) in enumerate(parts[:_MOST_FIGURES], 1):
         more = len(parts) - number if number == _MOST_FIGURES else 0
-        yield _figure(study, part, str(level), more)
+        yield _figure(study, part, str(snr_key), more)
 
 
 def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
@@ -44,7 +44,7 @@ def _sizes(data: pd.DataFrame) -> "pd.Series[str] | str":
     return ", " + data["train_frames"].astype(str) + " frames" if several else ""
 
 
-def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure:
+def _figure(study: Study, data: pd.DataFrame, snr_key: str, more: int) -> s.Figure:
     data, note = s.first(data, "panel", _MOST_PANELS, "panels")
     if more:
         note += f" {more} more groups of lines are in the tables only."
@@ -64,18 +64,18 @@ def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure
         {
             "transform": [{"filter": "isValid(datum.ci_low)"}],
             "mark": {"type": "area", "opacity": 0.13},
-            "encoding": {"y": s.share("ci_low"), "y2": {"field": "ci_high"}},
+            "encoding": {"y": s.fraction("ci_low"), "y2": {"field": "ci_high"}},
         },
         {
             "transform": [{"filter": "isValid(datum.one_seed)"}],
             "mark": {"type": "circle", "size": 9, "opacity": 0.55},
-            "encoding": {"y": s.share("one_seed")},
+            "encoding": {"y": s.fraction("one_seed")},
         },
         {
             "transform": mean,
             "mark": {"type": "line", "strokeWidth": 1.8},
             "encoding": {
-                "y": s.share("accuracy"),
+                "y": s.fraction("accuracy"),
                 "strokeDash": {
                     "condition": {"test": "datum.is_reference", "value": [5, 3]},
                     "value": [],
@@ -86,7 +86,7 @@ def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure
             "transform": mean,
             "mark": {"type": "point", "filled": True, "size": 36, "opacity": 1},
             "encoding": {
-                "y": s.share("accuracy"),
+                "y": s.fraction("accuracy"),
                 "shape": s.label("colour", scale={"domain": domain, "range": shapes}),
                 "tooltip": s.tips("series", "db", accuracy="mean", ci_low="from", ci_high="to"),
             },
@@ -95,7 +95,7 @@ def _figure(study: Study, data: pd.DataFrame, level: str, more: int) -> s.Figure
     legend = {"symbolOpacity": 1, "symbolStrokeWidth": 2, "symbolSize": 110}
     encoding = {
         "x": s.number(
-            "db", s.LEVEL_TITLES[level], scale={"zero": False, "nice": False, "padding": 8}
+            "db", s.SNR_TITLES[snr_key], scale={"zero": False, "nice": False, "padding": 8}
         ),
         "color": s.label("colour", scale={"domain": domain, "range": colours}, legend=legend),
         "detail": {"field": "series"},

@@ -21,11 +21,11 @@ def confusion_matrices(study: Study) -> Iterator[s.Figure]:
         "WHERE list_contains(?, arm) GROUP BY ALL ORDER BY ALL",
         [list(cells["arm"].unique())],
     ).merge(cells, on=["arm", "cell"])
-    counts["share"] = counts["count"] / counts.groupby(["matrix", "true_class"])["count"].transform(
-        "sum"
-    )
-    counts["share"] = counts["share"].round(4)
-    pairs = ["true_class", "predicted_class", "share"]
+    counts["fraction"] = counts["count"] / counts.groupby(["matrix", "true_class"])[
+        "count"
+    ].transform("sum")
+    counts["fraction"] = counts["fraction"].round(4)
+    pairs = ["true_class", "predicted_class", "fraction"]
     data = counts.groupby("matrix")[pairs].agg(list).reset_index()
     names = list(cells["label"] + " | test: " + cells["test"])
     data["panel"] = [names[matrix].replace(" | test: ", "\ntest: ") for matrix in data["matrix"]]
@@ -45,16 +45,16 @@ def confusion_matrices(study: Study) -> Iterator[s.Figure]:
                 "mark": "rect",
                 "encoding": {
                     "color": s.number(
-                        "share", None, scale={"scheme": "blues", "domain": [0, 1]}, legend=None
+                        "fraction", None, scale={"scheme": "blues", "domain": [0, 1]}, legend=None
                     )
                 },
             },
             {
                 "mark": "text",
                 "encoding": {
-                    "text": s.number("share", None, format=".1%"),
+                    "text": s.number("fraction", None, format=".1%"),
                     "color": {
-                        "condition": {"test": "datum.share > 0.55", "value": "white"},
+                        "condition": {"test": "datum.fraction > 0.55", "value": "white"},
                         "value": "black",
                     },
                 },
@@ -69,4 +69,6 @@ def confusion_matrices(study: Study) -> Iterator[s.Figure]:
         params=[{"name": "shown", "value": int(opening), "bind": menu}],
         transform=[{"filter": "datum.matrix == shown"}, {"flatten": pairs}],
     )
-    yield s.figure("The share of each true class in one cell, over all seeds." + note, data, spec)
+    yield s.figure(
+        "The fraction of each true class in one cell, over all seeds." + note, data, spec
+    )

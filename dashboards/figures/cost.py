@@ -73,7 +73,7 @@ def _figures(points: pd.DataFrame, title: str, what: str, named: bool) -> Iterat
             "x": s.number(
                 "cost", cost_title, scale=scale, axis={"format": "~s", "labelOverlap": True}
             ),
-            "y": s.share("accuracy", title, scale={"zero": False, "padding": 14}),
+            "y": s.fraction("accuracy", title, scale={"zero": False, "padding": 14}),
         }
         inner = {"width": 270, "height": 190, "encoding": encoding, "layer": layers}
         caption = (

@@ -59,11 +59,11 @@ def _figure(data: pd.DataFrame, key: str) -> s.Figure:
             {
                 "transform": [{"filter": "isValid(datum.ci_low)"}],
                 "mark": {"type": "area", "opacity": 0.13},
-                "encoding": {"y": s.share("ci_low"), "y2": {"field": "ci_high"}},
+                "encoding": {"y": s.fraction("ci_low"), "y2": {"field": "ci_high"}},
             },
             {
                 "mark": {"type": "line", "point": True},
-                "encoding": {"y": s.share("accuracy"), "tooltip": tips},
+                "encoding": {"y": s.fraction("accuracy"), "tooltip": tips},
             },
         ],
     }

@@ -27,7 +27,7 @@ def learning_curves(study: Study) -> Iterator[s.Figure]:
         "mark": {"type": "line", "strokeWidth": 1.2, "opacity": 0.8},
         "encoding": {
             "x": s.number("epoch", "Epoch", scale={"zero": False}, axis=s.WHOLE_NUMBERS),
-            "y": s.share("value"),
+            "y": s.fraction("value"),
             "color": s.label("key", scale={"range": [s.COLOURS[3], s.COLOURS[0]]}),
             "detail": {"field": "seed"},
         },

@@ -25,7 +25,9 @@ def heat_map(study: Study) -> Iterator[s.Figure]:
     data = data[
         ["panel", "row", "test", "matched", "light", "text", "mean_accuracy", "ci_low", "ci_high"]
     ]
-    colour = s.share("mean_accuracy", axis=None, scale={"scheme": "cividis", "domain": [low, high]})
+    colour = s.fraction(
+        "mean_accuracy", axis=None, scale={"scheme": "cividis", "domain": [low, high]}
+    )
     del colour["axis"]
     colour["legend"] = {"format": ".0%", "orient": "right"}
     inner = {
@@ -75,14 +77,14 @@ def box_plots(study: Study) -> Iterator[s.Figure]:
         .assign(**{k: groups.quantile(q) for k, q in quantiles.items()})
     )
     layers = [
-        {"mark": "rule", "encoding": {"x": s.share("least"), "x2": {"field": "most"}}},
+        {"mark": "rule", "encoding": {"x": s.fraction("least"), "x2": {"field": "most"}}},
         {
             "mark": {"type": "bar", "size": 13, "color": s.COLOURS[5]},
-            "encoding": {"x": s.share("lower"), "x2": {"field": "upper"}},
+            "encoding": {"x": s.fraction("lower"), "x2": {"field": "upper"}},
         },
         {
             "mark": {"type": "tick", "size": 13, "thickness": 2, "color": "black", "opacity": 1},
-            "encoding": {"x": s.share("median")},
+            "encoding": {"x": s.fraction("median")},
         },
     ]
     encoding = {"y": s.label("series"), "tooltip": s.tips("cells", **{k: k for k in quantiles})}

@@ -25,7 +25,7 @@ def _trials(study: Study) -> pd.DataFrame:
 def _points(study: Study) -> s.Spec:
     colours, shapes = [s.COLOURS[1], s.COLOURS[0], "#999999"], ["diamond", "circle", "cross"]
     return {
-        "y": s.share("result", _TITLES[study.objective]),
+        "y": s.fraction("result", _TITLES[study.objective]),
         "color": s.label("kind", scale={"domain": _KINDS, "range": colours}),
         "shape": s.label("kind", scale={"domain": _KINDS, "range": shapes}),
         "tooltip": s.tips("label", "trial", result="accuracy"),
@@ -63,7 +63,7 @@ def parameter_effects(study: Study) -> Iterator[s.Figure]:
 
 def importance(study: Study) -> Iterator[s.Figure]:
     rows = [
-        {"panel": method, "parameter": each.parameter, "share": each.share, "p": each.p_value}
+        {"panel": method, "parameter": each.parameter, "fraction": each.fraction, "p": each.p_value}
         for method, found in study.importances.items()
         for each in found
         if each.beats_chance
@@ -75,9 +75,9 @@ def importance(study: Study) -> Iterator[s.Figure]:
         "width": 220,
         "mark": {"type": "bar", "color": s.COLOURS[0]},
         "encoding": {
-            "x": s.share("share", "Variance explained", scale={"domain": [0, 1]}),
+            "x": s.fraction("fraction", "Variance explained", scale={"domain": [0, 1]}),
             "y": s.label("parameter"),
-            "tooltip": s.tips("parameter", "p", share="explained"),
+            "tooltip": s.tips("parameter", "p", fraction="explained"),
         },
     }
     yield s.figure(
@@ -103,7 +103,7 @@ def progress(study: Study) -> Iterator[s.Figure]:
         "layer": [
             {
                 "mark": {"type": "line", "interpolate": "step-after", "color": "#444444"},
-                "encoding": {"y": s.share("best", _TITLES[study.objective])},
+                "encoding": {"y": s.fraction("best", _TITLES[study.objective])},
             },
             {"mark": {"type": "point", "filled": True, "size": 45}, "encoding": _points(study)},
         ],

@@ -20,7 +20,7 @@ MOST_PANELS = 30
 MOST_ROWS = 60
 MOST_POINTS = 4000
 WHOLE_NUMBERS = {"tickCount": 5, "labelExpr": "datum.value % 1 ? '' : format(datum.value, 'd')"}
-LEVEL_TITLES = {"snr_db": "SNR (dB)", "ebn0_db": "Eb/N0 (dB)"}
+SNR_TITLES = {"snr_db": "SNR (dB)", "ebn0_db": "Eb/N0 (dB)"}
 
 _CONFIG = {
     "font": "Liberation Sans, Arial, sans-serif",
@@ -52,7 +52,9 @@ def number(field: str, title: str | None, **more: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title, **more}
 
 
-def share(field: str, title: str | None = "Accuracy", *, zero: bool = False, **more: Any) -> Spec:
+def fraction(
+    field: str, title: str | None = "Accuracy", *, zero: bool = False, **more: Any
+) -> Spec:
     return number(field, title, **{"axis": {"format": ".2~%"}, "scale": {"zero": zero}, **more})
 
 
@@ -61,10 +63,10 @@ def label(field: str, title: str | None = None, **more: Any) -> Spec:
     return {"field": field, "type": "nominal", "title": title, "sort": None, **more}
 
 
-def tips(*texts: str, **shares: str) -> list[Spec]:
+def tips(*texts: str, **fractions: str) -> list[Spec]:
     return [
         *({"field": field, "type": "nominal"} for field in texts),
-        *(number(field, title, format=".1%") for field, title in shares.items()),
+        *(number(field, title, format=".1%") for field, title in fractions.items()),
     ]
 
 

@@ -17,7 +17,7 @@ _EDGE = 0.05
 @dataclass(frozen=True)
 class Importance:
     parameter: str
-    share: float
+    fraction: float
     """Of the variance in the trials' ranks that the parameter explains by itself."""
     p_value: float
     """Corrected for the number of parameters."""
@@ -38,10 +38,10 @@ def importances(values: pd.DataFrame, objective: np.ndarray, arms: np.ndarray) -
         drawn = values[name].notna().to_numpy()
         outcomes = _shuffled_ranks(objective[drawn], arms[drawn])
         if outcomes.any():
-            shares = _explained(values[name][drawn], outcomes)
-            p_value = float(np.mean(shares >= shares[0] - 1e-12)) * values.shape[1]
-            found.append(Importance(name, float(shares[0]), min(1.0, p_value)))
-    return sorted(found, key=lambda each: -each.share)
+            fractions = _explained(values[name][drawn], outcomes)
+            p_value = float(np.mean(fractions >= fractions[0] - 1e-12)) * values.shape[1]
+            found.append(Importance(name, float(fractions[0]), min(1.0, p_value)))
+    return sorted(found, key=lambda each: -each.fraction)
 
 
 def _shuffled_ranks(objective: np.ndarray, arms: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from study.analysis.series import Curve, Series
-from study.analysis.statistics import Estimate, level_for, mean_accuracy, paired_difference
+from study.analysis.statistics import Estimate, mean_accuracy, paired_difference, snr_for
 
 TARGET = 0.9
 
@@ -58,15 +58,15 @@ def robustness(curve: Curve, matched: Curve | None) -> Robustness | None:
         return None
     frames = curve.own_frames(cells, len(seeds))
     means = [sum(curve.accuracies([cell], seeds)) / len(seeds) for cell in cells]
-    levels = [curve.points[cell].level for cell in cells]
-    known = [level for level in levels if level is not None]
+    snrs_db = [curve.points[cell].level for cell in cells]
+    known = [snr_db for snr_db in snrs_db if snr_db is not None]
     return Robustness(
         seeds=len(seeds),
         mean=mean_accuracy(curve.accuracies(cells, seeds), frames),
         worst_accuracy=min(means),
-        worst_db=levels[means.index(min(means))],
-        db_for_90=level_for(TARGET, known, means) if known else None,
-        db_for_90_or_less=bool(known) and level_for(TARGET, known[:1], means[:1]) is not None,
+        worst_db=snrs_db[means.index(min(means))],
+        db_for_90=snr_for(TARGET, known, means) if known else None,
+        db_for_90_or_less=bool(known) and snr_for(TARGET, known[:1], means[:1]) is not None,
         mismatch=_mismatch(curve, matched),
     )
 

@@ -29,22 +29,22 @@ def _t(seeds: int) -> float:
     return float(special.stdtrit(seeds - 1, 1 - ALPHA / 2))
 
 
-def _mean_and_error(values: Sequence[float]) -> tuple[float, float]:
+def _mean_and_standard_error(values: Sequence[float]) -> tuple[float, float]:
     mean = math.fsum(values) / len(values)
     squares = math.fsum((value - mean) ** 2 for value in values)
     return mean, math.sqrt(squares / max(1, len(values) - 1) / len(values))
 
 
-def wilson(share: float, frames: float) -> tuple[float, float]:
-    """The score interval of a binomial share.
+def wilson(fraction: float, frames: float) -> tuple[float, float]:
+    """The score interval of a binomial fraction.
 
     >>> [round(bound, 4) for bound in wilson(1.0, 100)]
     [0.963, 1.0]
     """
     spread = _Z**2 / frames
-    centre = (share + spread / 2) / (1 + spread)
-    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+    centre = (fraction + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * fraction * (1 - fraction) + spread**2 / 4) / (1 + spread)
+    return max(0.0, min(fraction, centre - half)), min(1.0, max(fraction, centre + half))
 
 
 def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
@@ -53,7 +53,7 @@ def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
     Student's t, clipped to [0, 1]. Seeds that all agree still leave the error of the frames. Counts of
     very few errors are too far from normal for t alone, so there it is widened to Wilson's interval.
     """
-    mean, error = _mean_and_error(accuracies)
+    mean, error = _mean_and_standard_error(accuracies)
     if len(accuracies) == 1:
         return Estimate(mean)
     half = _t(len(accuracies)) * error
@@ -71,13 +71,13 @@ def paired_difference(first: Sequence[float], second: Sequence[float], frames: f
     stands in for the spread, which would otherwise be zero and prove anything.
     """
     seeds = len(first)
-    mean, error = _mean_and_error([a - b for a, b in zip(first, second, strict=True)])
+    mean, error = _mean_and_standard_error([a - b for a, b in zip(first, second, strict=True)])
     if seeds == 1:
         return Estimate(mean)
     if error < _ROUNDING:
         total = frames * seeds
-        shares = [(abs(math.fsum(side)) * frames + 1) / (total + 2) for side in (first, second)]
-        error = math.sqrt(sum(share * (1 - share) for share in shares) / (total + 2))
+        fractions = [(abs(math.fsum(side)) * frames + 1) / (total + 2) for side in (first, second)]
+        error = math.sqrt(sum(fraction * (1 - fraction) for fraction in fractions) / (total + 2))
     half = _t(seeds) * error
     p_value = float(2 * special.stdtr(seeds - 1, -abs(mean) / error))
     return Estimate(mean, mean - half, mean + half, p_value)
@@ -101,16 +101,16 @@ def at_chance(correct: int, frames: int, guess: float) -> bool:
     return correct / frames <= guess + 3 * math.sqrt(guess * (1 - guess) / frames)
 
 
-def level_for(target: float, levels: Sequence[float], accuracies: Sequence[float]) -> float | None:
+def snr_for(target: float, snrs_db: Sequence[float], accuracies: Sequence[float]) -> float | None:
     """The SNR at which a curve first reaches `target`, interpolated and never extrapolated.
 
-    >>> level_for(0.9, [0, 2, 4], [0.7, 0.8, 1.0])
+    >>> snr_for(0.9, [0, 2, 4], [0.7, 0.8, 1.0])
     3.0
     """
-    for n, (level, accuracy) in enumerate(zip(levels, accuracies, strict=True)):
-        if accuracy >= target - _ROUNDING and math.isfinite(level):
+    for n, (snr_db, accuracy) in enumerate(zip(snrs_db, accuracies, strict=True)):
+        if accuracy >= target - _ROUNDING and math.isfinite(snr_db):
             if n == 0:
-                return float(level)
-            share = (target - accuracies[n - 1]) / (accuracy - accuracies[n - 1])
-            return round(levels[n - 1] + share * (level - levels[n - 1]), 9)
+                return float(snr_db)
+            fraction = (target - accuracies[n - 1]) / (accuracy - accuracies[n - 1])
+            return round(snrs_db[n - 1] + fraction * (snr_db - snrs_db[n - 1]), 9)
     return None

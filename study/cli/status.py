@@ -24,8 +24,8 @@ def show_status(path: Path) -> None:
     Overview(folder).show()
 
 
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.1f}"
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{100 * fraction:.1f}"
 
 
 def _show(head: list[str], rows: list[list[object]], title: str) -> None:

@@ -23,11 +23,11 @@ from study.spec.schema import explain
 
 
 def classify_files(
-    folder: Path, run: str | None, paths: Sequence[Path], output: str, **said: Any
+    folder: Path, run: str | None, paths: Sequence[Path], output: str, **options: Any
 ) -> bool:
     """Returns whether all could be read. One that cannot is named, and the others go on."""
     try:
-        receiver = ReceiverSettings(**said)
+        receiver = ReceiverSettings(**options)
     except ValidationError as error:
         problem = error.errors()[0]
         option = str(problem["loc"][0]).replace("_", "-")
@@ -45,9 +45,9 @@ def classify_files(
             print(f"error: {path} {_with_options(error)}", file=sys.stderr)
             continue
         names = trained.predict(frames)
-        shares = {name: float(np.mean(names == name)) for name in trained.classes}
-        label = max(shares, key=shares.__getitem__)
-        found.append({"file": str(path), "frames": len(names), "label": label, "shares": shares})
+        fractions = {name: float(np.mean(names == name)) for name in trained.classes}
+        label = max(fractions, key=fractions.__getitem__)
+        found.append({"file": str(path), "frames": len(names), "label": label, "shares": fractions})
     if found:
         _show(found, trained, output)
     return len(found) == len(paths)
@@ -70,8 +70,8 @@ def _show(found: list[dict[str, Any]], trained: LoadedClassifier, output: str) -
             [spreadsheet_text(x) for x in row] for row in (head, *rows)
         )
     else:
-        shown = ([*row[:3], *(f"{share:.0%}" for share in row[3:])] for row in rows)
-        show_table(head, shown, f"Shares of frames, by {trained.run_id}")
+        shown = ([*row[:3], *(f"{fraction:.0%}" for fraction in row[3:])] for row in rows)
+        show_table(head, shown, f"Fractions of frames, by {trained.run_id}")
 
 
 def export_run(folder: Path, run: str | None, to: Path) -> None:

@@ -8,19 +8,19 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from study.storage.plan import Resources
 
-_SECONDS_BETWEEN_LOOKS = 2.0
+_SECONDS_BETWEEN_POLLS = 2.0
 _SECONDS_TO_ANSWER = 20.0
 
 
 class Slots:
     def __init__(
-        self, resources: Resources, gpu_shares: Mapping[str, float], *, grows: bool
+        self, resources: Resources, gpu_fractions: Mapping[str, float], *, grows: bool
     ) -> None:
-        """`gpu_shares` is what a run of each arm gets by default; `grows`, whether nodes may join."""
-        self._resources, self._gpu_shares, self._grows = resources, gpu_shares, grows
-        self._least_share = resources.gpus or min(gpu_shares.values())
+        """`gpu_fractions` is what a run of each arm gets by default; `grows`, whether nodes may join."""
+        self._resources, self._gpu_fractions, self._grows = resources, gpu_fractions, grows
+        self._least_fraction = resources.gpus or min(gpu_fractions.values())
         self._nodes: list[dict[str, float]] = []
-        self._looked = -_SECONDS_BETWEEN_LOOKS
+        self._polled = -_SECONDS_BETWEEN_POLLS
 
     def _uses_gpus(self) -> bool:
         if self._resources.gpus is None:
@@ -28,18 +28,18 @@ class Slots:
         return self._resources.gpus > 0
 
     def request(self, arm: str) -> dict[str, float]:
-        share = self._resources.gpus or self._gpu_shares[arm]
-        return {"cpus": self._resources.cpus, "gpus": share if self._uses_gpus() else 0}
+        fraction = self._resources.gpus or self._gpu_fractions[arm]
+        return {"cpus": self._resources.cpus, "gpus": fraction if self._uses_gpus() else 0}
 
     def existing(self) -> int:
-        if time.monotonic() - self._looked >= _SECONDS_BETWEEN_LOOKS:
+        if time.monotonic() - self._polled >= _SECONDS_BETWEEN_POLLS:
             self._nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            self._looked = time.monotonic()
+            self._polled = time.monotonic()
         slots = 0
         for node in self._nodes:
             fit = int(node.get("CPU", 0)) // self._resources.cpus
             if self._uses_gpus():
-                fit = min(fit, int(node.get("GPU", 0)) * int(1 / self._least_share + 1e-9))
+                fit = min(fit, int(node.get("GPU", 0)) * int(1 / self._least_fraction + 1e-9))
             slots += fit
         return slots
 

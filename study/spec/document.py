@@ -24,7 +24,7 @@ Key = tuple[str | int, ...]
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The mend for a word that is not among `known`."""
+    """The fix for a word that is not among `known`."""
     options = sorted(known)
     close = difflib.get_close_matches(word.lower(), options, n=1)
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(options)}"
@@ -165,10 +165,10 @@ def _parse(text: bytes | str, name: str, *, with_lines: bool) -> tuple[Any, dict
     except MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        mend = "indent with spaces" if "\\t" in cause else "check brackets, quotes and indentation"
+        fix = "indent with spaces" if "\\t" in cause else "check brackets, quotes and indentation"
         if isinstance(text, bytes) and "\N{NO-BREAK SPACE}".encode() in text:
-            mend = "the file holds no-break spaces, as pasted text may; replace them with spaces"
-        raise BadInput(f"{place(line)}: not valid YAML: {cause}; {mend}") from None
+            fix = "the file holds no-break spaces, as pasted text may; replace them with spaces"
+        raise BadInput(f"{place(line)}: not valid YAML: {cause}; {fix}") from None
     except (YAMLError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         raise BadInput(f"{name}: cannot be read: {cause}; save it as plain YAML in UTF-8") from None

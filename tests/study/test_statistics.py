@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from study.analysis.importance import importances
-from study.analysis.statistics import holm, level_for, mean_accuracy, paired_difference
+from study.analysis.statistics import holm, mean_accuracy, paired_difference, snr_for
 
 TRIES = 2000
 
@@ -63,9 +63,9 @@ def test_of_several_equal_methods_one_is_seldom_called_different(rng, seeds, fra
 
 
 def test_a_level_is_never_extrapolated():
-    assert level_for(0.9, [0, 2], [0.7, 0.89]) is None
-    assert level_for(0.9, [0, 2], [0.95, 1]) == 0
-    assert level_for(0.9, [0, np.inf], [0.5, 1]) is None
+    assert snr_for(0.9, [0, 2], [0.7, 0.89]) is None
+    assert snr_for(0.9, [0, 2], [0.95, 1]) == 0
+    assert snr_for(0.9, [0, np.inf], [0.5, 1]) is None
 
 
 def test_importance_needs_more_than_noise_and_finds_an_effect(rng):
