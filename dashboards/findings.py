@@ -13,6 +13,7 @@ _MOST_OF_A_KIND = 3
 
 
 def percent(value: float, low: float | None = None, high: float | None = None) -> str:
+    """Format a fraction from 0 to 1 in percent, with its interval if it has one."""
     known = low is not None and high is not None and not pd.isna(low)
     interval = f" ({100 * (low or 0):.1f} to {100 * (high or 0):.1f})" if known else ""
     return f"{100 * value:.1f} %{interval}"
@@ -23,6 +24,7 @@ def _points(value: float, low: float, high: float) -> str:
 
 
 def findings(study: Study) -> list[str]:
+    """Return the sentences that open the report of `study`."""
     if study.robustness.empty:
         return ["No final run has been scored yet."]
     parts = (
@@ -138,7 +140,7 @@ def _against_baseline(study: Study) -> Iterator[str]:
 
 
 def _gap_to_reference(study: Study) -> Iterator[str]:
-    """Only in cells that training covers: elsewhere the Bayes classifier is no bound."""
+    """Compare only in cells that training covers, since elsewhere the Bayes classifier is no bound."""
     plan = study.plan
     covered = {
         (arm.id, cell.id)

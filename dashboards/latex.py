@@ -24,7 +24,10 @@ _ESCAPES = str.maketrans(
 
 
 def escaped(text: str) -> str:
-    """The braces keep a leading [ or * from being read as part of the row break before it."""
+    """Escape `text` for a LaTeX table cell.
+
+    The braces keep a leading [ or * from being read as part of the row break before it.
+    """
     return "{" + text.translate(_ESCAPES) + "}"
 
 
@@ -38,7 +41,10 @@ def _seeds_note(row: Mapping[Hashable, Any], planned: int) -> str:
 
 
 def summary_table(robustness: pd.DataFrame, planned: int) -> str:
-    """One tabular for every few test conditions, so that each fits a page; `planned` counts seeds."""
+    """Return LaTeX for the table `robustness`; `planned` is the study's number of seeds.
+
+    The test conditions are split over several tabulars, so that each fits a page.
+    """
     entries = {}
     for row in robustness.to_dict("records"):
         mean, low, high = (100 * row[name] for name in ("mean_accuracy", "ci_low", "ci_high"))

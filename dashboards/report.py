@@ -26,10 +26,11 @@ class Section:
     name: str
     heading: str
     figures: dict[str, Figure]
-    """By the stem of their files."""
+    """The keys are the stems of the figures' file names."""
 
 
 def report_is_current(folder: Folder) -> bool:
+    """Return whether the report and figures exist and were made from the current records."""
     if not (folder.report.exists() and folder.figures.exists()):
         return False
     with folder.report.open("rb") as file:
@@ -37,7 +38,10 @@ def report_is_current(folder: Folder) -> bool:
 
 
 def write_report(folder: Folder) -> None:
-    """From the tables as they are. The page is written last, so it vouches for the figures."""
+    """Write the report and figures from the tables as they are.
+
+    The page is written last, so a current page means that the figures are current too.
+    """
     stamp, study = folder.stamp(), Study(folder)
     sections = []
     for name, (heading, draw) in SECTIONS.items():

@@ -21,6 +21,7 @@ _MOST_NAMED = 6
 
 
 def some(names: list[str]) -> str:
+    """Join the first few `names`, and say how many more there are."""
     rest = len(names) - _MOST_NAMED
     return "; ".join(names[:_MOST_NAMED]) + (f"; and {rest} more" if rest > 0 else "")
 
@@ -31,6 +32,8 @@ def _typed(value: Any, kind: type[Value]) -> Value:
 
 
 class Study:
+    """A study's plan and tables as the report shows them, with failed seeds noted in the labels."""
+
     def __init__(self, folder: Folder) -> None:
         self.folder, self._store = folder, Store(folder)
         self.plan = self._store.plan()
@@ -40,7 +43,7 @@ class Study:
         self.failed_seeds: dict[str, int] = dict(
             counts[counts["n"] > 0].sort_values("series").values
         )
-        """By series, for those that have any."""
+        """The number of failed seeds of each series that has any."""
         self.summary = self._named(self.ask("FROM summary WHERE accuracy IS NOT NULL"))
         self.robustness = self._named(self.ask("FROM robustness WHERE mean_accuracy IS NOT NULL"))
         self.comparisons = self._named(self.ask("FROM comparisons"))
@@ -50,6 +53,7 @@ class Study:
         self.objective = next((o for o in self.plan.objectives if o in MAXIMISED), "val_accuracy")
 
     def ask(self, sql: str, parameters: Sequence[Any] = ()) -> pd.DataFrame:
+        """Run `sql` on the study's tables, with `parameters` for its question marks."""
         return self._database.execute(sql, parameters).df()
 
     def _failures(self, count: int) -> str:
@@ -79,11 +83,12 @@ class Study:
 
     @cached_property
     def finals(self) -> pd.DataFrame:
+        """The final runs whose results the tables show."""
         return self.runs[(self.runs["stage"] == "final") & self.runs["selected"]]
 
     @cached_property
     def importances(self) -> dict[str, list[Importance]]:
-        """By method. A trial that diverged ranks last."""
+        """The importances of each method's parameters. A trial that diverged ranks last."""
         runs = self.runs[self.runs["stage"] == "search"]
         runs = runs[runs["status"].isin(["complete", "pruned", "diverged"])]
         found = {}
@@ -110,7 +115,7 @@ class Study:
 
     @cached_property
     def winners(self) -> dict[str, dict[str, Value]]:
-        """By searching arm, what its winner drew."""
+        """The values that the winning trial drew, for each arm that searched."""
         runs = self.trials[self.trials["selected"]]
         return dict(zip(runs["arm"], self.draws(runs), strict=True))
 

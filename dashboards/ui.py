@@ -25,7 +25,7 @@ _ENVIRONMENT = {
 
 
 def check_port(port: int) -> None:
-    """Otherwise the links would lead to whatever listens there."""
+    """Raise `BadInput` if `port` is not free, since the links would lead to whatever listens there."""
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
@@ -36,7 +36,7 @@ def check_port(port: int) -> None:
 def serving(
     database: str, artifacts: Path, port: int, log: Path
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Enters once the server answers."""
+    """Run an MLflow server for the `database` URI, and yield its process once it answers."""
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers=1"]
     command += [f"--host={HOST}", f"--port={port}", f"--backend-store-uri={database}"]
     command += [f"--artifacts-destination={artifacts.resolve().as_uri()}"]
@@ -62,7 +62,7 @@ def _wait_for(server: "subprocess.Popen[bytes]", port: int, log: Path) -> None:
 
 
 def runs_link(port: int, experiments: Sequence[str], view: str) -> str:
-    """`view` names a choice of rows and columns that is saved with the experiments."""
+    """Return the URL of the runs table; `view` names a saved choice of its rows and columns."""
     if len(experiments) == 1:
         return _link(port, f"experiments/{experiments[0]}/runs", viewStateShareKey=view)
     return _link(
@@ -71,6 +71,7 @@ def runs_link(port: int, experiments: Sequence[str], view: str) -> str:
 
 
 def curves_link(port: int, experiments: Sequence[str], runs: Sequence[str], metric: str) -> str:
+    """Return the URL of a plot of `metric` for `runs`. Experiments and runs are MLflow's ids."""
     return _link(
         port,
         "metric",

@@ -11,7 +11,9 @@ Averaged = Annotated[
 
 
 def cumulants(iq: np.ndarray, averaged: Averaged = 1) -> np.ndarray:
-    """float32 (frames, rx, 3): |C40|, |C41| and |C42| at each antenna, over its squared power.
+    """Return |C40|, |C41| and |C42| at each antenna, divided by its squared power.
+
+    `iq` is complex (frames, rx, samples), and the result is float32 (frames, rx, 3).
 
     Each `averaged` successive samples are first replaced by their mean, which is the matched filter
     of a rectangular pulse of that length.

@@ -14,7 +14,10 @@ _FRAMES_AT_ONCE = 128
 
 
 def _spectrum(iq: np.ndarray, samples_per_symbol: int) -> tuple[np.ndarray, np.ndarray]:
-    """Through a root-raised-cosine filter, on the bins of `PHASES`; and those in cycles a symbol."""
+    """Return the spectrum after a root-raised-cosine filter, and its frequencies in cycles per symbol.
+
+    The bins are those of a signal with `PHASES` samples per symbol.
+    """
     symbols = iq.shape[-1] // samples_per_symbol
     spectrum = fft.fft(iq[..., : symbols * samples_per_symbol])
     cycles = fft.fftfreq(PHASES * symbols, 1 / PHASES).astype(np.float32)
@@ -25,12 +28,14 @@ def _spectrum(iq: np.ndarray, samples_per_symbol: int) -> tuple[np.ndarray, np.n
 
 
 def matched(iq: np.ndarray, samples_per_symbol: int) -> np.ndarray:
-    """Filtered along the last axis, and resampled to `PHASES` samples a symbol."""
+    """Apply the matched filter to complex (..., samples), giving (..., symbols * `PHASES`)."""
     return np.asarray(fft.ifft(_spectrum(iq, samples_per_symbol)[0]))
 
 
 def cyclic_statistics(iq: np.ndarray, oversampling: Oversampling = 0) -> np.ndarray:
-    """float32 (frames, rx, 40), for `oversampling` samples a symbol.
+    """Return float32 (frames, rx, 40) for complex (frames, rx, samples).
+
+    `oversampling` is the number of samples per symbol.
 
     The symbol clock is found from the line that it leaves in the power (Oerder and Meyr, IEEE Trans.
     Commun. 36(5), 1988). Then come the amplitudes at the symbols and between them, in order of
@@ -70,5 +75,6 @@ def _amplitude_quantiles(samples: np.ndarray, count: int) -> np.ndarray:
 
 
 def _line(samples: np.ndarray) -> np.ndarray:
+    """Return the amplitude of the strongest spectral line along the last axis."""
     count = samples.shape[-1]
     return np.asarray(np.abs(fft.fft(samples, 2 * count)).max(-1, keepdims=True) / count)

@@ -18,7 +18,11 @@ _FRAMES_AT_ONCE = 256
 
 
 def gram_statistics(iq: np.ndarray, oversampling: Oversampling = 0) -> np.ndarray:
-    """float32 (frames, 120 + rx): how the products are spread, and the streams that they reveal."""
+    """Return float32 (frames, 120 + rx) for complex64 (frames, rx, samples).
+
+    The columns describe the distribution of the inner products, and the streams that they reveal.
+    `oversampling` is the number of samples per symbol.
+    """
     parts = range(0, len(iq), _FRAMES_AT_ONCE)
     return np.concatenate([_statistics(iq[n : n + _FRAMES_AT_ONCE], oversampling) for n in parts])
 
@@ -39,7 +43,7 @@ def _statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
 
 
 def _whitened(iq: np.ndarray, oversampling: int) -> tuple[np.ndarray, np.ndarray]:
-    """The symbols along their principal directions, at unit power; and each direction's SNR + 1."""
+    """Return the whitened symbols, (frames, rx, symbols), and each principal direction's SNR + 1."""
     count = iq.shape[2] // oversampling
     samples = iq[:, :, : count * oversampling].reshape(*iq.shape[:2], count, oversampling)
     symbols = samples @ np.full(oversampling, 1 / oversampling, np.complex64)
@@ -56,7 +60,7 @@ def _whitened(iq: np.ndarray, oversampling: int) -> tuple[np.ndarray, np.ndarray
 
 
 def _product_histograms(vectors: np.ndarray) -> np.ndarray:
-    """A histogram of the magnitudes of the real and imaginary parts, each vector against the next few."""
+    """Return a joint histogram of |Re| and |Im| of each vector's inner products with its neighbours."""
     frames, conjugate = len(vectors), vectors.conj()
     lags = range(1, _LAGS + 1)
     products = np.stack([(np.roll(vectors, lag, 2) * conjugate).sum(1) for lag in lags], 1)

@@ -49,7 +49,7 @@ def _pixel_indices(
 
 
 def _dot(pixels: int) -> tuple[int, np.ndarray]:
-    """A dot's radius, and its pixels' offsets from its centre: 1 below 128 px, 3 x 3 at 224."""
+    """Return a dot's radius and flat pixel offsets. A dot is 1 x 1 below 128 px, 3 x 3 at 224."""
     reach = np.arange(-(pixels // 128), pixels // 128 + 1)
     return pixels // 128, (reach[:, None] * pixels + reach).ravel()
 
@@ -88,7 +88,10 @@ def nearest_distances(points: np.ndarray) -> np.ndarray:
 def kd_image(
     iq: np.ndarray, pixels: Pixels = 224, extent: Extent = 2.5, colour_scale: ColourScale = 0.04
 ) -> np.ndarray:
-    """Each point coloured by the distance to its nearest neighbour; the nearer is drawn on top."""
+    """Draw each point in a colour for the distance to its nearest neighbour, the nearer on top.
+
+    `iq` is complex64 (frames, rx, samples), and the result is uint8 (frames, 3, pixels, pixels).
+    """
     images = np.zeros((len(iq), 3, pixels * pixels), np.uint8)
     radius, dot = _dot(pixels)
     for image, points in zip(images, _points(iq), strict=True):
@@ -105,7 +108,7 @@ def kd_image(
 
 
 def constellation_image(iq: np.ndarray, pixels: Pixels = 224, extent: Extent = 2.5) -> np.ndarray:
-    """Plain white points."""
+    """Draw complex64 (frames, rx, samples) as white points in uint8 (frames, 3, pixels, pixels)."""
     images = np.zeros((len(iq), 1, pixels * pixels), np.uint8)
     radius, dot = _dot(pixels)
     for image, points in zip(images, _points(iq), strict=True):
@@ -114,7 +117,11 @@ def constellation_image(iq: np.ndarray, pixels: Pixels = 224, extent: Extent = 2
 
 
 def density_image(iq: np.ndarray, pixels: Pixels = 224, extent: Extent = 2.5) -> np.ndarray:
-    """Counts that decay with the distance along each axis, at three rates; on a saturating scale."""
+    """Draw the density of complex64 (frames, rx, samples) as uint8 (frames, 3, pixels, pixels).
+
+    Each channel smooths the counts along both axes with an exponential kernel of its own width, and
+    shows them on a saturating scale.
+    """
     counts = np.empty((len(iq), pixels, pixels), np.float32)
     frames = _points(iq)
     for plane, points in zip(counts, frames, strict=True):

@@ -19,7 +19,9 @@ _ON_PLANE = np.kron(_cosines(_COARSE, _PLANE_TERMS), _cosines(_COARSE, _PLANE_TE
 
 
 def point_statistics(iq: np.ndarray) -> np.ndarray:
-    """float32 (frames, 138): means over the points, and the magnitudes of the outermost ones.
+    """Return means over a frame's points, and the magnitudes of the outermost ones.
+
+    `iq` is complex64 (frames, rx, samples), and the result is float32 (frames, 138).
 
     The means are of cosines of |I|, of |Q| and of both. A linear layer on them is the mean of a
     learned function of each point, as a log-likelihood is, at a cost that does not grow with the
@@ -39,7 +41,10 @@ def point_statistics(iq: np.ndarray) -> np.ndarray:
 
 
 def histograms(bins: np.ndarray, count: int) -> np.ndarray:
-    """For (frames, n) numbers below `count`, the fraction that each has in each frame."""
+    """Return float32 (frames, count): the fraction of each frame's values that falls in each bin.
+
+    `bins` is (frames, n), and holds bin indices below `count`.
+    """
     places = bins + count * np.arange(len(bins))[:, None]
     counts = np.bincount(places.ravel(), minlength=count * len(bins)).reshape(-1, count)
     return np.asarray(counts.astype(np.float32) / bins.shape[1])

@@ -8,7 +8,7 @@ from amccore.streams import stream
 
 
 def draw_channels(signal: Signal, frames: int, *purpose: str | int) -> np.ndarray:
-    """One matrix a frame: complex64 (frames, rx, tx).
+    """Draw one channel matrix per frame, complex64 (frames, rx, tx); `purpose` names the stream.
 
     Entries are complex Gaussian, and each matrix is scaled to a squared norm of `rx`. The received
     power, averaged over the antennas, is then 1 for every frame, so the SNR is the labelled one.

@@ -43,7 +43,7 @@ def waveform(
 
 
 def phasor(radians: np.ndarray) -> np.ndarray:
-    """exp(j * radians) as complex64."""
+    """Return exp(j * radians) as complex64, in the shape of `radians`."""
     wrapped = (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
     return np.stack([np.cos(wrapped), np.sin(wrapped)], -1).view(np.complex64)[..., 0]
 
@@ -72,7 +72,10 @@ def _root_raised_cosine(
     delay: np.ndarray | None,
     offset: bool,
 ) -> np.ndarray:
-    """With unit mean power; without a delay, symbol k peaks at sample k * samples_per_symbol."""
+    """Shape the symbols with a root-raised-cosine pulse, at unit mean power.
+
+    Without a delay, symbol k peaks at sample k * samples_per_symbol.
+    """
     length = symbols.shape[-1] * samples_per_symbol
     cycles = np.fft.fftfreq(length, 1 / samples_per_symbol)
     widths = (rolloff if np.ptp(rolloff) else rolloff[:1])[:, None, None]
@@ -93,14 +96,14 @@ def _root_raised_cosine(
 def _sample_times(
     symbols: np.ndarray, samples_per_symbol: int, delay: np.ndarray | None
 ) -> np.ndarray:
-    """(frames or 1, 1, samples), in symbols from the first of the guard."""
+    """Return the sampling times, (frames or 1, 1, samples), in symbols from the start of the guard."""
     samples = (symbols.shape[-1] - 2 * GUARD) * samples_per_symbol
     times = GUARD + np.arange(samples)[None, None] / samples_per_symbol
     return times if delay is None else times - delay[:, None, None]
 
 
 def _integral(component: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Of the held symbols, up to each time."""
+    """Integrate the held symbols of an I or Q component up to each of `times`, in symbols."""
     whole = times.astype(np.intp)
     sums = np.take_along_axis(component.cumsum(-1, dtype=float), whole, -1)
     return np.asarray(sums - (whole + 1 - times) * np.take_along_axis(component, whole, -1))

@@ -19,6 +19,7 @@ from amccore.sources.clock import clock_evidence
 _BLOCK_SYMBOLS = 32
 _STEP_IN_POWER = 1.7
 _MOST_NESTED_STEPS = 3
+"""How many times a stretch may be split again at a step in its power."""
 _JUDGED_SYMBOLS = 512
 _LEAST_SYMBOLS = 16
 _KURTOSIS_SIGMAS = 3.5
@@ -32,11 +33,11 @@ _TONE_MARGIN = 5.0
 """The same for a tone. It is lower, since taking out a line that is only noise does no harm."""
 
 Span = tuple[int, int]
-"""The first sample, and the one after the last."""
+"""The index of the first sample, and of the one after the last."""
 
 
 def steady_spans(iq: np.ndarray, samples_per_symbol: int) -> list[Span]:
-    """The stretches of about one power in (rx, samples); none spans a burst's edge."""
+    """Return the spans of nearly constant power in (rx, samples); none crosses a burst's edge."""
     block = _BLOCK_SYMBOLS * samples_per_symbol
     whole = iq[:, : iq.shape[1] // block * block]
     symbols = whole.reshape(len(iq), -1, _BLOCK_SYMBOLS, samples_per_symbol).mean(3)
@@ -50,9 +51,10 @@ def steady_spans(iq: np.ndarray, samples_per_symbol: int) -> list[Span]:
 def active_spans(
     iq: np.ndarray, samples_per_symbol: int, length: int, enough: float = math.inf
 ) -> list[Span]:
-    """The parts of the steady spans that hold a modulated signal, for frames of `length`.
+    """Return the parts of the steady spans of (rx, samples) that hold a modulated signal.
 
-    The search ends early once it has found `enough` samples.
+    Each is at least one frame of `length` samples long. The search ends early once it has found
+    `enough` samples.
     """
     together = math.ceil(_JUDGED_SYMBOLS * samples_per_symbol / length)
     spans: list[Span] = []
@@ -74,7 +76,7 @@ def active_spans(
 
 
 def _stretches(power: np.ndarray, first: int, last: int, depth: int) -> Iterator[tuple[int, int]]:
-    """Runs of blocks of about one power, less a block on each side of a change."""
+    """Yield the runs of blocks of nearly constant power, without the block on each side of a step."""
     part = power[first:last]
     loud = part > _STEP_IN_POWER * np.quantile(part, 0.05) if len(part) else np.empty(0, bool)
     if not depth or not loud.any():
@@ -87,9 +89,10 @@ def _stretches(power: np.ndarray, first: int, last: int, depth: int) -> Iterator
 
 
 def _is_modulated(iq: np.ndarray, samples_per_symbol: int) -> bool:
-    """At some antenna and sampling phase: a steadier amplitude than noise, or a line in the square.
+    """Return whether (rx, samples) looks modulated at some antenna and sampling phase.
 
-    The line is for real constellations, whose amplitude can vary as much as that of noise.
+    The evidence is a steadier amplitude than that of noise, or a spectral line in the squared
+    signal. The line is for real constellations, whose amplitude can vary as much as that of noise.
     """
     count = iq.shape[1] // samples_per_symbol
     if count < _LEAST_SYMBOLS or not iq.any():
@@ -114,7 +117,7 @@ def _is_modulated(iq: np.ndarray, samples_per_symbol: int) -> bool:
 
 
 def _is_unlike_noise(symbols: np.ndarray) -> bool:
-    """Of (rx, phases, symbols), which had a power of 1 before tones were taken out."""
+    """Test (rx, phases, symbols), which had a power of 1 before tones were taken out."""
     count, rest = symbols.shape[2], np.mean(np.abs(symbols) ** 2, axis=2)
     symbols = symbols / (np.sqrt(rest[..., None]) + 1e-30)
     is_tone = rest < 1 - _TONE_FRACTION

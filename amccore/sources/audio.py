@@ -36,7 +36,7 @@ _ByteOrder = Literal["little", "big"]
 
 
 def open_audio(path: Path) -> Recording:
-    """Every sample of a file that libsndfile reads, or a `SourceError` that says what is amiss."""
+    """Open a file that libsndfile reads, with all its samples, or raise a `SourceError`."""
     with (
         path.open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,

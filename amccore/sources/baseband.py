@@ -15,7 +15,7 @@ from amccore.sources.parts import Part
 def baseband(
     recording: Recording, part: Part, settings: ReceiverSettings, rx: int, wanted: float
 ) -> np.ndarray:
-    """complex64 (rx, samples) at `wanted` samples a second, with the part's carrier at 0 Hz."""
+    """Mix the carrier of `part` down to 0 Hz, and return complex64 (rx, samples) at `wanted` Hz."""
     rate, carrier = recording.sample_rate or 1.0, part.carrier or 0.0
     first = _antennas(next(recording.blocks(part.start, part.start + 1)), settings.channels, rx)
     # Real samples hold a mirror image beyond 0 Hz and half their rate, which must not get in.
@@ -42,14 +42,14 @@ def baseband(
 
 
 def resampled(iq: np.ndarray, ratio: float) -> np.ndarray:
-    """complex64 (rx, samples) with `ratio` times as many samples."""
+    """Resample complex64 (rx, samples) to `ratio` times as many samples."""
     if ratio == 1:
         return iq
     return np.concatenate(list(_stream(iter([iq.T]), 1.0, ratio, len(iq)))).T
 
 
 def _antennas(block: np.ndarray, channels: str | None, rx: int) -> np.ndarray:
-    """(samples, rx)."""
+    """Return (samples, rx) from the channels of a (samples, channels) block that the user chose."""
     count, real = block.shape[1], not np.iscomplexobj(block)
     if channels == "iq" and real and count == 2:
         block = block[:, :1] + 1j * block[:, 1:]

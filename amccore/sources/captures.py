@@ -35,22 +35,27 @@ class Annotation:
 
 @dataclass(frozen=True)
 class Recording:
+    """An open recording of `length` samples. `sample_rate` is in Hz, or None if the file has none."""
+
     length: int
     sample_rate: float | None
     read: Callable[[int, int], np.ndarray]
-    """Takes the first sample and a count."""
+    """It takes the index of the first sample and a count, and returns those samples."""
     annotations: tuple[Annotation, ...] = ()
-    """Those that have a label."""
+    """Only the annotations that have a label are kept."""
     listed_captures: tuple[Capture, ...] = ()
-    """Empty for a file format that has no captures."""
+    """It is empty for a file format that has no captures."""
 
     @property
     def captures(self) -> tuple[Capture, ...]:
-        """In order; together they hold every sample."""
+        """The captures in order, which together hold every sample."""
         return self.listed_captures or (Capture(0, self.length),)
 
     def blocks(self, start: int, stop: int) -> Iterator[np.ndarray]:
-        """float32 or complex64 (samples, channels). Integers are scaled to a full scale of 1."""
+        """Yield the samples from `start` up to `stop` as float32 or complex64 (samples, channels).
+
+        Integers are scaled to a full scale of 1.
+        """
         for first in range(start, stop, _SAMPLES_AT_ONCE):
             count = min(_SAMPLES_AT_ONCE, stop - first)
             with plain_errors():

@@ -23,7 +23,7 @@ _FALSE_ALARMS_BEYOND = 1e-9
 _WINDOW_SYMBOLS = 2048
 _MOST_WINDOWS = 8
 _BINS = 4 * _WINDOW_SYMBOLS
-"""For each symbol rate of frequency."""
+"""The number of FFT bins in a bandwidth of one symbol rate."""
 _OFFSETS = np.arange(-_BINS // 8, _BINS // 8 + 1)
 """The bins around the given rate that are looked at."""
 _CARRIER_BINS = int(0.3 * _BINS)
@@ -38,17 +38,18 @@ class ClockEvidence:
     """How strongly some windows of a signal speak for each symbol rate."""
 
     scores: np.ndarray
-    """(power and square, `_OFFSETS`). Without a line, each window adds an exponential of mean 1."""
+    """The shape is (2, len(_OFFSETS)): a row for the power, and one for the squared signal.
+    Without a line, each window adds an exponential variable of mean 1."""
     windows: int
     symbols: int
-    """Of the longest window, which sets the resolution."""
+    """The length of the longest window, which sets the resolution."""
 
     def rate(self) -> float | None:
-        """The symbol rate over the given one; None without a convincing line within `SEARCHED`."""
+        """Return the symbol rate over the given one, or None without a clear line within `SEARCHED`."""
         return self._line(SEARCHED, _FALSE_ALARMS)
 
     def distant_rate(self) -> float | None:
-        """The same for an unmistakable line up to an eighth away."""
+        """Return the same ratio as `rate`, for an unmistakable line up to an eighth away."""
         return self._line(_OFFSETS[-1] / _BINS, _FALSE_ALARMS_BEYOND)
 
     def _line(self, reach: float, false_alarms: float) -> float | None:
@@ -65,7 +66,10 @@ class ClockEvidence:
 
 
 def clock_evidence(iq: np.ndarray, samples_per_symbol: int) -> ClockEvidence:
-    """Of (rx, samples) at two or more samples a symbol. A long signal is sampled in a few places."""
+    """Measure the symbol clock of complex (rx, samples), at two or more samples per symbol.
+
+    Of a long signal, only a few evenly spaced windows are used.
+    """
     symbols = iq.shape[1] // samples_per_symbol
     width = min(symbols, _WINDOW_SYMBOLS)
     count = min(symbols // width, _MOST_WINDOWS)
@@ -79,7 +83,7 @@ def clock_evidence(iq: np.ndarray, samples_per_symbol: int) -> ClockEvidence:
 
 
 def pooled(evidence: Sequence[ClockEvidence]) -> ClockEvidence:
-    """Of several bursts together, which may show a line that none of them shows alone."""
+    """Add up the evidence of several bursts, which may show a line that none of them shows alone."""
     return ClockEvidence(
         sum((each.scores for each in evidence), np.zeros((2, len(_OFFSETS)))),
         sum(each.windows for each in evidence),
@@ -115,7 +119,7 @@ def _in_square(filtered: np.ndarray) -> np.ndarray:
 
 
 def _over_background(periodogram: np.ndarray, degree: int) -> np.ndarray:
-    """Divided by a smooth fit, so that bins without a line have a mean of 1."""
+    """Divide a periodogram by a smooth fit, so that bins without a line have a mean of 1."""
     basis = _polynomials(len(periodogram), degree)
     logarithm = np.log(periodogram + 1e-30)
     # The logarithm keeps a line from lifting the fit. Its mean is lower by Euler's constant.
@@ -124,5 +128,5 @@ def _over_background(periodogram: np.ndarray, degree: int) -> np.ndarray:
 
 @cache
 def _polynomials(points: int, degree: int) -> np.ndarray:
-    """Orthonormal columns, (points, degree + 1)."""
+    """Return a polynomial basis with orthonormal columns, (points, degree + 1)."""
     return np.linalg.qr(np.vander(np.linspace(-1, 1, points), degree + 1))[0]

@@ -16,7 +16,10 @@ _SIGMAS = 2.5
 
 
 def remove_dc(iq: np.ndarray, samples_per_symbol: int, cycles: float) -> None:
-    """In place, from (rx, samples) in which mixing down has moved DC to `cycles` a sample."""
+    """Remove the DC offset from complex64 (rx, samples), in place.
+
+    `cycles` is the frequency, in cycles per sample, to which mixing down has moved DC.
+    """
     _shift(iq, -cycles)
     # A large offset hides the changes of power, and the offset changes with the receiver's gain.
     iq -= _offset(iq, samples_per_symbol)
@@ -46,7 +49,7 @@ def _pieces(iq: np.ndarray, samples_per_symbol: int) -> list[Span]:
 
 
 def _offset(iq: np.ndarray, samples_per_symbol: int) -> np.ndarray:
-    """complex64 (rx, 1): the mean, or 0 where chance explains it."""
+    """Return each antenna's mean as complex64 (rx, 1), or 0 where chance explains it."""
     block = _BLOCK_SYMBOLS * samples_per_symbol
     if (count := iq.shape[1] // block) < 2:
         return np.zeros((len(iq), 1), np.complex64)

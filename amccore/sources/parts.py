@@ -16,14 +16,14 @@ class Part:
     start: int
     stop: int
     carrier: float | None
-    """In Hz from the middle of the capture; None where nothing says."""
+    """It is in Hz from the capture's centre frequency, or None if neither user nor file gives it."""
     band: tuple[float, float] | None = None
     """The edges of an annotation, in Hz from the middle of the capture."""
     label: str = ""
 
 
 def whole_parts(recording: Recording, settings: ReceiverSettings) -> list[Part]:
-    """One part for each capture that was tuned to the signal."""
+    """Return one part for each capture that was tuned to the signal."""
     captures = recording.captures
     _check_carrier_is_clear(recording, settings, captures)
     parts = [Part(each.start, each.stop, _carrier(recording, settings, each)) for each in captures]
@@ -37,7 +37,10 @@ def whole_parts(recording: Recording, settings: ReceiverSettings) -> list[Part]:
 def annotated_parts(
     recording: Recording, settings: ReceiverSettings, classes: Sequence[str]
 ) -> list[Part]:
-    """The annotations, cut at each retune and labelled with one of `classes`; none counts twice."""
+    """Return the annotations as parts, cut at each retune and labelled with one of `classes`.
+
+    Overlapping annotations of one signal are merged, so that no sample counts twice.
+    """
     if not recording.annotations:
         raise SourceError("has no annotations with a core:label; give its `label`")
     names = {spelling_key(name): name for name in classes}
@@ -112,7 +115,7 @@ def _annotated(
 
 
 def _without_overlaps(parts: list[Part]) -> list[Part]:
-    """Two that describe the same signal at the same time become one, if their labels agree."""
+    """Merge parts that describe the same signal at the same time; their labels must agree."""
     kept: list[Part] = []
     running: list[int] = []
     for part in sorted(parts, key=lambda each: each.start):

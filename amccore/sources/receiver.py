@@ -22,16 +22,16 @@ from amccore.sources.parts import Part, annotated_parts, whole_parts
 RECEIVER_VERSION = 2
 """Raised whenever the same recording and settings give other frames than before."""
 MAX_SAMPLES = 2**26
-"""After resampling, over all antennas."""
+"""The limit on a recording's samples, counted after resampling and over all antennas."""
 _HARMLESS_DRIFT = 0.05
-"""In symbols over a frame. A rate that is so nearly right is left as it is."""
+"""A symbol rate is not refined if the timing drifts by fewer symbols than this over a frame."""
 _MEASURABLE_DRIFT = 0.2
-"""In symbols over the measured window. Less than this may be the measurement's own error."""
+"""A drift of fewer symbols than this over the measured window may be the measurement's own error."""
 _MEASURED_SYMBOLS = 2**15
 _IDLE_POWER = 0.01
 """A stretch without a symbol clock is idle if a burst with one is this much stronger."""
 _NEAR_DC = 0.02
-"""In cycles a sample. A carrier that is said to lie this near to 0 Hz may lie on it."""
+"""A carrier that is said to lie within this many cycles per sample of 0 Hz may lie on it."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ class _Burst:
 
 
 def frames_of(recording: Recording, settings: ReceiverSettings, trained: Trainable) -> np.ndarray:
-    """complex64 (frames, rx, samples) of unit power, for a model of the condition `trained`."""
+    """Cut a recording into complex64 (frames, rx, samples) for a model of the condition `trained`.
+
+    The frames have unit power, unless `settings.assumed_snr_db` rescales them.
+    """
     receiver = _Receiver(recording, settings, trained)
     parts = whole_parts(receiver.recording, settings)
     longest = max(map(receiver.samples_of, parts))
@@ -61,7 +64,10 @@ def frames_of(recording: Recording, settings: ReceiverSettings, trained: Trainab
 def annotated_frames(
     recording: Recording, settings: ReceiverSettings, trained: Trainable
 ) -> dict[str, np.ndarray]:
-    """By class, in the order of training: all frames that lie within an annotation with a label."""
+    """Return the frames within labelled annotations, as complex64 (frames, rx, samples) by class.
+
+    The classes are in the order of training.
+    """
     receiver = _Receiver(recording, settings, trained)
     parts = annotated_parts(receiver.recording, settings, trained.modulations)
     found: dict[str, list[np.ndarray]] = {}
@@ -79,7 +85,10 @@ def annotated_frames(
 
 
 def check_scale(settings: ReceiverSettings, trained: Trainable, features: Extractor) -> None:
-    """How much of a recording's power is signal cannot be told without knowing its class."""
+    """Raise a `ValueError` if the features need the recording's SNR and the user has not given it.
+
+    How much of a recording's power is signal cannot be told without knowing its class.
+    """
     known = settings.assumed_snr_db is not None or not trained.generated
     if not known and not features.feature.any_scale:
         raise ValueError(
@@ -229,7 +238,7 @@ def _without_idle(bursts: list[list[_Burst]]) -> list[list[_Burst]]:
 
 
 def _samples_per_symbol(settings: ReceiverSettings, trained: Trainable) -> int | None:
-    """Of the model's frames; None for a data set whose user has not said."""
+    """Return the samples per symbol of the model's frames, or None if its data set's are unknown."""
     if settings.same_rate and settings.symbol_rate is not None:
         raise SourceError("is resampled by `symbol_rate`, and not with `same_rate`; give only one")
     if trained.samples_per_symbol is not None:

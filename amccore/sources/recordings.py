@@ -21,7 +21,7 @@ _AUDIO = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".au", ".w64", ".rf
 
 
 def files_of(path: Path) -> list[Path]:
-    """All that make up the recording."""
+    """Return all the files that make up the recording at `path`: two for a SigMF pair, else one."""
     if path.suffix not in (META, DATA):
         return [path]
     with plain_errors():
@@ -29,7 +29,10 @@ def files_of(path: Path) -> list[Path]:
 
 
 def open_recording(path: Path, sample_type: str | None = None) -> Recording:
-    """The suffix gives the format. `sample_type` is that of a raw file, a key of `SAMPLE_TYPES`."""
+    """Open the recording at `path`, in the format that its suffix names, or raise a `SourceError`.
+
+    `sample_type` applies to a raw file, and is a key of `SAMPLE_TYPES`.
+    """
     if not path.is_file():
         raise SourceError("is not a file" if path.exists() else "does not exist")
     if not path.stat().st_size:

@@ -23,7 +23,7 @@ _Fields = dict[str, Any]
 
 
 def sigmf_pair(path: Path) -> list[Path]:
-    """The metadata file and the data file, from the path of either."""
+    """Return the paths of the metadata file and the data file, from the path of either."""
     meta = path.with_suffix(META)
     data = get_dataset_filename_from_metadata(meta, json.loads(meta.read_bytes()))
     if data is None:
@@ -34,7 +34,7 @@ def sigmf_pair(path: Path) -> list[Path]:
 
 
 def open_sigmf(path: Path) -> Recording:
-    """The recording of a metadata file, a data file or an archive."""
+    """Open a SigMF recording from the path of its metadata file, data file or archive."""
     if path.suffix.lower() == ARCHIVE:
         (metadata, offset, size), data = _archived(path), path
     else:
@@ -100,7 +100,7 @@ def _archived(path: Path) -> tuple[_Fields, int, int]:
 
 
 def _captures(segments: dict[int, _Fields], length: int, rate: float | None) -> tuple[Capture, ...]:
-    """`segments` are by their first sample. One that only carries on joins the one before."""
+    """Return the captures of `segments`, which are keyed by first sample; contiguous ones are merged."""
     captures: list[Capture] = []
     before: _Fields = {}
     for (start, segment), stop in zip(segments.items(), [*segments, length][1:], strict=True):

@@ -13,6 +13,7 @@ _MOST_PANELS = 12
 
 
 def accuracy_curves(study: Study) -> Iterator[s.Figure]:
+    """Yield figures of accuracy against SNR, with a panel for each test condition."""
     about = study.robustness[["series", "test_condition", "train", "level"]]
     data = study.summary.drop(columns="train").merge(about, on=["series", "test_condition"])
     data["db"] = data["test_snr_db"].where(data["level"] == "snr_db", data["test_ebn0_db"])

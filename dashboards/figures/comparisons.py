@@ -13,6 +13,7 @@ _VERDICTS = ["better", "worse", "unresolved"]
 
 
 def paired_differences(study: Study) -> Iterator[s.Figure]:
+    """Yield a figure of the differences from the baseline for each metric, in percentage points."""
     for metric, title in _METRICS.items():
         data = study.comparisons.dropna(subset="difference")
         data = data[data["metric"] == metric].copy()

@@ -9,6 +9,7 @@ _MOST_MATRICES = 1000
 
 
 def confusion_matrices(study: Study) -> Iterator[s.Figure]:
+    """Yield one figure with a menu of the cells' confusion matrices, normalised by true class."""
     cells = study.summary[["arm", "cell", "label", "test", "is_reference", "accuracy"]]
     if cells.empty:
         return

@@ -12,6 +12,7 @@ _COSTS = {"n_parameters": "Parameters", "macs": "MACs per frame"}
 
 
 def methods_by_cost(study: Study) -> Iterator[s.Figure]:
+    """Yield figures of each method's test accuracy against its parameters and its MACs."""
     costs = study.finals.groupby("arm")[list(_COSTS)].first().dropna().reset_index()
     data = study.summary.groupby(["arm", "variant", "train", "train_frames"], sort=False)[
         "accuracy"
@@ -27,6 +28,7 @@ def methods_by_cost(study: Study) -> Iterator[s.Figure]:
 
 
 def trials_by_cost(study: Study) -> Iterator[s.Figure]:
+    """Yield figures of each complete trial's validation accuracy against its parameters and MACs."""
     trials = study.trials[study.trials["status"] == "complete"].dropna(subset=list(_COSTS))
     trials = trials.assign(
         panel=trials["label"], name=trials["run_id"], accuracy=trials["val_accuracy"]

@@ -13,6 +13,7 @@ _MOST_PANELS = 12
 
 
 def sweeps(study: Study) -> Iterator[s.Figure]:
+    """Yield a figure of accuracy for each impairment that the test conditions sweep."""
     for key in IMPAIRMENTS:
         data = study.summary.merge(_swept_cells(study, key), on=["arm", "cell"])
         data = data.drop_duplicates(["arm", "cell"])

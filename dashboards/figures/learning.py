@@ -10,6 +10,7 @@ _MOST_EPOCHS = 60
 
 
 def learning_curves(study: Study) -> Iterator[s.Figure]:
+    """Yield a figure of the final runs' training and validation accuracy by epoch."""
     finals = study.finals[(study.finals["epochs_done"] > 1) & (study.finals["seed"] < _MOST_SEEDS)]
     if finals.empty:
         return

@@ -9,6 +9,7 @@ _MOST_COLUMNS = 16
 
 
 def heat_map(study: Study) -> Iterator[s.Figure]:
+    """Yield a heat map of mean accuracy, by series or training condition and by test condition."""
     data = study.robustness.copy()
     if len(data) < 2:
         return
@@ -65,6 +66,7 @@ def heat_map(study: Study) -> Iterator[s.Figure]:
 
 
 def box_plots(study: Study) -> Iterator[s.Figure]:
+    """Yield a figure with a box plot of each series' accuracies in its mismatched cells."""
     cells = study.summary[~study.summary["matched"]]
     if len(cells) < 2 * cells["series"].nunique() or cells.empty:
         return

@@ -14,7 +14,7 @@ _MOST_PARAMETERS = 12
 
 
 def _trials(study: Study) -> pd.DataFrame:
-    """Without the parameters' columns, which may have any name."""
+    """Return the trials without the parameters' columns, which may have any name."""
     trials = study.trials
     kind = trials["status"].where(~trials["selected"], "winner")
     return trials[["arm", "label", "trial", "status"]].assign(
@@ -62,6 +62,7 @@ def parameter_effects(study: Study) -> Iterator[s.Figure]:
 
 
 def importance(study: Study) -> Iterator[s.Figure]:
+    """Yield a bar chart of the parameters whose importance passes the permutation test."""
     rows = [
         {"panel": method, "parameter": each.parameter, "fraction": each.fraction, "p": each.p_value}
         for method, found in study.importances.items()
@@ -89,6 +90,7 @@ def importance(study: Study) -> Iterator[s.Figure]:
 
 
 def progress(study: Study) -> Iterator[s.Figure]:
+    """Yield a figure of each search's trials in order, with the best result so far."""
     trials = _trials(study)
     if trials.empty:
         return

@@ -13,7 +13,7 @@ import pandas as pd
 Spec = dict[str, Any]
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
-"""Of Okabe and Ito's palette, which colour-blind readers tell apart."""
+"""These are from Okabe and Ito's palette, which colour-blind readers tell apart."""
 REFERENCE = "#000000"
 SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 MOST_PANELS = 30
@@ -44,26 +44,30 @@ class Figure:
 
 
 def figure(caption: str, data: pd.DataFrame, spec: Spec) -> Figure:
+    """Return a figure of `spec`, with the rows of `data` embedded in it."""
     values = json.loads(data.to_json(orient="records", double_precision=10))
     return Figure(caption, {"data": {"values": values}, "config": _CONFIG, **spec})
 
 
 def number(field: str, title: str | None, **more: Any) -> Spec:
+    """Return the encoding of a quantitative field."""
     return {"field": field, "type": "quantitative", "title": title, **more}
 
 
 def fraction(
     field: str, title: str | None = "Accuracy", *, zero: bool = False, **more: Any
 ) -> Spec:
+    """Return the encoding of a field from 0 to 1, whose axis is in percent."""
     return number(field, title, **{"axis": {"format": ".2~%"}, "scale": {"zero": zero}, **more})
 
 
 def label(field: str, title: str | None = None, **more: Any) -> Spec:
-    """In the order of the data."""
+    """Return the encoding of a nominal field, whose values keep the order of the data."""
     return {"field": field, "type": "nominal", "title": title, "sort": None, **more}
 
 
 def tips(*texts: str, **fractions: str) -> list[Spec]:
+    """Return a tooltip of the fields `texts`, and of `fractions` (field=title) in percent."""
     return [
         *({"field": field, "type": "nominal"} for field in texts),
         *(number(field, title, format=".1%") for field, title in fractions.items()),
@@ -91,6 +95,7 @@ def first(data: pd.DataFrame, column: str, most: int, what: str) -> tuple[pd.Dat
 
 
 def thinned(data: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Return at most `MOST_POINTS` random rows, and a sentence if any are left out."""
     if len(data) <= MOST_POINTS:
         return data, ""
     note = f" A random {MOST_POINTS:,} of {len(data):,} points are drawn."
@@ -98,7 +103,7 @@ def thinned(data: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 
 def in_groups(values: Sequence[str], size: int) -> Iterator[list[str]]:
-    """As evenly as can be."""
+    """Split `values`, in order and as evenly as possible, into groups of at most `size`."""
     groups = -(-len(values) // size)
     for n in range(groups):
         yield list(values[n * len(values) // groups : (n + 1) * len(values) // groups])

@@ -9,6 +9,7 @@ _MOST_FIGURES = 4
 
 
 def limits(study: Study) -> Iterator[s.Figure]:
+    """Yield a figure of the limit along each axis, for each of the last few sets of stress ranges."""
     found = study.stress[study.stress["finding"] == "limit"]
     for ranges, rows in list(found.groupby("ranges", sort=False))[-_MOST_FIGURES:]:
         data, note = s.first(rows, "label", s.MOST_ROWS, "arms")

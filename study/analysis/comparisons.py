@@ -12,14 +12,17 @@ from study.storage.plan import Plan
 
 @dataclass(frozen=True)
 class Comparison:
+    """The paired difference in one metric between a series and a baseline, on one test curve."""
+
     series: Series
     baseline: Series
     curve: Curve
     metric: str
     seeds: int
     levels: int
+    """The number of SNRs that both were tested at."""
     difference: Estimate | None
-    """None if no seed is left that both have."""
+    """It is None if the two have no scored seed in common."""
     failed: tuple[set[int], set[int]]
     """The seeds whose failure may flatter the series, and those that may flatter the baseline."""
     p_adjusted: float | None = None
@@ -40,7 +43,10 @@ class Comparison:
 
 
 def compare(plan: Plan, everything: list[Series]) -> list[Comparison]:
-    """Holm's correction runs over the methods of one training condition, test condition and metric."""
+    """Compare each series with its baselines, in accuracy and in mismatch loss.
+
+    Holm's correction runs over the methods of one training condition, test condition and metric.
+    """
     matched = Matched(everything)
     families: dict[tuple[str, str, str], list[Comparison]] = defaultdict(list)
     for series, baseline in _pairs(plan, everything):
@@ -59,7 +65,7 @@ def compare(plan: Plan, everything: list[Series]) -> list[Comparison]:
 
 
 def _pairs(plan: Plan, everything: list[Series]) -> Iterator[tuple[Series, Series]]:
-    """A series meets each baseline that is at the same point of the grids that they share."""
+    """Pair each series with the baselines that have the same values in the grids that both have."""
     baselines: dict[str, list[Series]] = defaultdict(list)
     others: list[Series] = []
     for series in everything if plan.baseline else ():

@@ -1,4 +1,4 @@
-"""Which searched parameters mattered, said only where shuffled results would not say the same."""
+"""Which searched parameters mattered, judged by a permutation test."""
 
 from dataclasses import dataclass
 
@@ -18,9 +18,9 @@ _EDGE = 0.05
 class Importance:
     parameter: str
     fraction: float
-    """Of the variance in the trials' ranks that the parameter explains by itself."""
+    """The fraction of the variance in the trials' ranks that the parameter explains by itself."""
     p_value: float
-    """Corrected for the number of parameters."""
+    """It is Bonferroni-corrected for the number of parameters."""
 
     @property
     def beats_chance(self) -> bool:
@@ -28,7 +28,10 @@ class Importance:
 
 
 def importances(values: pd.DataFrame, objective: np.ndarray, arms: np.ndarray) -> list[Importance]:
-    """From one row a trial and one column a parameter, which is null where it was not drawn.
+    """Return the importance of each parameter, the greatest first.
+
+    `values` has one row per trial and one column per parameter, which is null where it was not
+    drawn. `objective` and `arms` have the shape (trials,).
 
     Each parameter is judged among the trials that drew it; among all, a conditional one would be
     credited with the effect of the parameter that it depends on.
@@ -45,7 +48,7 @@ def importances(values: pd.DataFrame, objective: np.ndarray, arms: np.ndarray) -
 
 
 def _shuffled_ranks(objective: np.ndarray, arms: np.ndarray) -> np.ndarray:
-    """The trials' centred ranks within their arms; then, row by row, shuffled within them."""
+    """Return (1 + shuffles, trials): the centred ranks within arms, then permutations within arms."""
     placed = pd.Series(objective).groupby(arms).rank(pct=True)
     ranks = (placed - placed.groupby(arms).transform("mean")).round(12).to_numpy()
     outcomes = np.tile(ranks, (_SHUFFLES + 1, 1))
@@ -57,6 +60,7 @@ def _shuffled_ranks(objective: np.ndarray, arms: np.ndarray) -> np.ndarray:
 
 
 def _explained(values: pd.Series, outcomes: np.ndarray) -> np.ndarray:
+    """Return, for each row of `outcomes`, the fraction of its variance that `values` explain."""
     if pd.api.types.is_numeric_dtype(values) and values.nunique() > 2 * _BINS:
         values = pd.Series(pd.qcut(values, _BINS, labels=False, duplicates="drop"))
     groups = pd.factorize(values)[0]

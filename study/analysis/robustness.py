@@ -10,6 +10,8 @@ TARGET = 0.9
 
 @dataclass(frozen=True)
 class Robustness:
+    """A summary of one curve of accuracy against SNR. Accuracies are from 0 to 1, and SNRs in dB."""
+
     seeds: int
     mean: Estimate
     worst_accuracy: float
@@ -29,6 +31,7 @@ class Matched:
         }
 
     def of(self, series: Series, curve: Curve) -> Curve | None:
+        """Return the matched counterpart of `curve`, or None if the study trained none."""
         cell = curve.first.cell
         if cell.matched:
             return curve
@@ -52,7 +55,10 @@ def shared(*curves: Curve) -> tuple[list[str], list[int]]:
 
 
 def robustness(curve: Curve, matched: Curve | None) -> Robustness | None:
-    """None until a seed has been scored on the whole curve."""
+    """Summarise `curve`, or return None until a seed has been scored on all of it.
+
+    The mismatch loss is measured against `matched`, the curve that `Matched.of` finds.
+    """
     cells, seeds = shared(curve)
     if not seeds:
         return None

@@ -12,16 +12,18 @@ ALPHA = 0.05
 _Z = float(special.ndtri(1 - ALPHA / 2))
 _ROUNDING = 1e-12
 _FEW_ERRORS = 3
-"""For each seed."""
+"""With fewer errors per seed than this, their count is too far from normal for Student's t."""
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean with its confidence interval, whose bounds are None if there is only one seed."""
+
     mean: float
     low: float | None = None
     high: float | None = None
     p_value: float | None = None
-    """Of a difference, against zero."""
+    """Only a difference has one; the null hypothesis is that it is zero."""
 
 
 @cache
@@ -36,7 +38,7 @@ def _mean_and_standard_error(values: Sequence[float]) -> tuple[float, float]:
 
 
 def wilson(fraction: float, frames: float) -> tuple[float, float]:
-    """The score interval of a binomial fraction.
+    """Return Wilson's score interval, (low, high), of a `fraction` observed in `frames` frames.
 
     >>> [round(bound, 4) for bound in wilson(1.0, 100)]
     [0.963, 1.0]
@@ -48,10 +50,11 @@ def wilson(fraction: float, frames: float) -> tuple[float, float]:
 
 
 def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
-    """From one accuracy a seed, each of `frames` independent frames.
+    """Return the mean and interval of one accuracy per seed, each from `frames` independent frames.
 
-    Student's t, clipped to [0, 1]. Seeds that all agree still leave the error of the frames. Counts of
-    very few errors are too far from normal for t alone, so there it is widened to Wilson's interval.
+    The interval is Student's t, clipped to [0, 1]. Seeds that all agree still leave the sampling error
+    of the frames, and counts of very few errors are too far from normal for t alone, so in both cases
+    it is widened to Wilson's interval.
     """
     mean, error = _mean_and_standard_error(accuracies)
     if len(accuracies) == 1:
@@ -65,7 +68,7 @@ def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
 
 
 def paired_difference(first: Sequence[float], second: Sequence[float], frames: float) -> Estimate:
-    """`first` minus `second`, seed by seed, by the paired t test.
+    """Estimate `first` minus `second` by the paired t test; each has one accuracy per seed.
 
     Counts of frames can agree by chance. Where all differences do, the binomial error of the frames
     stands in for the spread, which would otherwise be zero and prove anything.
@@ -84,7 +87,7 @@ def paired_difference(first: Sequence[float], second: Sequence[float], frames: f
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them is at most their level.
+    """Adjust p-values by Holm's method, which controls the family-wise error rate; keep their order.
 
     >>> holm([0.01, 0.04, 0.03])
     [0.03, 0.06, 0.06]
@@ -97,12 +100,18 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def at_chance(correct: int, frames: int, guess: float) -> bool:
-    """Whether a guess that is right so often could have done as well: within three standard errors."""
+    """Return whether `correct` of `frames` is at most three standard errors above chance.
+
+    `guess` is the accuracy of guessing, from 0 to 1.
+    """
     return correct / frames <= guess + 3 * math.sqrt(guess * (1 - guess) / frames)
 
 
 def snr_for(target: float, snrs_db: Sequence[float], accuracies: Sequence[float]) -> float | None:
-    """The SNR at which a curve first reaches `target`, interpolated and never extrapolated.
+    """Return the SNR in dB at which a curve first reaches the accuracy `target`, or None.
+
+    `snrs_db` is ascending, with one accuracy for each. The result is interpolated linearly and
+    never extrapolated.
 
     >>> snr_for(0.9, [0, 2, 4], [0.7, 0.8, 1.0])
     3.0

@@ -11,7 +11,7 @@ from study.spec.document import suggestion
 
 
 def write_preset(preset: str, to: Path) -> None:
-    """A preset's first line says what it is for."""
+    """List the presets, each described by its first line, and copy `preset` to the new file `to`."""
     texts = {name: path.read_text("utf-8") for name, path in PRESETS.items()}
     if preset not in texts:
         raise BadInput(f"no preset is called {preset}; {suggestion(preset, texts)}")

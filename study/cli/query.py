@@ -23,6 +23,7 @@ _MOST_TABLE_ROWS = 500
 
 
 def show_query(paths: Sequence[Path], sql: str, output: str) -> None:
+    """Run `sql` on the tables of the studies at `paths`; print it as `output`: table, csv or json."""
     folders = list({path.resolve(): Folder.existing(path) for path in paths}.values())
     for folder in folders:
         ensure_tables(folder)

@@ -9,6 +9,7 @@ from study.tables.refreshing import ensure_tables
 
 
 def show_report(path: Path) -> None:
+    """Write the report and figures of the study in the folder `path`, and print where they are."""
     folder = Folder.existing(path)
     folder.check_writable()
     ensure_tables(folder, even_if_driven=True)
@@ -17,6 +18,7 @@ def show_report(path: Path) -> None:
 
 
 def refresh_report(folder: Folder) -> None:
+    """Write the report, unless it already shows the current records."""
     ensure_tables(folder, even_if_driven=True)
     if not report_is_current(folder):
         write_report(folder)

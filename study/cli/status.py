@@ -19,6 +19,7 @@ Rows = list[dict[str, Any]]
 
 
 def show_status(path: Path) -> None:
+    """Print the progress, winners and test accuracies of the study in the folder `path`."""
     folder = Folder.existing(path)
     ensure_tables(folder)
     Overview(folder).show()
@@ -36,7 +37,7 @@ def _show(head: list[str], rows: list[list[object]], title: str) -> None:
 
 
 class Overview:
-    """Reads the tables, and the plan as plain JSON, which is what keeps it quick."""
+    """A study's status. It reads only the tables, and the plan as plain JSON, to stay quick."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -67,7 +68,7 @@ class Overview:
 
     @property
     def whole(self) -> bool:
-        """No run failed, and every final run is there. A search may well find diverging settings."""
+        """Whether no run failed and all final runs are complete. Trials that diverged do not count."""
         complete = sum(r["stage"] == "final" and r["status"] == "complete" for r in self._runs)
         return complete == self._finals and all(run["status"] != "failed" for run in self._runs)
 

@@ -15,20 +15,23 @@ _WIDTH_IN_A_FILE = 10_000
 
 
 def console() -> Console:
-    """Bound to the output as it is now, so that it is unmoved when Ray's chatter is redirected."""
+    """Return a console bound to the current stdout, so that redirecting Ray's output leaves it alone."""
     width = None if sys.stdout.isatty() else _WIDTH_IN_A_FILE
     return Console(file=sys.stdout, width=width, markup=False, highlight=False, emoji=False)
 
 
 def printable(value: object) -> str:
+    """Return `value` as text, with spaces for control characters; None gives an empty text."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", "" if value is None else str(value))
 
 
 def say(text: str = "", style: str | None = None) -> None:
+    """Print one line, optionally in a Rich `style` such as bold."""
     console().print(printable(text), style=style, soft_wrap=True)
 
 
 def show_table(head: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    """Print `rows` under the column names `head`, after the title if there is one."""
     if title:
         say()
         say(title, "bold")
@@ -41,12 +44,13 @@ def show_table(head: Sequence[str], rows: Iterable[Sequence[object]], title: str
 
 
 def quoted(path: Path) -> str:
-    """For a command that the user may paste."""
+    """Quote `path` for a shell command that the user may paste."""
     return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
 
 
 def duration(seconds: float) -> str:
-    """
+    """Format a duration in seconds, minutes or hours, whichever suits its length.
+
     >>> duration(42), duration(400), duration(9000)
     ('42 s', '7 min', '2.5 h')
     """
@@ -56,4 +60,5 @@ def duration(seconds: float) -> str:
 
 
 def short(value: object) -> str:
+    """Format a float to three significant digits, and anything else as it is."""
     return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -25,7 +25,11 @@ _MOST_CURVES = 30
 
 
 def serve(paths: Sequence[Path], port: int) -> None:
-    """One study at rest is shown from its own database, if that is writable; all else from a copy."""
+    """Serve the MLflow UI for the studies at `paths` on a loopback `port`, until interrupted.
+
+    A single study that is writable and not running is shown from its own database. Anything else is
+    shown from a copy.
+    """
     folders = list({path.resolve(): Folder.existing(path) for path in paths}.values())
     ui.check_port(port)
     with stoppable(), tempfile.TemporaryDirectory(prefix="amcstudy-ui") as scratch:

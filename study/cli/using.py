@@ -25,7 +25,12 @@ from study.spec.schema import explain
 def classify_files(
     folder: Path, run: str | None, paths: Sequence[Path], output: str, **options: Any
 ) -> bool:
-    """Returns whether all could be read. One that cannot is named, and the others go on."""
+    """Classify the recordings at `paths` with one run's model, and return whether all could be read.
+
+    The result is printed as `output`: table, csv or json. `options` are the fields of
+    `ReceiverSettings`. A file that cannot be read is named on stderr, and the others are still
+    classified.
+    """
     try:
         receiver = ReceiverSettings(**options)
     except ValidationError as error:
@@ -75,6 +80,7 @@ def _show(found: list[dict[str, Any]], trained: LoadedClassifier, output: str) -
 
 
 def export_run(folder: Path, run: str | None, to: Path) -> None:
+    """Write the model of one run of the study in `folder` to the ONNX file `to`."""
     from study.inference.export import export
 
     if to.suffix.lower() != ".onnx":

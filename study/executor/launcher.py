@@ -32,7 +32,10 @@ _LOCAL_ENVIRONMENT = {
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Path]:
-    """Be connected to Ray, and have a scratch folder. A Ray that the caller started is left as is."""
+    """Connect to the Ray cluster at `address`, or start a local one for None; yield a scratch folder.
+
+    A Ray that the caller has already started is used and left as it is.
+    """
     with ExitStack() as stack:
         # Ray puts sockets here, whose paths may have about a hundred bytes.
         scratch = stack.enter_context(

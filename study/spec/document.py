@@ -24,13 +24,14 @@ Key = tuple[str | int, ...]
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The fix for a word that is not among `known`."""
+    """Return the fix for a `word` that is not among `known`: the closest match, or all choices."""
     options = sorted(known)
     close = difflib.get_close_matches(word.lower(), options, n=1)
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(options)}"
 
 
 def dotted(key: Key) -> str:
+    """Return `key` as the user writes it, such as `search.trials`."""
     return ".".join(map(str, key))
 
 
@@ -43,7 +44,7 @@ class Document:
     """The keys that a size or an override has set."""
 
     def error(self, key: Key, message: str) -> BadInput:
-        """A refusal that names the place of `key`, or else of the nearest key around it."""
+        """Return an error that names where `key`, or else its nearest enclosing key, was written."""
         places = (self.origins.get(key[:n]) for n in range(len(key), 0, -1))
         place = next(filter(None, places), f"{self.path}:1")
         return BadInput(f"{place}: {dotted(key)}: {message}" if key else f"{place}: {message}")
@@ -71,7 +72,7 @@ class Document:
 def read(
     study: str | PathLike[str], overrides: Sequence[str] = (), size: str | None = None
 ) -> Document:
-    """The file or preset, with its size and then each `KEY=VALUE` applied."""
+    """Read a study file or preset, and apply its `size` and then each `KEY=VALUE` of `overrides`."""
     path = as_path(study)
     if not path.is_file():
         if path.is_dir() and str(study) not in PRESETS:
