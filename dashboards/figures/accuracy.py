@@ -51,7 +51,8 @@ def _figure(study: Study, data: pd.DataFrame, snr_key: str, more: int) -> s.Figu
         note += f" {more} more groups of lines are in the tables only."
     shown = ["panel", "colour", "series", "db", "is_reference"]
     seeds = study.ask(
-        "SELECT arm, cell, accuracy AS one_seed FROM scores WHERE list_contains(?, arm)",
+        "SELECT arm, cell, accuracy AS one_seed FROM scores WHERE list_contains(?, arm) "
+        "ORDER BY arm, cell, seed",
         [list(data["arm"].unique())],
     )
     seeds, thin = s.thinned(seeds.merge(data, on=["arm", "cell"])[[*shown, "one_seed"]])
