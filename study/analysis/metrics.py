@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from amccore.evaluation.metrics import OF_CONFUSION, OF_SCORES, RANGES
-from study.analysis.statistics import Estimate, mean_accuracy, paired_difference
+from study.analysis.statistics import Estimate, bounded_mean, mean_accuracy
 from study.storage.plan import Plan
 from study.storage.records import Run
 
@@ -37,13 +37,4 @@ def over_seeds(name: str, values: Sequence[float], frames: float) -> Estimate | 
         return None
     if name in ("balanced_accuracy", "macro_f1"):
         return mean_accuracy(values, frames)
-    if len(set(values)) == 1:
-        # Seeds that all agree have no spread to give an interval.
-        return Estimate(values[0])
-    found, (least, most) = (
-        paired_difference(values, [0.0] * len(values), frames),
-        RANGES.get(name, (-math.inf, math.inf)),
-    )
-    assert found.low is not None
-    assert found.high is not None
-    return Estimate(found.mean, max(found.low, least), min(found.high, most))
+    return bounded_mean(values, *RANGES.get(name, (-math.inf, math.inf)))

@@ -67,6 +67,18 @@ def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
     return Estimate(mean, low, high)
 
 
+def bounded_mean(values: Sequence[float], least: float, most: float) -> Estimate:
+    """Return the mean of one value a seed, with Student's interval clipped to [least, most].
+
+    Seeds that all agree have no spread, and give no interval.
+    """
+    mean, error = _mean_and_standard_error(values)
+    if error < _ROUNDING * max(1, abs(mean)):
+        return Estimate(mean)
+    half = _t(len(values)) * error
+    return Estimate(mean, max(least, mean - half), min(most, mean + half))
+
+
 def paired_difference(first: Sequence[float], second: Sequence[float], frames: float) -> Estimate:
     """Estimate `first` minus `second` by the paired t test; each has one accuracy per seed.
 
