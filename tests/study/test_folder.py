@@ -9,6 +9,7 @@ from itertools import count
 
 import pyarrow.parquet as pq
 import pytest
+from mlflow import MlflowClient
 
 from dashboards.report import write_report
 from study import BadInput, load, load_classifier
@@ -17,11 +18,13 @@ from study.scheduling.campaign import Campaign
 from study.storage.folder import FORMAT, Folder
 from study.storage.store import Store
 from study.tables.freshness import TABLES
+from study.views.database import sqlite_uri
 from study.views.optuna_db import write_optuna_db
 from study.views.tracking import Tracker
 from study.worker.messages import EpochEnded
 from tests.support import (
     ROOT,
+    ask,
     assert_each_run_once,
     assert_same_tables,
     drive,
@@ -198,6 +201,8 @@ def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
     write_report(Folder(folder))
     assert "Paired comparisons" in (folder / "report.html").read_text()
 
+    (noted,), *_ = ask(folder / "mlflow.db", "SELECT run_uuid FROM tags WHERE value = 'final'")
+    MlflowClient(sqlite_uri(folder / "mlflow.db")).set_tag(noted, "mlflow.note.content", "mine")
     jobs = []
     new = drive(
         folder / "study.yaml",
@@ -219,6 +224,7 @@ def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
     Tracker(store).sync(store.snapshot(), driven=False)
     write_optuna_db(store.folder, store.snapshot())
     assert_each_run_once(folder)
+    assert ask(folder / "mlflow.db", "SELECT run_uuid FROM tags WHERE value = 'mine'") == [(noted,)]
     # The stored weights still mean the same: a thousandth of a dB on, they score as they did then.
     again = new.scores.query("test_snr_db > 8").merge(
         before.query("test_snr_db == 8"), on=["run_id", "test_beta"]
