@@ -51,7 +51,7 @@ class Splits:
     """
 
     def __init__(
-        self, dataset: Dataset, prints: np.ndarray, shares: Sequence[float], seed: int
+        self, dataset: Dataset, prints: np.ndarray, fractions: Sequence[float], seed: int
     ) -> None:
         levels = np.zeros(len(prints)) if dataset.levels is None else dataset.levels
         labels = np.argsort(np.argsort(dataset.classes))[dataset.labels]
@@ -65,7 +65,7 @@ class Splits:
         leaders = _first_of_each(families, rows)
         split_of_family = np.empty(families.max() + 1, int)
         for of_class in _runs(leaders, labels):
-            turns = _turns(shares, len(of_class))
+            turns = _turns(fractions, len(of_class))
             for stratum in _runs(np.arange(len(of_class)), levels[of_class]):
                 split_of_family[families[of_class[stratum]]] = np.sort(turns[stratum])
         self._strata: dict[tuple[str, float], list[np.ndarray]] = {}
@@ -85,15 +85,15 @@ def _uniform(count: int, *purpose: str | int) -> np.ndarray:
     return np.asarray(random_bits(stream(*purpose), count, np.uint32) / 2**32)
 
 
-def _turns(shares: Sequence[float], count: int) -> np.ndarray:
-    """The splits in the order in which they get a class's frames, so that each has its share all along.
+def _turns(fractions: Sequence[float], count: int) -> np.ndarray:
+    """The splits in the order in which they get a class's frames, so that each has its fraction all along.
 
     Rounding each SNR by itself would leave a split empty where all have few frames.
 
     >>> _turns([0.5, 0.25, 0.25], 8).tolist()
     [0, 1, 2, 0, 0, 1, 2, 0]
     """
-    due = (np.arange(count) + 0.5) / np.array(shares)[:, None]
+    due = (np.arange(count) + 0.5) / np.array(fractions)[:, None]
     return np.argsort(due.ravel(), kind="stable")[:count] // count
 
 

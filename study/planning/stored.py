@@ -140,8 +140,8 @@ class Files:
         known = {spelling_key(name): name for name in self._dataset.classes}
         for name in map(str, written):
             if spelling_key(name) not in known:
-                mend = suggestion(name, known.values())
-                raise ConditionError(f"the data set has no class {name}; {mend}", "modulations")
+                fix = suggestion(name, known.values())
+                raise ConditionError(f"the data set has no class {name}; {fix}", "modulations")
         names = tuple(known[spelling_key(str(name))] for name in written)
         if len(set(names)) < len(names):
             raise ConditionError("lists a class twice; list it once", "modulations")
@@ -171,8 +171,8 @@ class Files:
         """The cell of a test entry that names a recording."""
         document = self._document
         for name in entry.keys() - set(_RECORDING_KEYS):
-            mend = suggestion(name, _RECORDING_KEYS)
-            raise document.error((*key, name), f"is no key of a recording; {mend}")
+            fix = suggestion(name, _RECORDING_KEYS)
+            raise document.error((*key, name), f"is no key of a recording; {fix}")
         said = {k: str(v).lower() if k == "channels" else v for k, v in entry.items()}
         try:
             receiver = ReceiverSettings(
@@ -183,8 +183,8 @@ class Files:
             raise document.error((*key, *problem["loc"][:1]), explain(problem)) from None
         label, classes = entry.get("label"), {spelling_key(n): n for n in trained.modulations}
         if label is not None and (label := classes.get(spelling_key(str(label)))) is None:
-            mend = suggestion(str(entry["label"]), trained.modulations)
-            raise document.error((*key, "label"), f"is not among the trained classes; {mend}")
+            fix = suggestion(str(entry["label"]), trained.modulations)
+            raise document.error((*key, "label"), f"is not among the trained classes; {fix}")
         path = self._path((*key, "recording"), entry["recording"])
         shaping = [trained.modulations, trained.frame_shape, trained.samples_per_symbol]
         if (known := digest([key, shaping])) not in self._recorded:

@@ -54,10 +54,10 @@ def dataset_at(path: Path, sha256: str) -> Dataset:
 
 
 @lru_cache(maxsize=1)
-def splits_of(path: Path, sha256: str, shares: tuple[float, ...], seed: int) -> Splits:
+def splits_of(path: Path, sha256: str, fractions: tuple[float, ...], seed: int) -> Splits:
     dataset, key = dataset_at(path, sha256), digest([FINGERPRINT, sha256], 32)
     prints = Cache().array(key, len(dataset.labels), 8 * PROJECTIONS, lambda: fingerprints(dataset))
-    return Splits(dataset, prints, shares, seed)
+    return Splits(dataset, prints, fractions, seed)
 
 
 def labelled_frames(

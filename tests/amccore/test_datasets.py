@@ -17,11 +17,11 @@ from amccore.sources.splits import Splits, fingerprints
 
 NAMES, LEVELS, EACH = ["AM-DSB", "BPSK", "QAM16"], [-2, 4], 10
 CLASSES = ("am-dsb", "bpsk", "16qam")
-RAILS = np.random.default_rng(0).normal(0, 0.008, (60, 2, 16)).astype(np.float32)
-IQ = RAILS[:, 0] + 1j * RAILS[:, 1]
+COMPONENTS = np.random.default_rng(0).normal(0, 0.008, (60, 2, 16)).astype(np.float32)
+IQ = COMPONENTS[:, 0] + 1j * COMPONENTS[:, 1]
 NUMBERS, SNRS = np.repeat(range(3), 20), np.tile(np.repeat(LEVELS, EACH), 3)
 TEXTS = np.array(NAMES)[NUMBERS]
-GROUPS = {(str(TEXTS[n]), int(SNRS[n])): RAILS[n : n + EACH] for n in range(0, 60, EACH)}
+GROUPS = {(str(TEXTS[n]), int(SNRS[n])): COMPONENTS[n : n + EACH] for n in range(0, 60, EACH)}
 
 
 def python_2_pickle(groups):
@@ -68,35 +68,37 @@ WRITERS = {
     "fortran.pkl": dumps(4, np.asfortranarray),
     "big-endian.pkl": dumps(4, lambda x: x.astype(">f8")),
     "turned.pkl": dumps(5, lambda x: x.transpose(0, 2, 1).copy().transpose(0, 2, 1)),
-    "first.npz": lambda p: np.savez(p, X=RAILS, y=TEXTS, snr=SNRS, notes={"by": "me"}),
-    "last.npz": lambda p: np.savez(p, x=RAILS.swapaxes(1, 2), Y=TEXTS.astype("S"), Z=SNRS[:, None]),
+    "first.npz": lambda p: np.savez(p, X=COMPONENTS, y=TEXTS, snr=SNRS, notes={"by": "me"}),
+    "last.npz": lambda p: np.savez(
+        p, x=COMPONENTS.swapaxes(1, 2), Y=TEXTS.astype("S"), Z=SNRS[:, None]
+    ),
     "keras.npz": lambda p: np.savez(
-        p, data=RAILS[..., None], labels=np.eye(3)[NUMBERS], snrs=SNRS, classes=NAMES
+        p, data=COMPONENTS[..., None], labels=np.eye(3)[NUMBERS], snrs=SNRS, classes=NAMES
     ),
     "complex é.npz": lambda p: np.savez_compressed(
         p, iq=IQ[::-1].astype(complex), labels=NUMBERS[::-1], snr_db=SNRS[::-1], classes=NAMES
     ),
     "own.h5": lambda p: hdf5(
-        p, X=RAILS.swapaxes(1, 2), Y=np.eye(3)[NUMBERS], Z=SNRS, classes=NAMES
+        p, X=COMPONENTS.swapaxes(1, 2), Y=np.eye(3)[NUMBERS], Z=SNRS, classes=NAMES
     ),
     "rows.mat": lambda p: savemat(p, {"X": IQ, "Y": TEXTS, "Z": SNRS}),
     "columns.mat": lambda p: savemat(p, {"X": IQ.T, "Y": TEXTS.astype(object), "Z": SNRS}),
     "one-hot.mat": lambda p: savemat(
-        p, {"X": RAILS, "Y": np.eye(3)[NUMBERS], "Z": SNRS, "classes": NAMES}
+        p, {"X": COMPONENTS, "Y": np.eye(3)[NUMBERS], "Z": SNRS, "classes": NAMES}
     ),
     "from-one.mat": lambda p: savemat(
-        p, {"X": RAILS.T, "Y": NUMBERS + 1.0, "Z": SNRS, "classes": np.array(NAMES, object)}
+        p, {"X": COMPONENTS.T, "Y": NUMBERS + 1.0, "Z": SNRS, "classes": np.array(NAMES, object)}
     ),
     "version-7.3.mat": matlab_73,
 }
 
 
-def split(dataset, shares=(0.6, 0.2, 0.2), seed=0):
-    return Splits(dataset, np.concatenate(list(fingerprints(dataset))), shares, seed)
+def split(dataset, fractions=(0.6, 0.2, 0.2), seed=0):
+    return Splits(dataset, np.concatenate(list(fingerprints(dataset))), fractions, seed)
 
 
 def npz(tmp_path, **changes):
-    arrays = {"X": RAILS, "y": TEXTS, "snr": SNRS, **changes}
+    arrays = {"X": COMPONENTS, "y": TEXTS, "snr": SNRS, **changes}
     np.savez(tmp_path / "data.npz", **{k: v for k, v in arrays.items() if v is not None})
     return Dataset(tmp_path / "data.npz")
 
@@ -115,15 +117,19 @@ def test_every_format_and_layout_gives_the_same_frames_in_the_same_splits(tmp_pa
 
 def test_the_hand_written_pickle_is_one_that_numpy_reads():
     content = python_2_pickle(GROUPS)
-    np.testing.assert_array_equal(pickle.loads(content, encoding="latin1")["BPSK", 4], RAILS[30:40])
+    np.testing.assert_array_equal(
+        pickle.loads(content, encoding="latin1")["BPSK", 4], COMPONENTS[30:40]
+    )
 
 
-@pytest.mark.parametrize("rails_last", [False, True])
+@pytest.mark.parametrize("components_last", [False, True])
 @pytest.mark.parametrize("rx", [3, 4])
-def test_several_antennas(tmp_path, rx, rails_last):
-    rails = np.random.default_rng(1).normal(size=(60, rx, 2, 16)).astype(np.float32)
-    dataset = npz(tmp_path, X=rails.swapaxes(2, 3) if rails_last else rails)
-    np.testing.assert_array_equal(dataset.read(slice(None)), rails[:, :, 0] + 1j * rails[:, :, 1])
+def test_several_antennas(tmp_path, rx, components_last):
+    components = np.random.default_rng(1).normal(size=(60, rx, 2, 16)).astype(np.float32)
+    dataset = npz(tmp_path, X=components.swapaxes(2, 3) if components_last else components)
+    np.testing.assert_array_equal(
+        dataset.read(slice(None)), components[:, :, 0] + 1j * components[:, :, 1]
+    )
 
 
 def test_radioml_2018_has_its_true_class_order_and_is_read_in_flat_memory(tmp_path):
@@ -157,7 +163,7 @@ def test_splits_are_stratified_disjoint_and_seeded(tmp_path):
 
 
 def test_a_repeated_frame_is_in_one_split_only(tmp_path):
-    twice = npz(tmp_path, X=np.tile(RAILS, (2, 1, 1)), y=np.tile(TEXTS, 2), snr=None)
+    twice = npz(tmp_path, X=np.tile(COMPONENTS, (2, 1, 1)), y=np.tile(TEXTS, 2), snr=None)
     splits = split(twice)
     rows = np.concatenate([splits.rows(n, None, s) for n in CLASSES for s in SPLITS])
     assert (splits.repeats, sorted(rows % 60)) == (60, list(range(60)))
@@ -168,8 +174,10 @@ def test_a_copy_at_another_gain_is_left_out_and_a_files_scale_changes_no_split(t
     def rows(splits):
         return {(n, s): set(splits.rows(n, None, s) % 60) for n in CLASSES for s in SPLITS}
 
-    plain, scaled = (split(npz(tmp_path, X=g * RAILS, snr=None)) for g in (1, gain))
-    both = split(npz(tmp_path, X=np.r_[RAILS, gain * RAILS], y=np.tile(TEXTS, 2), snr=None))
+    plain, scaled = (split(npz(tmp_path, X=g * COMPONENTS, snr=None)) for g in (1, gain))
+    both = split(
+        npz(tmp_path, X=np.r_[COMPONENTS, gain * COMPONENTS], y=np.tile(TEXTS, 2), snr=None)
+    )
     assert rows(plain) == rows(scaled) == rows(both)
     assert (plain.repeats, both.repeats) == (0, 60)
 
@@ -184,7 +192,7 @@ def test_rotated_and_mirrored_copies_are_kept_and_share_their_frames_split(tmp_p
 
 @pytest.mark.parametrize("turn", [1, -1])
 def test_a_frame_under_two_labels_is_named_and_under_two_snrs_takes_the_lower(tmp_path, turn):
-    frames, labels = np.r_[RAILS, RAILS[:2]][::turn], np.r_[TEXTS, TEXTS[:2]][::turn]
+    frames, labels = np.r_[COMPONENTS, COMPONENTS[:2]][::turn], np.r_[TEXTS, TEXTS[:2]][::turn]
     splits = split(npz(tmp_path, X=frames, y=labels, snr=np.r_[SNRS, -8, -8][::turn]))
     assert sum(len(splits.rows("am-dsb", -8.0, each)) for each in SPLITS) == splits.repeats == 2
     pair = r"0 \(am-dsb\) and 60 \(bpsk\)" if turn == 1 else r"0 \(bpsk\) and 60 \(am-dsb\)"
@@ -193,7 +201,7 @@ def test_a_frame_under_two_labels_is_named_and_under_two_snrs_takes_the_lower(tm
 
 
 @given(st.integers(1, 30), st.integers(0, 2**32))
-def test_each_class_has_its_share_of_each_split_however_thin_its_snrs(
+def test_each_class_has_its_fraction_of_each_split_however_thin_its_snrs(
     tmp_path_factory, count, seed
 ):
     levels = np.random.default_rng(seed).integers(0, count, 60)
@@ -222,7 +230,7 @@ def test_two_spellings_are_one_class(tmp_path):
 
 
 def test_two_one_hot_classes_from_matlab(tmp_path):
-    savemat(tmp_path / "a.mat", {"X": RAILS.swapaxes(1, 2), "Y": np.eye(2)[NUMBERS % 2]})
+    savemat(tmp_path / "a.mat", {"X": COMPONENTS.swapaxes(1, 2), "Y": np.eye(2)[NUMBERS % 2]})
     assert Dataset(tmp_path / "a.mat").labels.tolist() == (NUMBERS % 2).tolist()
 
 
@@ -254,13 +262,13 @@ def test_a_truncated_file_is_named_so(tmp_path, name):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"X": np.where(np.arange(60)[:, None, None] == 7, np.nan, RAILS)}, "NaN.* frame 7"),
-        ({"X": RAILS[:, 0]}, "no axis of 2"),
-        ({"X": RAILS[1:]}, "60 labels for frames of shape"),
-        ({"X": None, "stuff": RAILS}, r"no array of frames.*stuff"),
+        ({"X": np.where(np.arange(60)[:, None, None] == 7, np.nan, COMPONENTS)}, "NaN.* frame 7"),
+        ({"X": COMPONENTS[:, 0]}, "no axis of 2"),
+        ({"X": COMPONENTS[1:]}, "60 labels for frames of shape"),
+        ({"X": None, "stuff": COMPONENTS}, r"no array of frames.*stuff"),
         ({"iq": IQ}, "either may be the frames"),
         ({"y": TEXTS.astype(object)}, r"astype\(str\)"),
-        ({"X": np.stack([RAILS, RAILS], 1)}, "either axis of 2"),
+        ({"X": np.stack([COMPONENTS, COMPONENTS], 1)}, "either axis of 2"),
         ({"y": np.array(["4ASK", "4PAM", "FM"])[NUMBERS]}, "one class or two"),
         ({"y": NUMBERS, "mods": TEXTS}, "each class's name once"),
         ({"y": np.eye(3)[NUMBERS], "classes": ["noise", *NAMES]}, "each class's name once"),

@@ -142,7 +142,7 @@ def test_a_moved_study_goes_on_and_a_changed_file_supersedes_its_runs(tmp_path):
         ({"dataset": "absent.npz"}, r":\d+: dataset: .*absent.npz is no file"),
         ({"dataset": "net.py"}, "of no known kind"),
         ({"frames": {"val": 5}}, "frames.val: is for signals"),
-        ({"split": [60, 20, 20]}, "split: must be the shares"),
+        ({"split": [60, 20, 20]}, "split: must be the fractions"),
         ({"split": [0.998, 0.001, 0.001]}, "no frame of bpsk.* falls to the val split"),
         ({"train": {"beta": 1}}, "train.beta: of a data set, only"),
         ({"train": {"modulations": ["bpsk", "8psk"]}}, "has no class 8psk"),
