@@ -9,6 +9,7 @@ from amccore.signals.condition import Signal
 from amccore.signals.draws import OneOf
 from amccore.signals.generation import Frames
 from amccore.signals.modulation import MODULATIONS, spelling_key
+from amccore.sources.layout import Layout
 from amccore.streams import stream
 
 SPLITS = ("train", "val", "test")
@@ -103,6 +104,8 @@ class Subset(Stored):
     """The `SPLIT_VERSION` that chose its frames."""
     train_limit: int | None = None
     """The most training frames that a class gives; each seed draws its own."""
+    layout: Layout | None = None
+    """The study file's mapping, with hashes for paths. With one, `sha256` is the hash of this."""
 
     has_one_carrier_phase: ClassVar[bool] = False
     receiver: ClassVar[None] = None

@@ -1,115 +1,89 @@
 """The named arrays in a data set's file, whatever its format."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import zipfile
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import h5py
 import numpy as np
-import psutil
-from scipy import io
 
 from amccore.sources import SourceError
-from amccore.sources.pickles import load_arrays
+from amccore.sources.arrays import UNNAMED, Loaders, check_fits, reading
+from amccore.sources.csv_files import CsvFrames, table_columns
+from amccore.sources.hdf5_files import hdf5_arrays, open_hdf5
+from amccore.sources.matlab import matlab_arrays
+from amccore.sources.pickles import pickled_arrays
 
-Arrays = dict[str, Any]
-"""Each is a numpy array, or an HDF5 data set that is still on disk."""
 
-
-@dataclass(frozen=True)
 class Container:
-    arrays: Arrays
-    from_matlab: bool = False
+    """An open file. A CSV file holds frames, unless it is opened with the `headings` of a table."""
+
+    def __init__(self, path: Path, headings: Collection[str] | None = None) -> None:
+        self.path, suffix = path, path.suffix.lower()
+        self.from_matlab = suffix == ".mat"
+        self.is_table = suffix in _TEXT and headings is not None
+        with reading(path):
+            if suffix not in _READERS:
+                raise SourceError(f"is of no known kind; a data set ends in {', '.join(SUFFIXES)}")
+            self._loaders = (
+                table_columns(path, headings or ()) if self.is_table else _READERS[suffix](path)
+            )
+        self.names = list(self._loaders)
+
+    def array(self, name: str) -> Any:
+        """A numpy array, which may be memory-mapped; an HDF5 data set; or `Rows`."""
+        with reading(self.path):
+            return self._loaders[name]()
 
 
-def open_container(path: Path, wanted: set[str]) -> Container:
-    """Arrays whose name, in lower case, is not `wanted` may be left unread, and are then None."""
-    if (reader := _READERS.get(path.suffix.lower())) is None:
-        raise SourceError(f"is of no known kind; a data set ends in {', '.join(_READERS)}")
-    try:
-        return reader(path, wanted)
-    except SourceError:
-        raise
-    # Each library has errors of its own for a file that ends early or holds something else.
-    except Exception as error:
-        raise SourceError(
-            f"is truncated, damaged or not a {path.suffix} file ({type(error).__name__}: {error})"
-        ) from None
+def _pickle(path: Path) -> Loaders:
+    check_fits(path.stat().st_size)
+    with path.open("rb") as file:
+        return pickled_arrays(file)
 
 
-def _check_fits(size: int) -> None:
-    if size > (memory := psutil.virtual_memory().total) / 2:
-        raise SourceError(
-            f"holds {size / 1e9:.0f} GB, and this format is read whole, into half of the "
-            f"{memory / 1e9:.0f} GB of memory at most; save it as HDF5, which is read as needed"
-        )
+def _holds_objects(file: IO[bytes]) -> bool:
+    """Reads the header of the .npy format. An array of objects follows it as a pickle."""
+    formats = np.lib.format
+    is_first = formats.read_magic(file) == (1, 0)
+    read_header = formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
+    return read_header(file)[2].hasobject
 
 
-def _radioml_pickle(path: Path, wanted: set[str]) -> Container:
-    _check_fits(path.stat().st_size)
-    groups = load_arrays(path)
-    if all(isinstance(key, str) for key in groups):
-        return Container(groups)
-    if not all(isinstance(key, tuple) and len(key) == 2 for key in groups):
-        raise SourceError("must have keys of the form (name, snr)")
-    if len(shapes := {frames.shape[1:] for frames in groups.values()}) > 1:
-        raise SourceError(f"has frames of several shapes, such as {min(shapes)} and {max(shapes)}")
-    counts = [len(frames) for frames in groups.values()]
-    names, levels = (np.repeat(column, counts) for column in zip(*groups, strict=True))
-    return Container({"X": np.concatenate(list(groups.values())), "Y": names, "Z": levels})
+def _npy(path: Path) -> Loaders:
+    with path.open("rb") as file:
+        if _holds_objects(file):
+            check_fits(path.stat().st_size)
+            return pickled_arrays(file)
+    return {UNNAMED: partial(np.load, path, mmap_mode="r")}
 
 
-def _npz(path: Path, wanted: set[str]) -> Container:
-    with np.load(path) as file:
-        _check_fits(sum(member.file_size for member in file.zip.infolist()))
-        arrays = {}
-        for name in file.files:
-            try:
-                arrays[name] = file[name] if name.lower() in wanted else None
-            except ValueError as error:
-                raise SourceError(
-                    f"has an array {name} that cannot be read ({error}); if it holds Python "
-                    "objects, save it with .astype(str)"
-                ) from None
-    return Container(arrays)
+def _npz(path: Path) -> Loaders:
+    with zipfile.ZipFile(path) as archive:
+        check_fits(sum(member.file_size for member in archive.infolist()))
+        members = archive.namelist()
+    return {each.removesuffix(".npy"): partial(_npz_member, path, each) for each in members}
 
 
-def _hdf5(path: Path, wanted: set[str]) -> Container:
-    # Left open, since frames are read as they are needed. A lock would fail on shared file systems.
-    file = h5py.File(path, locking=False)
-    return Container(
-        {
-            k: v if k.lower() in wanted and isinstance(v, h5py.Dataset) else None
-            for k, v in file.items()
-        }
-    )
+def _npz_member(path: Path, member: str) -> Any:
+    name = member.removesuffix(".npy")
+    with zipfile.ZipFile(path) as archive, archive.open(member) as file:
+        if not _holds_objects(file):
+            file.seek(0)
+            return np.lib.format.read_array(file)
+        if (load := pickled_arrays(file, name).get(name)) is None:
+            raise SourceError(f"has a dictionary in {name}; save each of its arrays by itself")
+        return load()
 
 
-def _mat(path: Path, wanted: set[str]) -> Container:
-    if h5py.is_hdf5(path):
-        arrays = {k: v and _matlab_text(v) for k, v in _hdf5(path, wanted).arrays.items()}
-    else:
-        _check_fits(path.stat().st_size)
-        loaded = io.loadmat(path, squeeze_me=True).items()
-        # Turned as version 7.3 has them.
-        arrays = {k: np.asarray(v).T for k, v in loaded if not k.startswith("__")}
-    return Container(arrays, from_matlab=True)
-
-
-def _matlab_text(data: Any) -> Any:
-    """Version 7.3 holds text as a column of codes for each string, and a cell as a reference."""
-    kind = data.attrs.get("MATLAB_class")
-    if kind == b"cell":
-        return np.array([_matlab_text(data.file[each])[0] for each in data[()].ravel()])
-    if kind == b"char":
-        return np.array(["".join(map(chr, codes)) for codes in data[()].T])
-    return data
-
-
-_READERS: dict[str, Callable[[Path, set[str]], Container]] = {
-    **dict.fromkeys((".pkl", ".pickle", ".dat"), _radioml_pickle),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5),
+_TEXT = (".csv", ".txt")
+_READERS: dict[str, Callable[[Path], Loaders]] = {
+    **dict.fromkeys((".pkl", ".pickle", ".dat"), _pickle),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), lambda path: hdf5_arrays(open_hdf5(path))),
     ".npz": _npz,
-    ".mat": _mat,
+    ".npy": _npy,
+    ".mat": matlab_arrays,
+    **dict.fromkeys(_TEXT, lambda path: {UNNAMED: partial(CsvFrames, path)}),
 }
+SUFFIXES = tuple(_READERS)

@@ -35,9 +35,8 @@ def fingerprints(dataset: Dataset) -> Iterator[np.ndarray]:
     first = 0
     for iq in dataset.pieces():
         if not (finite := np.isfinite(iq).all(axis=(1, 2))).all():
-            raise SourceError(
-                f"has NaN or infinite samples, first in frame {first + finite.argmin()} (from 0)"
-            )
+            place = dataset.place_of(first + int(finite.argmin()))
+            raise SourceError(f"has NaN or infinite samples, first in frame {place} (from 0)")
         first += len(iq)
         frames = unit_power(iq).reshape(len(iq), size)
         yield (frames @ weights.reshape(size, PROJECTIONS)).astype(np.complex64)
@@ -48,6 +47,9 @@ class Splits:
 
     A frame that recurs at any gain is used once. Frames that are phase rotations or mirror images of
     each other form a family, which goes to one split as a whole.
+
+    Of the user's own splits, test is kept exactly. Any other frame is left out if its family reaches
+    into a later split. Without a val split, the first two `fractions` divide the training frames.
     """
 
     def __init__(
@@ -59,18 +61,38 @@ class Splits:
         lots = sizes @ (_LOT_SCALE * (1 + _uniform(PROJECTIONS, "split", seed))) % 1
         order = np.lexsort((lots, levels, labels))
         families = _groups(sizes)
-        rows = _without_copies(dataset, prints, families, order)
-        self.repeats = len(prints) - len(rows)
+        copies = _copies(prints, families)
+        distinct = _first_of_each(copies, order)
+        _check_one_label(dataset, copies, distinct)
 
-        leaders = _first_of_each(families, rows)
-        split_of_family = np.empty(families.max() + 1, int)
-        for of_class in _runs(leaders, labels):
-            turns = _turns(fractions, len(of_class))
-            for stratum in _runs(np.arange(len(of_class)), levels[of_class]):
-                split_of_family[families[of_class[stratum]]] = np.sort(turns[stratum])
+        split_of = dataset.split_of_frame.copy()
+        last = np.zeros(families.max() + 1, int)
+        np.maximum.at(last, families, split_of)
+        leaks = split_of < last[families]
+        # Of a set of copies, the first in `order` is kept, which has the lowest SNR.
+        is_drawn = np.zeros(len(prints), bool)
+        is_drawn[distinct] = last[families[distinct]] == 0
+        rows = order[(is_drawn | ((split_of > 0) & ~leaks))[order]]
+        self.leaks = int(leaks.sum())
+        """Frames that are left out, since their family reaches into a later one of the user's splits."""
+        self.repeats = len(prints) - len(rows) - self.leaks
+        """Other frames that are left out as copies."""
+        tested = copies[split_of == SPLITS.index("test")]
+        self.test_repeats = len(tested) - len(np.unique(tested))
+        """Copies within the user's test split, which stay in it."""
+
+        if "val" not in dataset.own_splits and is_drawn.any():
+            open_fractions = fractions[:2] if dataset.own_splits else fractions
+            leaders = _first_of_each(families, order[is_drawn[order]])
+            split_of_family = np.empty(families.max() + 1, int)
+            for of_class in _runs(leaders, labels):
+                turns = _turns(open_fractions, len(of_class))
+                for stratum in _runs(np.arange(len(of_class)), levels[of_class]):
+                    split_of_family[families[of_class[stratum]]] = np.sort(turns[stratum])
+            split_of[is_drawn] = split_of_family[families[is_drawn]]
         self._strata: dict[tuple[str, float], list[np.ndarray]] = {}
         for stratum in _runs(rows, labels, levels):
-            splits = split_of_family[families[stratum]]
+            splits = split_of[stratum]
             key = names[labels[stratum[0]]], float(levels[stratum[0]])
             self._strata[key] = [stratum[splits == n] for n in range(len(SPLITS))]
 
@@ -86,7 +108,7 @@ def _uniform(count: int, *purpose: str | int) -> np.ndarray:
 
 
 def _turns(fractions: Sequence[float], count: int) -> np.ndarray:
-    """The splits in the order in which they get a class's frames, so that each has its fraction all along.
+    """The splits in the order in which they get a class's frames, each at its fraction all along.
 
     Rounding each SNR by itself would leave a split empty where all have few frames.
 
@@ -118,26 +140,26 @@ def _groups(points: np.ndarray) -> np.ndarray:
     return np.asarray(connected_components(links, directed=False)[1][inverse])
 
 
-def _without_copies(
-    dataset: Dataset, prints: np.ndarray, families: np.ndarray, order: np.ndarray
-) -> np.ndarray:
-    """The rows of `order`, with only the first of each set of copies, which has the lowest SNR."""
-    related = np.flatnonzero(np.bincount(families)[families] > 1)
-    if not len(related):
-        return order
+def _copies(prints: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """A number for each frame, which is the same for its copies at any gain."""
     copies = np.arange(len(prints))
-    copies[related] = len(prints) + _groups(prints[related].view(np.float32))
-    kept = _first_of_each(copies, order)
+    if len(related := np.flatnonzero(np.bincount(families)[families] > 1)):
+        copies[related] = len(prints) + _groups(prints[related].view(np.float32))
+    return copies
+
+
+def _check_one_label(dataset: Dataset, copies: np.ndarray, kept: np.ndarray) -> None:
     original = np.empty(copies.max() + 1, int)
     original[copies[kept]] = kept
     if len(wrong := np.flatnonzero(dataset.labels != dataset.labels[original[copies]])):
         pairs = [sorted((row, original[copies[row]])) for row in wrong[:_MOST_NAMED]]
         named = "; ".join(
-            " and ".join(f"{row} ({dataset.classes[dataset.labels[row]]})" for row in pair)
+            " and ".join(
+                f"{dataset.place_of(row)} ({dataset.classes[dataset.labels[row]]})" for row in pair
+            )
             for pair in pairs
         )
         raise SourceError(
             f"has {len(wrong):,} frames that recur under another label, such as frames {named} "
             "(from 0); correct the labels, or remove those frames"
         )
-    return kept

@@ -1,9 +1,11 @@
 import os
 import pickle
+import struct
 import tracemalloc
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +18,7 @@ from amccore.sources.datasets import Dataset
 from amccore.sources.splits import Splits, fingerprints
 
 NAMES, LEVELS, EACH = ["AM-DSB", "BPSK", "QAM16"], [-2, 4], 10
+FIELDS = ("iq", "label", "snr")
 CLASSES = ("am-dsb", "bpsk", "16qam")
 COMPONENTS = np.random.default_rng(0).normal(0, 0.008, (60, 2, 16)).astype(np.float32)
 IQ = COMPONENTS[:, 0] + 1j * COMPONENTS[:, 1]
@@ -42,18 +45,52 @@ def hdf5(path, **arrays):
         file.update(arrays)
 
 
-def matlab_73(path):
+def matlab_73(path, struct=""):
     """Axes reversed, complex numbers as pairs, and a cell array of strings by reference."""
     pairs = np.empty(IQ.T.shape, [("real", "f8"), ("imag", "f8")])
     pairs["real"], pairs["imag"] = IQ.T.real, IQ.T.imag
     with h5py.File(path, "w", userblock_size=512) as file:
-        file["iq"], file["snr"] = pairs, SNRS[None].astype(float)
+        file[f"{struct}iq"], file[f"{struct}snr"] = pairs, SNRS[None].astype(float)
         for name in NAMES:
             file[f"#refs#/{name}"] = np.array([[ord(letter)] for letter in name], np.uint16)
             file[f"#refs#/{name}"].attrs["MATLAB_class"] = np.bytes_("char")
-        cells = file.create_dataset("labels", (1, 60), h5py.ref_dtype)
+        cells = file.create_dataset(f"{struct}labels", (1, 60), h5py.ref_dtype)
         cells[0] = [file[f"#refs#/{name}"].ref for name in TEXTS]
         cells.attrs["MATLAB_class"] = np.bytes_("cell")
+
+
+def matlab_73_struct_array(path):
+    """Each field holds a reference for each frame."""
+    matlab_73(path, "set/")
+    with h5py.File(path, "a") as file:
+        for field, entries in (("iq", file["set/iq"][()].T), ("snr", SNRS.astype(float))):
+            del file[f"set/{field}"]
+            references = file.create_dataset(f"set/{field}", (60, 1), h5py.ref_dtype)
+            for n, entry in enumerate(entries):
+                file[f"#refs#/{field}{n}"] = np.reshape(entry, (-1, 1))
+                references[n, 0] = file[f"#refs#/{field}{n}"].ref
+
+
+def torchsig(path, signals=1):
+    """As its HDF5Writer: the clean signals lie among the frames, and generators hold the names."""
+    members = {f"metadata/{9000 + n}/class_name": name for n, name in enumerate(NAMES)}
+    for n in range(60):
+        frame, signal = 2 * n, 2 * n + 1
+        members |= {
+            f"index/{n}": str(frame),
+            f"data/{frame}": IQ[n],
+            f"data/{signal}": IQ[n, :9],
+            f"component_signals/{frame}": [str(signal)] * signals,
+            f"metadata/{frame}/sample_rate": 1e6,
+            f"metadata/{signal}/snr_db": float(SNRS[n]),
+            f"metadata/{signal}/snr_db_max": 50,
+            f"metadata/{signal}/parent_metadata_id": str(9000 + NUMBERS[n]),
+        }
+    hdf5(path, **members)
+
+
+def pickled(content):
+    return lambda path: path.write_bytes(pickle.dumps(content))
 
 
 def dumps(protocol, change=lambda frames: frames):
@@ -90,6 +127,35 @@ WRITERS = {
         p, {"X": COMPONENTS.T, "Y": NUMBERS + 1.0, "Z": SNRS, "classes": np.array(NAMES, object)}
     ),
     "version-7.3.mat": matlab_73,
+    "struct-7.3.mat": lambda p: matlab_73(p, "set/"),
+    "struct-array-7.3.mat": matlab_73_struct_array,
+    "struct.mat": lambda p: savemat(p, {"set": {"iq": IQ, "label": TEXTS, "snr": SNRS}, "fs": 1}),
+    "nested.mat": lambda p: savemat(p, {"a": {"iq": IQ, "about": {"label": TEXTS, "snr": SNRS}}}),
+    "struct-array.mat": lambda p: savemat(
+        p, {"set": np.array([*zip(IQ, TEXTS, SNRS, strict=True)], [(n, "O") for n in FIELDS])}
+    ),
+    "cells.mat": lambda p: savemat(
+        p, {"X": np.fromiter(COMPONENTS, object), "Y": TEXTS, "Z": SNRS}
+    ),
+    "pandas.npz": lambda p: np.savez(p, X=IQ, y=pd.Series(TEXTS), snr=SNRS.astype(object)),
+    "bytes.pkl": pickled({(name.encode(), snr): x for (name, snr), x in GROUPS.items()}),
+    "lists.pkl": pickled(
+        {b"X": list(IQ), b"y": TEXTS.tolist(), b"snr": SNRS.tolist(), b"by": None}
+    ),
+    "one-hot.pkl": pickled(
+        {"X": IQ, "y": np.eye(3, dtype=bool)[NUMBERS].tolist(), "snr": list(SNRS), "classes": NAMES}
+    ),
+    "dictionary.npy": lambda p: np.save(p, {"X": IQ, "y": TEXTS.astype(object), "snr": SNRS}),
+    "groups.h5": lambda p: hdf5(
+        p,
+        **{f"data/{n}": x for n, x in enumerate(IQ)},
+        **{f"metadata/{n}/class_name": str(x) for n, x in enumerate(TEXTS)},
+        **{f"metadata/{n}/snr_db": x for n, x in enumerate(SNRS)},
+    ),
+    "group-and-arrays.h5": lambda p: hdf5(
+        p, **{f"data/{n}": x for n, x in enumerate(IQ)}, y=TEXTS.astype("S"), snr=SNRS
+    ),
+    "torchsig.h5": torchsig,
 }
 
 
@@ -244,10 +310,15 @@ class Attack:
 
 def test_a_pickle_runs_nothing(tmp_path):
     attack = Attack(str(tmp_path / "made"))
-    for content in (attack, np.array([attack]), np.array([1], object), np.zeros(1, "f4, O")):
+    for content in (attack, np.array([attack]), np.zeros(1, "f4, O")):
         (tmp_path / "data.pkl").write_bytes(pickle.dumps({("BPSK", 0): content}))
         with pytest.raises(SourceError, match=r"only numpy arrays|only numbers"):
             Dataset(tmp_path / "data.pkl")
+    with pytest.raises(SourceError, match="only numpy arrays"):
+        npz(tmp_path, y=np.array([attack] * 60))
+    np.save(tmp_path / "data.npy", np.array([attack]))
+    with pytest.raises(SourceError, match="only numpy arrays"):
+        Dataset(tmp_path / "data.npy")
     assert not (tmp_path / "made").exists()
 
 
@@ -267,7 +338,9 @@ def test_a_truncated_file_is_named_so(tmp_path, name):
         ({"X": COMPONENTS[1:]}, "60 labels for frames of shape"),
         ({"X": None, "stuff": COMPONENTS}, r"no array of frames.*stuff"),
         ({"iq": IQ}, "either may be the frames"),
-        ({"y": TEXTS.astype(object)}, r"astype\(str\)"),
+        ({"y": np.where(np.arange(60) == 9, None, TEXTS)}, "in y no value at entry 9"),
+        ({"y": np.array([*TEXTS[1:], np.nan], object)}, "no value at entry 59"),
+        ({"y": np.array([*TEXTS[1:].tolist(), 3], object)}, "type int and str"),
         ({"X": np.stack([COMPONENTS, COMPONENTS], 1)}, "either axis of 2"),
         ({"y": np.array(["4ASK", "4PAM", "FM"])[NUMBERS]}, "one class or two"),
         ({"y": NUMBERS, "mods": TEXTS}, "each class's name once"),
@@ -298,3 +371,73 @@ def test_what_matlab_leaves_open_is_not_guessed(tmp_path, arrays, cause):
     savemat(tmp_path / "data.mat", arrays)
     with pytest.raises(SourceError, match=cause):
         Dataset(tmp_path / "data.mat")
+
+
+def matlab_object(name, kind):
+    """An element of class mxOPAQUE, as MATLAB writes a categorical into a file of version 7."""
+
+    def element(code, content):
+        return struct.pack("<II", code, len(content)) + content + bytes(-len(content) % 8)
+
+    def flags(code):
+        return element(6, struct.pack("<II", code, 0))
+
+    shape, handle = struct.pack("<ii", 6, 1), struct.pack("<6I", 0xDD000000, 2, 1, 1, 1, 1)
+    numbers = element(14, flags(13) + element(5, shape) + element(1, b"") + element(6, handle))
+    texts = b"".join(element(1, text) for text in (name, b"MCOS", kind))
+    return element(14, flags(17) + texts + numbers)
+
+
+def categorical_7(path):
+    savemat(path, {"frames": IQ})
+    objects = matlab_object(b"labels", b"categorical") + matlab_object(b"note", b"string")
+    path.write_bytes(path.read_bytes() + objects)
+
+
+def categorical_73(path):
+    hdf5(path, frames=COMPONENTS, labels=np.array([[0xDD000000, 2, 1, 1, 1, 1]], "u4"))
+    with h5py.File(path, "a") as file:
+        file["labels"].attrs.update(MATLAB_class=np.bytes_("categorical"), MATLAB_object_decode=3)
+
+
+def numbered(frames, labels):
+    members = {f"data/{n}": x for n, x in frames} | {f"metadata/{n}/label": x for n, x in labels}
+    return lambda path: hdf5(path, **members)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        ("a.mat", categorical_7, r"labels as a MATLAB categorical.*cellstr\(labels\)"),
+        ("a.mat", categorical_73, r"labels as a MATLAB categorical.*cellstr\(labels\)"),
+        ("a.mat", lambda p: p.write_text("# Created by Octave 8\n"), "Octave's text.*save -v7"),
+        ("a.pkl", pickled({"X": IQ, "y": pd.Series(TEXTS)}), r"pandas.*to_numpy\(\)"),
+        ("a.npy", lambda p: np.save(p, IQ), r"dataset: \{frames: X.npy, labels: Y.npy\}"),
+        ("a.h5", lambda p: torchsig(p, signals=2), "2 signals in the frame data/0"),
+        (
+            "a.h5",
+            numbered(enumerate(IQ), enumerate(NUMBERS, 1)),
+            "numbers the members.*differently",
+        ),
+        (
+            "a.h5",
+            numbered(enumerate([*IQ[1:], IQ[0, 1:]]), enumerate(NUMBERS)),
+            r"\(15,\) in /data/59",
+        ),
+        (
+            "a.h5",
+            lambda p: hdf5(p, **{"a/X": IQ, "b/X": IQ, "y": NUMBERS}),
+            "a/X and b/X, and either",
+        ),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_its_true_cause(tmp_path, name, write, cause):
+    write(tmp_path / name)
+    with pytest.raises(SourceError, match=cause):
+        split(Dataset(tmp_path / name))
+
+
+def test_arrays_in_a_group_do_not_join_those_that_a_file_has_at_its_top(tmp_path):
+    hdf5(tmp_path / "a.h5", X=IQ, y=NUMBERS, **{"old/X": IQ, "old/y": NUMBERS, "old/snr": SNRS})
+    dataset = Dataset(tmp_path / "a.h5")
+    assert (dataset.origins, dataset.levels) == ({"frames": ["a.h5:X"], "labels": ["a.h5:y"]}, None)
