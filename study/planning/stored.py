@@ -1,6 +1,6 @@
 """The conditions of a study that reads files: parts of its data set, and recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,13 @@ from amccore.signals.condition import ConditionError
 from amccore.signals.draws import Between, OneOf, Quantity
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
+from amccore.sources.arrays import FileError
 from amccore.sources.conditions import SPLITS, ReceiverSettings, Recorded, Subset, Trainable
+from amccore.sources.layout import Layout
 from amccore.sources.receiver import RECEIVER_VERSION
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import SPLIT_VERSION
+from study.spec.dataset import layout_of
 from study.spec.document import Document, Key, suggestion
 from study.spec.schema import FrameCounts, StudyFile, explain
 from study.storage.plan import digest
@@ -32,21 +35,47 @@ class Files:
         self.paths: dict[str, Path] = {}
         self.has_dataset = spec.dataset is not None
         self.repeats = 0
-        """Frames of the data set that are copies of others."""
+        """Frames of the data set that are left out as copies of others."""
         self.held_bytes = 0
         """What each run keeps of the data set in its memory."""
         self._recorded: dict[str, Recorded] = {}
         if spec.dataset is not None:
-            path = self._path(("dataset",), spec.dataset)
-            try:
-                self._sha256 = sha256_of(path)
-                self._dataset = dataset_at(path, self._sha256)
-                self._splits = splits_of(path, self._sha256, spec.split, spec.split_seed)
-            except (SourceError, OSError) as error:
-                raise document.error(("dataset",), f"{path} {error}") from None
-            self.paths[self._sha256], self.repeats = path, self._splits.repeats
-            self.held_bytes, levels = self._dataset.held_bytes, self._dataset.levels
-            self._levels: list[float] = [] if levels is None else np.unique(levels).tolist()
+            self._open(layout_of(document, spec.dataset))
+            self._check_split_applies()
+
+    def _open(self, written: Layout) -> None:
+        key = ("dataset",)
+        paths = {file: self._path(key, file) for file in written.files}
+        try:
+            hashes = {file: sha256_of(path) for file, path in paths.items()}
+            self.paths.update({hashes[file]: path for file, path in paths.items()})
+            hashed = written.with_files(hashes.__getitem__)
+            self._layout = None if hashed.is_plain else hashed
+            self._sha256 = hashed.files[0]
+            if self._layout is not None:
+                self._sha256 = digest(hashed.model_dump(mode="json", exclude_defaults=True), 64)
+            layout = hashed.with_files(lambda sha256: str(self.paths[sha256]))
+            self._dataset = dataset_at(layout, self._sha256)
+            self._splits = splits_of(layout, self._sha256, self._spec.split, self._spec.split_seed)
+        except FileError as error:
+            raise self._document.error(key, f"{error.path} {error}") from None
+        except SourceError as error:
+            subject = next(iter(paths.values())) if len(paths) == 1 else "the data set"
+            raise self._document.error(key, f"{subject} {error}") from None
+        except OSError as error:
+            raise self._document.error(key, f"cannot be read: {error}") from None
+        self.repeats = self._splits.repeats + self._splits.leaks
+        self.held_bytes, levels = self._dataset.held_bytes, self._dataset.levels
+        self._levels: list[float] = [] if levels is None else np.unique(levels).tolist()
+
+    def _check_split_applies(self) -> None:
+        if "val" not in self._dataset.own_splits:
+            return
+        for name in ("split", "split_seed"):
+            if getattr(self._spec, name) != StudyFile.model_fields[name].default:
+                raise self._document.error(
+                    (name,), "has no effect, since the data set has all three splits; remove it"
+                )
 
     @property
     def description(self) -> str:
@@ -62,9 +91,46 @@ class Files:
             text += (
                 " The file names no classes; these are assumed, since it looks like RadioML 2018."
             )
-        if self.repeats:
-            text += f" {self.repeats:,} copies of other frames are left out."
-        return text
+        if self._layout is not None or self._dataset.own_splits:
+            origins = (f"{role} from {', '.join(n)}" for role, n in self._dataset.origins.items())
+            text += f" It takes {'; '.join(origins)}."
+        if unused := self._dataset.unused_splits:
+            text += (
+                f" It does not use {', '.join(unused)}; to keep your own splits, name them under "
+                "dataset.train and dataset.test."
+            )
+        if self._splits.repeats:
+            text += f" {self._splits.repeats:,} copies of other frames are left out."
+        return " ".join([text, *self._notes_on_own_splits(whole)])
+
+    def _notes_on_own_splits(self, whole: Subset) -> Iterator[str]:
+        if not (own := self._dataset.own_splits):
+            return
+        if "val" in own:
+            yield "The splits are your own."
+        else:
+            train, val, _ = self._spec.split
+            yield (
+                f"The test split is your own, and {val / (train + val):.0%} of your training frames "
+                "are for validation."
+            )
+        if self._splits.leaks:
+            yield (
+                f"{self._splits.leaks:,} frames are left out of training or validation, since they "
+                "recur in a later split, as copies, phase rotations or mirror images."
+            )
+        if self._splits.test_repeats:
+            yield (
+                f"{self._splits.test_repeats:,} test frames are copies of other test frames. They are "
+                "kept, so the intervals are too narrow."
+            )
+        untrained = [
+            level
+            for level in self._levels
+            if not any(len(self._splits.rows(name, level, "train")) for name in whole.modulations)
+        ]
+        if untrained:
+            yield f"No training frame has snr_db {', '.join(f'{each:g}' for each in untrained)}."
 
     def _path(self, key: Key, written: Any) -> Path:
         path = (self._document.path.parent / Path(str(written)).expanduser()).absolute()
@@ -88,6 +154,7 @@ class Files:
             split_seed=self._spec.split_seed,
             majority_count=int(counts[:, SPLITS.index("val")].max()),
             split_version=SPLIT_VERSION,
+            layout=self._layout,
         )
 
     def sized(self, signal: Trainable, per_class: int | None) -> tuple[Trainable, int]:

@@ -14,7 +14,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from study.spec.dataset import DatasetEntry
+from study.spec.dataset import DatasetEntry, layout_of
 from study.spec.document import Document, suggestion
 from study.storage.plan import Objective, Resources
 
@@ -65,7 +65,7 @@ class SearchOptions(_Section):
 class StudyFile(_Section):
     name: str
     signal: dict[str, Any] = {}
-    dataset: DatasetEntry | None = None
+    dataset: DatasetEntry = None
     split: tuple[Fraction, Fraction, Fraction] = (0.6, 0.2, 0.2)
     split_seed: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)] = 0
     frames: FrameCounts = FrameCounts()
@@ -143,6 +143,7 @@ def check(document: Document) -> StudyFile:
         for name in {"split", "split_seed"} & spec.model_fields_set:
             raise document.error((name,), "needs a dataset, so remove it")
     else:
+        layout_of(document, spec.dataset)
         for name in {"val", "test"} & spec.frames.model_fields_set:
             raise document.error(
                 ("frames", name), "is for signals; a dataset takes split, so remove it"

@@ -10,6 +10,7 @@ from amccore.contract import Examples
 from amccore.inputs import in_pieces
 from amccore.sources.conditions import Recorded, Subset, received, unit_power
 from amccore.sources.datasets import Dataset
+from amccore.sources.layout import Layout
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import Splits
 from amccore.streams import random_bits, stream
@@ -72,7 +73,7 @@ class DatasetFrames(FrameSource):
 
 class RecordedFrames(FrameSource):
     def __init__(self, recorded: Recorded, context: Context) -> None:
-        path = _checked(recorded, context.files)
+        path = _checked(recorded.sha256, context.files)
         frames = labelled_frames(path, recorded.receiver, recorded.label, context.trained)
         counts = [len(frames[name]) for name in recorded.modulations]
         if sum(counts) != recorded.sizes[-1]:
@@ -92,15 +93,17 @@ class RecordedFrames(FrameSource):
 
 
 def _opened(subset: Subset, files: Mapping[str, Path]) -> tuple[Dataset, Splits]:
-    path = _checked(subset, files)
-    splits = splits_of(path, subset.sha256, subset.split, subset.split_seed)
-    return dataset_at(path, subset.sha256), splits
+    hashed = subset.layout or Layout.of_file(subset.sha256)
+    paths = {sha256: str(_checked(sha256, files)) for sha256 in hashed.files}
+    layout = hashed.with_files(paths.__getitem__)
+    splits = splits_of(layout, subset.sha256, subset.split, subset.split_seed)
+    return dataset_at(layout, subset.sha256), splits
 
 
-def _checked(source: Subset | Recorded, files: Mapping[str, Path]) -> Path:
-    path = files[source.sha256]
+def _checked(sha256: str, files: Mapping[str, Path]) -> Path:
+    path = files[sha256]
     if not path.is_file():
         raise FileNotFoundError(f"this node has no {path}; put it on every node at that path")
-    if sha256_of(*files_of(path)) != source.sha256:
+    if sha256_of(*files_of(path)) != sha256:
         raise RuntimeError(f"{path} on this node is not the file that the study was planned with")
     return path

@@ -13,6 +13,7 @@ from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
 from amccore.sources.conditions import ReceiverSettings, Trainable
 from amccore.sources.datasets import Dataset
+from amccore.sources.layout import Layout
 from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
 from amccore.sources.splits import PROJECTIONS, Splits, fingerprints
@@ -37,16 +38,16 @@ def sha256_of(*paths: Path) -> str:
 
 
 @lru_cache(maxsize=1)
-def dataset_at(path: Path, sha256: str) -> Dataset:
+def dataset_at(layout: Layout, sha256: str) -> Dataset:
     """The hash keeps a changed file from being taken for the one that is open."""
-    dataset, cache = Dataset(path), Cache()
+    dataset, cache = Dataset(layout), Cache()
     if dataset.is_scattered:
         rows, row_bytes = len(dataset.labels), 8 * math.prod(dataset.frame_shape)
         if rows * row_bytes > max(cache.limit, psutil.virtual_memory().total / 2):
             raise SourceError(
-                f"is stored so that one frame cannot be read without many others, and its "
+                f"is stored so that one frame cannot be read quickly by itself, and its "
                 f"{rows * row_bytes / 1e9:,.0f} GB of frames fit neither the cache nor half the "
-                "memory; raise AMCSTUDY_CACHE_GB, or save it uncompressed with the frames as rows"
+                "memory; raise AMCSTUDY_CACHE_GB, or save it as .npy with the frames as rows"
             )
         key = digest([FINGERPRINT, sha256, "frames"], 32)
         dataset.read_from(cache.array(key, rows, row_bytes, dataset.pieces))
@@ -54,8 +55,8 @@ def dataset_at(path: Path, sha256: str) -> Dataset:
 
 
 @lru_cache(maxsize=1)
-def splits_of(path: Path, sha256: str, fractions: tuple[float, ...], seed: int) -> Splits:
-    dataset, key = dataset_at(path, sha256), digest([FINGERPRINT, sha256], 32)
+def splits_of(layout: Layout, sha256: str, fractions: tuple[float, ...], seed: int) -> Splits:
+    dataset, key = dataset_at(layout, sha256), digest([FINGERPRINT, sha256], 32)
     prints = Cache().array(key, len(dataset.labels), 8 * PROJECTIONS, lambda: fingerprints(dataset))
     return Splits(dataset, prints, fractions, seed)
 
