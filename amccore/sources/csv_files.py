@@ -11,10 +11,11 @@ import pandas as pd
 from amccore.sources import SourceError
 from amccore.sources.arrays import UNNAMED, Loaders, Rows
 
-_IMAGINARY = re.compile(r"[\d.][ij]\b")
+_IMAGINARY = re.compile(r"[\d.][ij]\b", re.I)
 _CONTENT = re.compile(r'[^\s,"\xef\xbb\xbf]')
 """Anything but what an empty line of a spreadsheet has, and the bytes of a byte-order mark."""
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+_MISSING = r"(?:na|#?n/a|nan|null|#\S+[!?])?"
+"""Also a spreadsheet's errors, such as #DIV/0!, which must not become a class."""
 _LINES_TRIED = 64
 
 
@@ -72,7 +73,7 @@ def table_columns(path: Path, headings: Collection[str]) -> Loaders:
 
 def _column(cells: "pd.Series[str]", name: str) -> np.ndarray:
     """Numbers if all its cells are, and otherwise text."""
-    if (missing := cells.str.lower().isin(_MISSING).to_numpy()).any():
+    if (missing := cells.str.fullmatch(_MISSING, case=False).to_numpy()).any():
         raise SourceError(
             f"has no value in column {name} for frame {missing.argmax()} (from 0); fill it in"
         )
@@ -132,7 +133,13 @@ class CsvFrames(Rows):
         frames = np.empty((len(rows), self.shape[1]), self.dtype)
         for frame, row, text in zip(frames, rows, self._texts(rows), strict=True):
             number = self._lines[row][0]
-            plain = text.replace("i", "j").replace(" + ", "+").replace(" - ", "-").replace('"', "")
+            plain = (
+                text.lower()
+                .replace("i", "j")
+                .replace(" + ", "+")
+                .replace(" - ", "-")
+                .replace('"', "")
+            )
             try:
                 samples = np.loadtxt([plain], self.dtype, delimiter=",", comments=None, ndmin=1)
             except ValueError as error:

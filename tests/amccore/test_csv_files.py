@@ -51,6 +51,7 @@ def test_how_a_file_is_saved_does_not_matter(tmp_path, habit):
     [
         "s1,s2,s3,s4\n" + FRAMES,
         FRAMES.replace("i", "j"),
+        FRAMES.upper(),
         FRAMES.replace("+", " + "),
         pd.DataFrame(IQ).to_csv(index=False),
     ],
@@ -97,6 +98,7 @@ def test_numbers_are_classes_in_their_numeric_order(tmp_path):
         ({"tags": TAGS.replace("fm", "é").encode("cp1252")}, "UTF-8"),
         ({"tags": "My tags\n" + TAGS}, "not one table"),
         ({"tags": TAGS.replace("fm", "")}, "no value in column mode for frame 2"),
+        ({"tags": TAGS.replace("fm", "#REF!")}, "no value in column mode for frame 2"),
         ({"tags": TAGS.replace("4.5", "4.5 dB")}, "SNR of each.*'4.5 dB'"),
         ({"tags": TAGS.replace("idx", "mode")}, "two columns called mode"),
         ({"tags": TAGS.replace("snr", "SNR (dB)")}, r"snr_db: y.csv:SNR \(dB\)"),
