@@ -71,7 +71,7 @@ def _members(value: Any, name: str, depth: int) -> Loaders:
     for field in values.dtype.names:
         member = f"{name}/{field}"
         if values.ndim:
-            found[member] = partial(_of_each_struct, values[field], member)
+            found[member] = partial(_joined, values[field], member)
         else:
             found |= _members(values[field].item(), member, depth - 1)
     return found
@@ -80,11 +80,11 @@ def _members(value: Any, name: str, depth: int) -> Loaders:
 def _array(values: np.ndarray, name: str) -> np.ndarray:
     cells = values.T.ravel() if values.dtype.hasobject else ()
     if len(cells) and all(isinstance(each, np.ndarray) for each in cells):
-        return _of_each_struct(values, name)
+        return _joined(values, name)
     return values.T
 
 
-def _of_each_struct(values: np.ndarray, name: str) -> np.ndarray:
+def _joined(values: np.ndarray, name: str) -> np.ndarray:
     """The entries of a cell or struct array, in the order in which MATLAB counts them."""
     entries = list(values.T.ravel())
     if entries and isinstance(entries[0], io.matlab.MatlabOpaque):
