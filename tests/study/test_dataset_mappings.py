@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 
 import h5py
@@ -13,13 +14,14 @@ from study import BadInput
 from study.driver.running import prepare
 from study.planning.stored import Files
 from study.plugins.loading import resolve
+from study.spec.dataset import layout_of
 from study.spec.document import read
 from study.spec.schema import check
 from study.storage.plan import digest, signal_values
 from study.worker.data import Data
 from study.worker.sources import Context
 from study.worker.stored import DatasetFrames
-from tests.support import drive, write_study
+from tests.support import ROOT, drive, write_study
 
 IQ = np.random.default_rng(0).normal(size=(120, 32, 2)).astype("f4").view("c8")[..., 0]
 NUMBERS, SNRS = np.arange(120) % 2, np.arange(120) // 2 % 2 * 10
@@ -275,3 +277,14 @@ def test_a_list_of_classes_is_not_guessed_to_count_from_zero(here):
     np.save(here / "N.npy", NUMBERS + 1)
     with pytest.raises(BadInput, match=r"from 0 or from 1.*classes: \{1: NAME"):
         files_of(here, PAIR | {"labels": "N.npy", "classes": ["a", "b", "c"]})
+
+
+def test_the_manuals_mappings_are_understood(tmp_path):
+    counts = []
+    for block in re.findall(
+        r"```yaml\n(dataset:.*?)```", (ROOT / "docs/data.md").read_text(), re.S
+    ):
+        (tmp_path / "a.yaml").write_text(block)
+        document = read(tmp_path / "a.yaml")
+        counts.append(len(layout_of(document, check(document).dataset).files))
+    assert counts == [2, 2, 1, 6]
