@@ -111,6 +111,10 @@ class Subset(Stored):
     receiver: ClassVar[None] = None
     most_noise_power: ClassVar[float] = 0.0
 
+    @property
+    def arrays(self) -> Layout:
+        return self.layout or Layout.of_file(self.sha256)
+
     def training_size(self, per_class: int) -> int | None:
         return self.train_limit
 

@@ -10,14 +10,13 @@ from amccore.contract import Examples
 from amccore.inputs import in_pieces
 from amccore.sources.conditions import Recorded, Subset, received, unit_power
 from amccore.sources.datasets import Dataset
-from amccore.sources.layout import Layout
 from amccore.sources.recordings import files_of
 from amccore.sources.splits import Splits
 from amccore.streams import random_bits, stream
 from study.storage.plan import digest, signal_values
 from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
-from study.worker.sources import Context, FrameSource, Reader
+from study.worker.sources import Context, FrameSource
 from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 
 
@@ -34,18 +33,18 @@ class DatasetFrames(FrameSource):
 
     def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
         subset, context = self._subset, self._context
-        labels = context.labels(subset.modulations, list(map(len, self._rows(split))))
-        inputs = context.inputs(len(labels), self.reader(split, per_class))
+        by_class = self._rows(split)
+        rows, labels = (
+            np.concatenate(by_class),
+            context.labels(subset.modulations, list(map(len, by_class))),
+        )
+        inputs = context.inputs(len(rows), lambda some: unit_power(self._dataset.read(rows[some])))
         if not context.extractor.feature.costly:
             return Examples(inputs, labels)
         drawn_by = context.seed if subset.train_limit and split == "train" else None
         what = [signal_values(subset), context.extractor.recipe, split, drawn_by]
         key, pieces = digest([FINGERPRINT, *what], 32), partial(in_pieces, inputs)
         return Examples(Cache().array(key, len(labels), context.input_bytes, pieces), labels)
-
-    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
-        rows = np.concatenate(self._rows(split))
-        return lambda wanted: unit_power(self._dataset.read(rows[wanted]))
 
     def clearest(self) -> np.ndarray:
         rows = np.array([each[-1] for each in self._rows("train")])
@@ -82,18 +81,15 @@ class RecordedFrames(FrameSource):
         self._labels, self._context = context.labels(recorded.modulations, counts), context
 
     def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
-        inputs = self._context.inputs(len(self._iq), self.reader(split, per_class))
+        inputs = self._context.inputs(len(self._iq), partial(self._iq.take, axis=0))
         return Examples(inputs, self._labels)
-
-    def reader(self, split: str, per_class: int, turn: int = 0) -> Reader:
-        return partial(self._iq.take, axis=0)
 
     def clearest(self) -> np.ndarray:
         return self.examples("test", 0).inputs[np.unique(self._labels, return_index=True)[1]]
 
 
 def _opened(subset: Subset, files: Mapping[str, Path]) -> tuple[Dataset, Splits]:
-    hashed = subset.layout or Layout.of_file(subset.sha256)
+    hashed = subset.arrays
     paths = {sha256: str(_checked(sha256, files)) for sha256 in hashed.files}
     layout = hashed.with_files(paths.__getitem__)
     splits = splits_of(layout, subset.sha256, subset.split, subset.split_seed)
