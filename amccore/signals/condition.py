@@ -244,6 +244,9 @@ class Signal(_ImpairedLink):
         """Over all classes."""
         return per_class * len(self.modulations)
 
+    def frame_files(self, *splits: str) -> set[str]:
+        return set()
+
     def training_size(self, per_class: int) -> int | None:
         """The training frames of a class, where the study has chosen how many."""
         return per_class

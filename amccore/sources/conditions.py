@@ -115,6 +115,11 @@ class Subset(Stored):
     def arrays(self) -> Layout:
         return self.layout or Layout.of_file(self.sha256)
 
+    def frame_files(self, *splits: str) -> set[str]:
+        """The hashes of the files that may hold frames of these splits."""
+        parts = (each for each in self.arrays.parts if each.split in (None, *splits))
+        return {str(each.frames.file if each.frames else each.file) for each in parts}
+
     def training_size(self, per_class: int) -> int | None:
         return self.train_limit
 

@@ -25,7 +25,7 @@ from study.planning.references import explained
 from study.plugins.components import resolve, user_component
 from study.storage.plan import Arm, Plan, signal_values
 
-_OF_THE_SPLIT = ("split", "split_seed", "split_version", "layout")
+_OF_THE_SPLIT = ("sha256", "split", "split_seed", "split_version")
 _LOOP_ONLY = ("epochs", "batch_size", "lr", "schedule", "weight_decay", "patience")
 
 
@@ -109,11 +109,13 @@ def check_origin(arm: Arm, model: Model, origins: Mapping[str, Pretrained]) -> N
             continue
         theirs, ours = signal_values(origin.arm.signal), signal_values(arm.signal)
         with failing_as(arm, settings):
-            same_file = "sha256" in ours and ours["sha256"] == theirs.get("sha256")
+            same_file = origin.arm.signal.frame_files("train", "val") & arm.signal.frame_files(
+                "test"
+            )
             if same_file and any(ours.get(key) != theirs.get(key) for key in _OF_THE_SPLIT):
                 raise ValueError(
                     "init was trained on another split of this data set, so it has seen frames that "
-                    "are tested here; give both studies the same split and split_seed"
+                    "are tested here; give both studies the same dataset, split and split_seed"
                 )
             network = build(model, arm.signal, settings)
             assert isinstance(network, Network)

@@ -75,5 +75,6 @@ def test_weights_that_have_seen_the_test_frames_are_refused(tmp_path):
     data = {"dataset": "mine.npz", "signal": None, "frames": None, "test": None, "seeds": 1}
     drive(write_study(tmp_path, parameters=parameters(lr=0.1, epochs=1), **data))
     assert len(drive(path := tuning(tmp_path, data)).scores) == 1
-    with pytest.raises(BadInput, match="another split of this data set"):
-        prepare(path, out=tmp_path / "results", overrides=["split_seed=1"])
+    for override in ("split_seed=1", "dataset={file: mine.npz, classes: {a: c, b: d}}"):
+        with pytest.raises(BadInput, match="another split of this data set"):
+            prepare(path, out=tmp_path / "results", overrides=[override])
