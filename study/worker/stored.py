@@ -16,7 +16,7 @@ from amccore.streams import random_bits, stream
 from study.storage.plan import digest, signal_values
 from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
-from study.worker.sources import Context, FrameSource
+from study.worker.sources import Context, FrameSource, Reader
 from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
 
 
@@ -33,18 +33,18 @@ class DatasetFrames(FrameSource):
 
     def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
         subset, context = self._subset, self._context
-        by_class = self._rows(split)
-        rows, labels = (
-            np.concatenate(by_class),
-            context.labels(subset.modulations, list(map(len, by_class))),
-        )
-        inputs = context.inputs(len(rows), lambda some: unit_power(self._dataset.read(rows[some])))
+        labels = context.labels(subset.modulations, list(map(len, self._rows(split))))
+        inputs = context.inputs(len(labels), self.reader(split))
         if not context.extractor.feature.costly:
             return Examples(inputs, labels)
         drawn_by = context.seed if subset.train_limit and split == "train" else None
         what = [signal_values(subset), context.extractor.recipe, split, drawn_by]
         key, pieces = digest([FINGERPRINT, *what], 32), partial(in_pieces, inputs)
         return Examples(Cache().array(key, len(labels), context.input_bytes, pieces), labels)
+
+    def reader(self, split: str) -> Reader:
+        rows = np.concatenate(self._rows(split))
+        return lambda wanted: unit_power(self._dataset.read(rows[wanted]))
 
     def clearest(self) -> np.ndarray:
         rows = np.array([each[-1] for each in self._rows("train")])

@@ -13,7 +13,7 @@ from amccore.sources.conditions import SPLITS, Subset, unit_power
 from study import BadInput
 from study.driver.running import prepare
 from study.planning.stored import Files
-from study.plugins.loading import resolve
+from study.plugins.components import resolve
 from study.spec.dataset import layout_of
 from study.spec.document import read
 from study.spec.schema import check
@@ -69,7 +69,7 @@ def rows_in(files, split, among=IQ, **selected):
     for name in subset.modulations:
         one = files.subset(selected | {"modulations": [name]})
         source = DatasetFrames(one, Context(one, None, 0, files.paths, {}))
-        frames = source.reader(split, 0)(np.arange(one.frame_count(split, 0)))
+        frames = source.reader(split)(np.arange(one.frame_count(split, 0)))
         found[name] = sorted(known[frame.tobytes()] for frame in frames)
     return found
 

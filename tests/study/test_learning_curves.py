@@ -6,7 +6,7 @@ import pytest
 from amccore.sources.conditions import received, unit_power
 from study import BadInput
 from study.driver.running import prepare
-from study.plugins.loading import resolve
+from study.plugins.components import resolve
 from study.worker.data import Data
 from tests.support import drive, plan_of, write_study
 
@@ -27,7 +27,7 @@ def curve_study(directory, sizes=(10, 40, "all"), rows=slice(None), **changes):
 
 def rows_of(job, split):
     source = Data(job, resolve(job.model)).source(job.signal)
-    frames = source.reader(split, 0)(np.arange(job.signal.frame_count(split, 0)))
+    frames = source.reader(split)(np.arange(job.signal.frame_count(split, 0)))
     rows = [ROW_OF[frame.tobytes()] for frame in frames]
     assert source.examples(split, 0).labels.tolist() == NUMBERS[rows].tolist()
     return frozenset(rows)
@@ -91,7 +91,7 @@ def test_inputs_that_are_cached_are_those_of_each_seeds_own_sample(tmp_path):
     drive(curve_study(tmp_path, [10]), jobs=(jobs := []))
     for job in jobs:
         data = Data(job, model := resolve(job.model))
-        frames = data.source(job.signal).reader("train", 0)(np.arange(20))
+        frames = data.source(job.signal).reader("train")(np.arange(20))
         expected = model.extractor(job.settings)(received(frames, job.signal))
         np.testing.assert_array_equal(data.training().inputs[:], expected)
 
