@@ -1,7 +1,6 @@
 """A torch module as a `Classifier`."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
 
 import safetensors.torch
 import torch
@@ -47,22 +46,6 @@ class Network(Predictor):
 
     def load(self, weights: bytes) -> None:
         self.module.load_state_dict(safetensors.torch.load(weights))
-
-    def start_from(self, weights: bytes) -> None:
-        """Take another run's weights. Those whose shape depends on the number of classes may stay new."""
-        theirs, ours = safetensors.torch.load(weights), self.module.state_dict()
-        if theirs.keys() != ours.keys():
-            name = min(theirs.keys() ^ ours.keys())
-            raise ValueError(f"only one of this network and that of init has the weight {name}")
-        for name, own in ours.items():
-            sizes = zip_longest(own.shape, theirs[name].shape)
-            if any(size not in (other, self.task.n_classes) for size, other in sizes):
-                raise ValueError(
-                    f"the weight {name} has the shape {tuple(own.shape)} here, and "
-                    f"{tuple(theirs[name].shape)} in init; give both the same architecture"
-                )
-        fitting = {name: each for name, each in theirs.items() if each.shape == ours[name].shape}
-        self.module.load_state_dict(ours | fitting)
 
     def cost(self) -> Cost:
         batch = torch.zeros(2, *self.task.input_shape, device=self.task.device)

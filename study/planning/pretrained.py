@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from amccore.models.networks import INIT
+from amccore.models.transfer import Weights
 from study.analysis.series import final_runs
 from study.errors import BadInput
 from study.spec.document import Document, Key
@@ -24,9 +25,10 @@ class Pretrained:
     runs: dict[int, Run]
     """By seed."""
 
-    def weights(self, seed: int) -> bytes | None:
+    def weights(self, seed: int) -> Weights:
         """A search run starts from seed 0."""
-        return self.store.read_weights(self.runs.get(seed, self.runs[0]))
+        content = self.store.read_weights(self.runs.get(seed, self.runs[0]))
+        return Weights(content or b"", tuple(self.arm.signal.modulations))
 
 
 class Origins:

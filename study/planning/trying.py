@@ -15,11 +15,11 @@ from amccore.checks.functions import (
 from amccore.contract import Step
 from amccore.models import build
 from amccore.models.definition import Model
+from amccore.models.transfer import start_from
 from amccore.parameters import Settings
 from amccore.signals.draws import Between, OneOf, bounds
 from amccore.signals.user_steps import UserStep
 from amccore.sources.conditions import Trainable
-from amccore.training.network import Network
 from study.planning.pretrained import Pretrained
 from study.planning.references import explained
 from study.plugins.components import resolve, user_component
@@ -117,6 +117,4 @@ def check_origin(arm: Arm, model: Model, origins: Mapping[str, Pretrained]) -> N
                     "init was trained on another split of this data set, so it has seen frames that "
                     "are tested here; give both studies the same dataset, split and split_seed"
                 )
-            network = build(model, arm.signal, settings)
-            assert isinstance(network, Network)
-            network.start_from(origin.weights(0) or b"")
+            start_from(origin.weights(0), build(model, arm.signal, settings), model, settings)

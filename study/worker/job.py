@@ -11,7 +11,7 @@ import numpy as np
 
 from amccore.contract import Classifier, Diverged, Step
 from amccore.models import build
-from amccore.training.network import Network
+from amccore.models.transfer import start_from
 from study.plugins.components import resolve
 from study.plugins.loading import users_line
 from study.worker.data import Data
@@ -49,6 +49,8 @@ def _events(job: Job, device: str, step: Step) -> Iterator[Event]:
         model = resolve(job.model)
         data = Data(job, model)
     classifier = build(model, job.signal, job.settings, seed=job.seed, device=device, step=step)
+    if job.initial is not None:
+        start_from(job.initial, classifier, model, job.settings)
     if job.weights is None:
         yield from _train(job, classifier, data, device)
     else:
@@ -60,9 +62,6 @@ def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterato
     cost = None
     if job.checkpoint is not None:
         classifier.restore(job.checkpoint)
-    elif job.initial is not None:
-        assert isinstance(classifier, Network)
-        classifier.start_from(job.initial)
     validation = data.validation()
     for epoch in classifier.fit(data.training(), validation):
         cost = cost or classifier.cost()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from amccore.contract import Cost, Epoch
+from amccore.models.transfer import Weights
 from amccore.sources.conditions import Trainable
 from search_spaces.space import Value
 from study.storage.plan import Cell, Code, ModelSource
@@ -33,7 +34,7 @@ class Job:
     select_worst: bool = False
     final: bool = True
     checkpoint: bytes | None = None
-    initial: bytes | None = None
+    initial: Weights | None = None
     """The weights of `init`."""
     files: dict[str, Path] = field(default_factory=dict)
     code: dict[str, Code] = field(default_factory=dict)

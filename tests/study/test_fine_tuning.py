@@ -31,14 +31,27 @@ def weights_by_seed(folder):
     ]
 
 
-@pytest.mark.parametrize("classes", [["bpsk", "qpsk", "16qam"], ["bpsk", "8psk"]])
-def test_each_seed_starts_from_its_own_weights_apart_from_an_output_of_another_size(home, classes):
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["bpsk", "qpsk", "16qam"],
+        ["16qam", "bpsk", "qpsk"],
+        ["8psk", "bpsk"],
+        ["qpsk", "gfsk", "bpsk"],
+    ],
+)
+def test_each_seed_starts_from_its_own_weights_and_each_class_from_its_own_row(home, classes):
     tuned = drive(tuning(home, {"signal": STUDY["signal"] | {"modulations": classes}})).folder
     first, second = weights_by_seed(home / "results/tiny")
     assert not torch.equal(first["points.0.weight"], second["points.0.weight"])
     for ours, theirs in zip(weights_by_seed(tuned), (first, second), strict=True):
-        new = {name for name in ours if not torch.equal(ours[name], theirs[name])}
-        assert new == (set() if len(classes) == 3 else {"output.1.weight", "output.1.bias"})
+        for name in ("output.1.weight", "output.1.bias"):
+            known = dict(zip(STUDY["signal"]["modulations"], theirs.pop(name), strict=True))
+            for own, row in zip(classes, ours.pop(name), strict=True):
+                assert [k for k in known if torch.equal(row, known[k])] == [
+                    k for k in known if k == own
+                ]
+        assert all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
 def test_runs_follow_the_weights_and_not_the_path(home):
