@@ -1,6 +1,8 @@
 """`report.html`, one file that needs no network; and `figures/`, the same for a paper."""
 
+import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +15,10 @@ from dashboards.figures.spec import Figure
 from dashboards.findings import findings, percent
 from dashboards.latex import summary_table
 from dashboards.sources import Study
+from study.analysis.metrics import metric_names
 from study.storage.folder import Folder
 from study.system import files
+from study.tables.columns import metric_columns
 
 _MOST_ROWS = 300
 _PNG_SCALE = 2
@@ -85,6 +89,13 @@ def _write_figures(folder: Folder, figures: dict[str, Figure]) -> None:
             path.unlink()
 
 
+def _with_interval(row: Mapping[Any, Any], metric: str) -> str:
+    mean, low, high = (row[column] for column in metric_columns(metric))
+    if math.isnan(mean):
+        return ""
+    return f"{mean:.3g}" if math.isnan(low) else f"{mean:.3g} ({low:.3g} to {high:.3g})"
+
+
 def _listings(study: Study) -> dict[str, Any]:
     runs = study.runs
     settings = {
@@ -104,6 +115,12 @@ def _listings(study: Study) -> dict[str, Any]:
     return {
         "test_frames": " to ".join(f"{n:,}" for n in sorted({min(sizes), max(sizes)})),
         "curves": curves.where(curves.notna(), None).to_dict("records"),
+        "metric_names": (names := metric_names(study.plan)),
+        "metrics": [
+            [row["label"], row["test"], *(_with_interval(row, name) for name in names)]
+            for row in study.summary.head(_MOST_ROWS).to_dict("records")
+        ],
+        "cells": study.summary.index,
         "budgets": [
             {
                 **row,

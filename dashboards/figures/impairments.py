@@ -1,34 +1,41 @@
-"""Accuracy against each impairment that the test conditions sweep."""
+"""Accuracy against each impairment, or argument of a user's function, that the cells sweep."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from amccore.signals.impairments import IMPAIRMENTS
 from dashboards.figures import spec as s
 from dashboards.sources import Study
-from study.storage.plan import digest, signal_values
+from study.storage.plan import digest
 
 _MOST_PANELS = 12
 
 
 def sweeps(study: Study) -> Iterator[s.Figure]:
-    """Yield a figure of accuracy for each impairment that the test conditions sweep."""
-    for key in IMPAIRMENTS:
-        data = study.summary.merge(_swept_cells(study, key), on=["arm", "cell"])
+    """Yield a figure of accuracy for each impairment, or argument of a user's function, that the cells sweep."""
+    signals = {cell.id: cell.signal for cells in study.plan.cells.values() for cell in cells}
+    keys_by_cell = {cell: signal.in_effect().study_keys for cell, signal in signals.items()}
+    steps = (step for signal in signals.values() for step in signal.user_steps)
+    for key in (*IMPAIRMENTS, *sorted({name for step in steps for name, _ in step.arguments})):
+        data = study.summary.merge(_swept_cells(study, keys_by_cell, key), on=["arm", "cell"])
         data = data.drop_duplicates(["arm", "cell"])
         if not data.empty:
             yield _figure(data, key)
 
 
-def _swept_cells(study: Study, key: str) -> pd.DataFrame:
+def _swept_cells(study: Study, keys_by_cell: dict[str, dict[str, Any]], key: str) -> pd.DataFrame:
     """Those of an arm's cells that differ from another in `key` alone; each such group is a line."""
     rows = []
     for arm in study.plan.scored:
         cells = study.plan.cells_of(arm)
-        for cell in cells if len({getattr(c.signal, key, None) for c in cells}) > 1 else ():
-            if isinstance(size := getattr(cell.signal, key, None), float):
-                rest = {k: v for k, v in signal_values(cell.signal.in_effect()).items() if k != key}
+        keys = [keys_by_cell[cell.id] for cell in cells]
+        for cell, values in (
+            zip(cells, keys, strict=True) if len({x.get(key) for x in keys}) > 1 else ()
+        ):
+            if type(size := values.get(key)) in (int, float):
+                rest = {k: str(v) for k, v in values.items() if k != key}
                 parts = [part for part in cell.text.split(", ") if not part.startswith(f"{key}=")]
                 own = f"{key}=" in cell.text
                 rows.append([arm.id, cell.id, size, digest(rest), ", ".join(parts), own])

@@ -18,7 +18,7 @@ from study.storage.store import Store
 from study.tables.refreshing import ensure_tables
 from study.views.database import sqlite_uri
 from study.views.tracking import Tracker
-from tests.support import MODEL, browser_page, drive, parameters, stressed, write_study
+from tests.support import MODEL, ROOT, browser_page, drive, parameters, stressed, write_study
 from tests.synthetic import fill
 
 HOSTILE = "../../</script><img src=x onerror=alert(1)> \"'; \\input{x} & 5% {{7*7}}"
@@ -89,7 +89,15 @@ def test_every_chart_is_drawn_offline_and_users_text_stays_text(full):
     with browser_page() as (page, errors, requests):
         sections = open_and_check(page, errors, requests, full)
         drawn = [name for name in SECTIONS if name not in ("impairments", "stress")]
-        assert sections == ["findings", *drawn, "robustness", "budgets", "failed", "reproduce"]
+        assert sections == [
+            "findings",
+            *drawn,
+            "robustness",
+            "metrics",
+            "budgets",
+            "failed",
+            "reproduce",
+        ]
         assert page.locator("h1").inner_text() == "<i>study & 'co'"
         assert page.locator("img, i").count() == 0
         assert page.locator("#failed td").last.inner_text() == HOSTILE
@@ -113,6 +121,19 @@ def test_sweeps_and_limits_are_drawn(tmp_path):
     with browser_page() as (page, errors, requests):
         assert {"impairments", "stress"} < set(open_and_check(page, errors, requests, folder))
         expect(page.locator("#impairments svg")).to_contain_text("test: snr_db=4")
+
+
+def test_a_users_own_metric_and_swept_argument_are_shown(tmp_path):
+    small = ["seeds=2", "search.trials=1", "frames={train: 30, val: 10, test: 20}"]
+    results = drive(ROOT / "examples/own-code/study.yaml", *small, out=tmp_path)
+    write_report(folder := Folder(results.folder))
+    row = results.summary.iloc[0]
+    with browser_page() as (page, errors, requests):
+        open_and_check(page, errors, requests, folder)
+        expect(page.locator("#impairments svg")).to_contain_text("impulse_rate")
+        expect(page.locator("#metrics th").last).to_have_text("worst_recall")
+        loss = f"{row.log_loss:.3g} ({row.log_loss_ci_low:.3g} to {row.log_loss_ci_high:.3g})"
+        expect(page.locator("#metrics tr").nth(1)).to_contain_text(loss)
 
 
 def test_the_findings_say_what_was_put_in(full):
@@ -176,7 +197,16 @@ def test_users_text_stays_text_in_mlflow_and_steers_no_path(tmp_path):
     [
         (
             None,
-            ["findings", "confusion", "learning", "inputs", "robustness", "budgets", "reproduce"],
+            [
+                "findings",
+                "confusion",
+                "learning",
+                "inputs",
+                "robustness",
+                "metrics",
+                "budgets",
+                "reproduce",
+            ],
         ),
         ("broken", ["findings", "budgets", "failed", "reproduce"]),
     ],
