@@ -73,7 +73,11 @@ class Parameter:
             return valid
         assert isinstance(value, int | float)
         if value != int(value):
-            raise ValueError(f"must be a whole number, not {value:g}")
+            # Every built-in parameter is described.
+            why = (
+                "" if self.about else f"; to allow fractions, write its default as {self.default}.0"
+            )
+            raise ValueError(f"must be a whole number, not {value:g}{why}")
         if self.odd and value % 2 == 0:
             raise ValueError(f"must be odd, not {value:g}; use {value - 1:g} or {value + 1:g}")
         return int(value)

@@ -218,6 +218,8 @@ class Signal(_ImpairedLink):
 
     def with_keys(self, changes: Mapping[str, float]) -> Self:
         """With other numbers under some of `study_keys`."""
+        if unknown := changes.keys() - self.study_keys.keys():
+            raise ValueError(f"this condition has no key {min(unknown)}")
         update: dict[str, Any] = {k: v for k, v in changes.items() if k in Signal.model_fields}
         for field in BUILT_IN:
             if step := getattr(self, field):

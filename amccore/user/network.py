@@ -1,6 +1,7 @@
 """A user's own network, run like those of the table: a function, or a class as it was published."""
 
 import inspect
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -134,7 +135,13 @@ def _scores(module: nn.Module, batch: Tensor, task: Task) -> Tensor:
         with torch.no_grad():
             return class_scores(module.eval()(batch.clone()), (len(batch), task.n_classes))
     except (RuntimeError, ValueError, IndexError, AssertionError) as error:
-        raise _Misfit(f"it fails on a batch of shape {tuple(batch.shape)}: {error}") from error
+        own = [
+            f" ({frame.f_code.co_filename}:{line})"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__", "").partition(".")[0] not in ("amccore", "torch")
+        ]
+        cause = f"it fails on a batch of shape {tuple(batch.shape)}: {error}{''.join(own[-1:])}"
+    raise _Misfit(cause)
 
 
 def _found_layout(
@@ -152,10 +159,14 @@ def _found_layout(
             break
     if not working:
         causes = "".join(f"\n  {error}" for error in misfits)
-        advice = "" if call.takes_shape else f"\nFix that, {call.wrapper()}"
-        raise ValueError(f"no layout of I/Q frames suits it:{causes}{advice}") from misfits[
-            0
-        ].__cause__
+        advice = (
+            ""
+            if call.takes_shape
+            else f"\nFix the fault for the layout that it was written for, {call.wrapper()}"
+        )
+        raise ValueError(
+            f"it fails under every layout of I/Q frames:{causes}{advice}"
+        ) from misfits[0].__cause__
     (layout, (module, scores)), *others = working.items()
     if not all(torch.allclose(scores, each, atol=0, equal_nan=True) for _, (_, each) in others):
         raise ValueError(

@@ -47,7 +47,7 @@ def stress_study(
                 row["label"] + (f" ({n} seeds failed)" if (n := row["seeds_failed"]) else ""),
                 "worst"
                 if row["axis"] is None
-                else ("holds to the end," if row["breaks_at"] is None else "holds to"),
+                else ("holds to the end" if row["breaks_at"] is None else "holds to"),
                 row["test"],
                 percent(row["accuracy"], row["ci_low"], row["ci_high"]),
                 percent(row["start_accuracy"]),

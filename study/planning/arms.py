@@ -122,7 +122,7 @@ def _training_sizes(document: Document, spec: StudyFile) -> list[int | None]:
     domain = read_domain(document, key, spec.frames.train)
     if not isinstance(domain, Fixed | Grid):
         raise document.error(key, "cannot be searched; give a number, or {grid: [...]}")
-    count = Parameter("train", 0, low=2, high=MAX_FRAMES)
+    count = Parameter("train", 0, "frames of each class", low=2, high=MAX_FRAMES)
     try:
         sizes = domain.points if isinstance(domain, Grid) else [domain.value]
         return [

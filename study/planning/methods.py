@@ -148,7 +148,13 @@ def _check_all_used(
         if name == "model" or key in used or (key in overridden and name in declared):
             continue
         if name not in declared:
-            raise document.error(key, f"no arm takes this parameter; {suggestion(name, declared)}")
+            message = f"no arm takes this parameter; {suggestion(name, declared)}"
+            if any(each.source.all_code for each in concerned):
+                message += (
+                    ". Your code's arguments are keys only if their default is a number, a bool or "
+                    "text, and it does not take the keys of the built-in part that it replaces"
+                )
+            raise document.error(key, message)
         if key[0] == "parameters" and all(
             ("methods", each.method, name) in places
             for each in concerned

@@ -52,7 +52,9 @@ def find_source(reference: str, beside: Path) -> Code:
             installed=found.installed,
         )
     if (file := _installed_file(where)) is None:
-        raise ImportError(f"No module named {where!r}")
+        raise ImportError(
+            f"No module named {where!r} is installed; name a file as ./folder/file.py:name"
+        )
     found = _Imports([], where)
     found.add_installed(where)
     found.installed.pop(where, None)

@@ -146,7 +146,11 @@ def test_two_repositories_may_each_have_a_file_of_one_name(tmp_path):
             {"arguments": "outputs=11", "classes": "outputs"},
             r"logits of shape \(2, 3\), not \(2, 11\).*def build\(input_shape",
         ),
-        ({"forward": "self.logits(x.cuda())"}, r"remove \.cuda\(\).*\(net\.py:16\)"),
+        ({"forward": "self.logits(x.cuda())"}, r"\(net\.py:16\).*remove \.cuda\(\)"),
+        (
+            {"forward": "self.logits(x) + self.body(x)"},
+            r"\(2, 2, 64\): The size of [^\n]*\(net\.py:16\)",
+        ),
         ({"imports": "1 / 0"}, r"ZeroDivisionError.*\(net\.py:4\)"),
         (
             {"arguments": "num_classes, momentum=0.1", "settings": {"optimizer": "sgd"}},
