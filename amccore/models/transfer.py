@@ -69,7 +69,7 @@ def _by_class(
     classes: tuple[str, ...],
     axes: list[int],
 ) -> Tensor:
-    """`ours`, with what `theirs` has of each class. It stays new unless one axis runs over the classes."""
+    """`ours`, with what `theirs` has of each class, if just one of its axes runs over the classes."""
     axis, *others = axes
     if others or ours.shape[axis] != len(classes):
         return ours

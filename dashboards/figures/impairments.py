@@ -14,7 +14,7 @@ _MOST_PANELS = 12
 
 
 def sweeps(study: Study) -> Iterator[s.Figure]:
-    """Yield a figure of accuracy for each impairment, or argument of a user's function, that the cells sweep."""
+    """Yield a figure of accuracy for each impairment or user's argument that the cells sweep."""
     signals = {cell.id: cell.signal for cells in study.plan.cells.values() for cell in cells}
     keys_by_cell = {cell: signal.in_effect().study_keys for cell, signal in signals.items()}
     steps = (step for signal in signals.values() for step in signal.user_steps)
