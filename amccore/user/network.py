@@ -23,7 +23,8 @@ _FEATURES = feature_choice("iq", *IMAGES)
 _SHARED = {"weight_decay", *(each.name for each in (*_FEATURES.parameters, *LOOP))}
 """An argument of one of these names gives that key its default."""
 _CLASS_COUNTS = ("num_classes", "n_classes", "num_class", "n_class", "nb_classes")
-_FILLED = (*_CLASS_COUNTS, "input_shape", "device")
+_SHAPES = ("input_shape", "in_shape", "shape")
+_FILLED = (*_CLASS_COUNTS, *_SHAPES, "device")
 LAYOUT = Parameter(
     "input_layout",
     "auto",
@@ -71,14 +72,7 @@ class _Call:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name, arguments = getattr(function, "__name__", "Net"), arguments_of(function)
-        first = arguments[0] if arguments else None
-        self.takes_shape = (
-            first is not None
-            and first.kind is not first.KEYWORD_ONLY
-            and first.name not in (*_CLASS_COUNTS, "device")
-            and len(arguments) > 1
-            and ("shape" in first.name or not _is_named(function, arguments))
-        )
+        self.takes_shape = _takes_shape_and_count(function, arguments)
         rest = arguments[2:] if self.takes_shape else arguments
         self._filled = [each.name for each in rest if each.name in _FILLED]
         self._passes_count = not self.takes_shape and _hands_on_keywords(function, arguments)
@@ -88,7 +82,7 @@ class _Call:
         self.parameters = parameters_in(free)
 
     def module(self, function: Callable[..., Any], task: Task, settings: Settings) -> nn.Module:
-        known = {"input_shape": task.input_shape, "device": task.device}
+        known = {**dict.fromkeys(_SHAPES, task.input_shape), "device": task.device}
         filled = {name: known.get(name, task.n_classes) for name in self._filled}
         if self._passes_count:
             filled["num_classes"] = task.n_classes
@@ -110,13 +104,19 @@ class _Call:
         )
 
 
-def _is_named(function: Callable[..., Any], arguments: list[inspect.Parameter]) -> bool:
-    """Whether its first argument is something of its own, and not the shape of the input."""
-    first = arguments[0]
-    is_a_size = any(word in first.name for word in ("chan", "dim", "len", "input_size", "feat"))
-    if inspect.isclass(function):
-        return first.default is not first.empty or is_a_size
-    return not (first.default in (first.empty, None) or isinstance(first.default, tuple))
+def _takes_shape_and_count(
+    function: Callable[..., Any], arguments: list[inspect.Parameter]
+) -> bool:
+    """Whether its first two arguments are those, whatever they are called."""
+    if len(arguments) < 2 or any(
+        each.name in _CLASS_COUNTS for each in (arguments[0], *arguments[2:])
+    ):
+        return False
+    shape, count = arguments[:2]
+    is_required = shape.default is shape.empty and shape.name != "device"
+    is_shape = shape.name in _SHAPES or (is_required and not inspect.isclass(function))
+    is_count = count.name in _CLASS_COUNTS or count.default is count.empty
+    return is_shape and is_count and count.kind is not count.KEYWORD_ONLY
 
 
 def _hands_on_keywords(function: Callable[..., Any], arguments: list[inspect.Parameter]) -> bool:
@@ -164,9 +164,7 @@ def _found_layout(
             if call.takes_shape
             else f"\nFix the fault for the layout that it was written for, {call.wrapper()}"
         )
-        raise ValueError(
-            f"it fails under every layout of I/Q frames:{causes}{advice}"
-        ) from misfits[0].__cause__
+        raise ValueError(f"it fails under every layout of I/Q frames:{causes}{advice}")
     (layout, (module, scores)), *others = working.items()
     if not all(torch.allclose(scores, each, atol=0, equal_nan=True) for _, (_, each) in others):
         raise ValueError(

@@ -27,6 +27,7 @@ class Net(nn.Module):
 """
 PLAIN = {"arguments": "num_classes=11", "classes": "num_classes", "forward": "self.logits(x)"}
 NAMED = "{'features': x.mean(2), 'logits': self.logits(x)}"
+SMALL = "def small(widths=(8, 8), num_classes=11):\n    return Net(num_classes * 8 // widths[0])"
 
 
 def study_of(home, file="net.py", name="Net", settings=(), **changes):
@@ -55,6 +56,12 @@ def expected(tmp_path_factory):
         {"arguments": "num_classes, device, widths=[8, 8], mask=None, act=nn.ReLU, **kwargs"},
         {"arguments": "num_classes=11, momentum=0.1, init='xavier', loss='ce', augment=False"},
         {"arguments": "", "classes": "3"},
+        {
+            "arguments": "input_shape, hidden=8, num_classes=11",
+            "classes": "num_classes * 8 // hidden",
+        },
+        {"arguments": "input_shape, hidden=8", "classes": "3 * 8 // hidden"},
+        {"name": "small", "more": SMALL},
         {"forward": "self.logits(x.squeeze(1))"},
         {"forward": "self.logits(x.view(-1, 2, 64))", "settings": {"input_layout": "image"}},
         {"forward": "self.logits(x.permute(0, 2, 1))"},
