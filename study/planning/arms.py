@@ -61,6 +61,7 @@ def make_plan(
         for arm in made:
             arms.setdefault(arm.id, arm)
             origins.setdefault(arm.id, variant)
+    externals.signals.check_all_reached()
     metrics = own_metrics(document, spec, externals.references, arms.values())
     plan = Plan(
         name=spec.name,
@@ -162,7 +163,7 @@ def _cells(
                 matched=apart_from_level(test.signal.in_effect())
                 == apart_from_level(trained.signal.in_effect()),
             )
-            for test in test_conditions(document, externals, trained.signal)
+            for test in test_conditions(document, externals, trained)
         )
         if sum(map(len, cells.values())) > MAX_CELLS:
             raise document.error(("test",), f"over {MAX_CELLS:,} train and test pairs; use fewer")
@@ -183,9 +184,7 @@ def _arm(
     scored: bool = True,
 ) -> Arm:
     space, checked = variant.point.space, spec.validation is not None
-    validation = tuple(
-        validation_conditions(document, externals, condition.signal) if checked else ()
-    )
+    validation = tuple(validation_conditions(document, externals, condition) if checked else ())
     signal, frames = externals.files.sized(condition.signal, size)
     identity: dict[str, Any] = {
         "methods": variant.method,

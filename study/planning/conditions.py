@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, cast
 
@@ -45,20 +45,20 @@ def training_conditions(
 
 
 def validation_conditions(
-    document: Document, externals: Externals, trained: Trainable
+    document: Document, externals: Externals, training: Condition[Trainable]
 ) -> list[Trainable]:
     """Each entry of `validate` laid over a training condition."""
     listed = _listed(("validate",), document.data.get("validate"))
     entries = [_entry(document, externals, *each) for each in listed]
-    found = _conditions(document, externals, _as_base(trained), entries, ("val",), trained)
+    found = _conditions(document, externals, _as_base(training), entries, ("val",), training.signal)
     return [each.signal for each in found]
 
 
 def test_conditions(
-    document: Document, externals: Externals, trained: Trainable
+    document: Document, externals: Externals, training: Condition[Trainable]
 ) -> list[Condition[Source]]:
     """The same for `test`, with its recordings last. Each SNR of a data set is a cell by default."""
-    base, entries, recordings = _as_base(trained), [], []
+    trained, base, entries, recordings = training.signal, _as_base(training), [], []
     if externals.files.has_dataset and trained.level_db is not None:
         base.values["snr_db"] = {"grid": externals.files.tested_levels(cast(Subset, trained))}
     for key, written in _listed(("test",), document.data.get("test")):
@@ -77,8 +77,10 @@ def test_conditions(
     return found
 
 
-def _as_base(trained: Trainable) -> _Entry:
-    return _Entry((), trained.study_keys, {})
+def _as_base(training: Condition[Trainable]) -> _Entry:
+    values = {name: value for name, (_, value) in training.idle.items()}
+    places = {name: place for name, (place, _) in training.idle.items()}
+    return _Entry((), training.signal.study_keys | values, places)
 
 
 def _listed(section: Key, written: Any) -> list[tuple[Key, Any]]:
@@ -120,7 +122,6 @@ def _conditions(
     overridden = {name for e in entries if "name" not in e.values for name in e.values}
     found: dict[tuple[str, str], Condition[Trainable]] = {}
     texts: dict[str, str] = {}
-    reached_by_any: set[str] = set()
     for entry in entries:
         relevelled = set(LEVEL_KEYS) & set(entry.values)
         kept = {k: v for k, v in base.values.items() if not (relevelled and k in LEVEL_KEYS)}
@@ -136,19 +137,22 @@ def _conditions(
             )
         gridded = {key for key, axis in axes.items() if len(axis) > 1}
         curves: dict[str, list[Trainable]] = defaultdict(list)
-        reached = {"name"}
         for point in itertools.product(*axes.values()):
-            signal = _signal(document, externals, merged, dict(zip(axes, point, strict=True)))
+            given = dict(zip(axes, point, strict=True))
+            signal = _signal(document, externals, merged, given)
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
                 order = tuple(each for each in trained.modulations if each in signal.modulations)
                 signal = signal.model_copy(update={"modulations": order})
             shown = gridded if name else {*gridded, *overridden, signal.level_key}
-            reached |= signal.study_keys.keys()
+            idle = externals.signals.idle_keys(signal, given, merged.places)
+            if trained is not None and not name:
+                shown |= externals.signals.telling_keys(signal, overridden)
             if not name and not isinstance(signal.study_keys.get("beta", 0.0), float):
                 shown.add("beta")
             both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
             condition = described(signal, name, shown, plain, both_levels and len(entries) > 1)
+            condition = replace(condition, idle=idle)
             curves[condition.without_level if trained else condition.text].append(signal)
             # A test cell may lie on several curves, but a training condition gives one arm.
             values = digest(signal_values(signal))
@@ -159,23 +163,10 @@ def _conditions(
                 raise document.error(
                     (*entry.key, "name"), f"two conditions are called {condition.text}; rename one"
                 )
-        _check_reached(document, entry, reached)
-        reached_by_any |= reached
         for subsets, split in itertools.product(curves.values(), splits):
             if externals.files.has_dataset:
                 externals.files.check_filled(entry.key, cast(list[Subset], subsets), split)
-    if entries and entries[0].key[0] == "train":
-        _check_reached(document, base, reached_by_any | set(LEVEL_KEYS))
     return list(found.values())
-
-
-def _check_reached(document: Document, entry: _Entry, reached: set[str]) -> None:
-    for name in sorted(entry.values.keys() - reached):
-        raise document.error(
-            entry.places[name],
-            "belongs to a noise or impairment that no condition here has; name that beside it, or "
-            "remove the key",
-        )
 
 
 def _axis(document: Document, entry: _Entry, name: str, is_own: bool) -> list[Any]:
@@ -204,10 +195,10 @@ def _quantity(document: Document, key: Key, name: str, domain: domains.Domain, i
     if isinstance(domain, Grid) or not may_be_drawn:
         raise document.error(key, "cannot be drawn per frame; give one value, or {grid: [...]}")
     if isinstance(domain, Values):
-        return {"values": domain.values}
+        return {"values": list(domain.values)}
     assert isinstance(domain, Range)
     if domain.step is not None:
-        return {"values": domain.points()}
+        return {"values": list(domain.points())}
     return {"min": domain.min, "max": domain.max, "log": domain.log}
 
 

@@ -1,10 +1,10 @@
 """The texts that tables and figures call conditions by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from amccore.sources.conditions import Source, Trainable
-from study.spec.document import LEVEL_KEYS
+from study.spec.document import LEVEL_KEYS, Key
 
 S = TypeVar("S", bound=Source, covariant=True)
 
@@ -17,6 +17,9 @@ class Condition(Generic[S]):
     """As `text`, without the SNR if that is fixed."""
     brief: str
     """As `text`, without the SNR."""
+    idle: dict[str, tuple[Key, Any]] = field(default_factory=dict)
+    """The keys that were written for it but belong to another noise or impairment, each with its
+    place and its value. They apply where a test condition has that one."""
 
 
 def described(

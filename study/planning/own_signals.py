@@ -11,6 +11,7 @@ from amccore.signals.condition import BUILT_IN, ConditionError, Constellation, S
 from amccore.signals.draws import Between, OneOf, bounds
 from amccore.signals.modulation import MODULATIONS, spelling_key
 from amccore.signals.user_steps import UserStep
+from amccore.sources.conditions import Trainable
 from study.planning.references import References
 from study.plugins.sources import is_reference, short_name
 from study.spec.document import Document, Key
@@ -33,6 +34,8 @@ class OwnSignals:
         """The keys that the functions add to conditions."""
         self.places: dict[str, Key] = {}
         """Where each noise and impairment is first named."""
+        self._idle: set[Key] = set()
+        self._reached: set[Key] = set()
         for key, entry in _entries(spec) if spec.dataset is None else ():
             for kind in BUILT_IN:
                 for reference in filter(is_reference, values_in(entry.get(kind))):
@@ -108,6 +111,38 @@ class OwnSignals:
                 c for n, c in sorted(self._constellations.items()) if n in names
             ]
         return Signal(**values)
+
+    def idle_keys(
+        self, signal: Trainable, given: dict[str, Any], places: dict[str, Key]
+    ) -> dict[str, tuple[Key, Any]]:
+        """Those of the keys `given` for a condition that do not reach it, with place and value."""
+        names = given.keys() & places.keys() & {"beta", *self.parameters}
+        idle = names - signal.study_keys.keys() if names else set()
+        self._idle.update(places[name] for name in idle)
+        self._reached.update(places[name] for name in names - idle)
+        return {name: (places[name], given[name]) for name in idle}
+
+    def check_all_reached(self) -> None:
+        """Once all conditions have been made."""
+        for place in sorted(self._idle - self._reached, key=str):
+            raise self._document.error(
+                place,
+                "belongs to a noise or impairment that none of its conditions has; name that beside "
+                "it, or remove the key",
+            )
+
+    def telling_keys(self, signal: Trainable, overridden: set[str]) -> set[str]:
+        """Where a test names its noise or impairment, arms may give that different values. So its label
+        has those that are not the defaults."""
+        if not (kinds := overridden & BUILT_IN.keys()):
+            return set()
+        steps = (step for step in signal.user_steps if step.kind in kinds)
+        defaults = {name: self.parameters[name].default for s in steps for name, _ in s.arguments}
+        if "noise" in kinds:
+            defaults["beta"] = Signal.model_fields["beta"].default
+        return {
+            name for name, value in defaults.items() if signal.study_keys.get(name, value) != value
+        }
 
 
 def _class(reference: str) -> str:

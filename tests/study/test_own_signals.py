@@ -7,7 +7,7 @@ from amccore import Signal, generate
 from study import BadInput, load
 from study.driver.running import prepare
 from study.plugins.components import library_for
-from tests.support import STUDY, drive, parameters, stressed, write_study
+from tests.support import STUDY, drive, parameters, plan_of, stressed, write_study
 
 CODE = """import numpy as np
 def gauss(rng, shape, tilt=0.0):
@@ -91,6 +91,30 @@ def test_keys_reach_only_their_own_noise_and_have_columns(tmp_path):
         ["own.py:gauss", -1, 0.9, False],
     ]
     assert results.robustness["mismatch_loss"].notna().sum() == 4
+
+
+@pytest.mark.parametrize(
+    ("signal", "train", "test", "expected"),
+    [
+        ({"beta": 1}, {}, {"noise": "ggn"}, [["beta=1, noise=ggn"]] * 2),
+        ({"tilt": 0.5}, {}, {"noise": "./own.py:gauss"}, [["noise=own.py:gauss, tilt=0.5"]] * 2),
+        ({}, {}, {"beta": {"grid": [1, 5]}}, [["beta=1", "beta=5"], ["as trained"]]),
+        (
+            {},
+            [{"beta": 1}, {"noise": "./own.py:gauss"}],
+            {"noise": "ggn"},
+            [["beta=1, noise=ggn"], ["noise=ggn"]],
+        ),
+    ],
+)
+def test_a_key_that_an_arm_was_not_trained_under_still_reaches_its_cells(
+    tmp_path, signal, train, test, expected
+):
+    train = train or {"noise": {"grid": ["ggn", "./own.py:gauss"]}}
+    plan = plan_of(study_of(tmp_path, signal, train=train, test=test))
+    cells = [plan.cells_of(arm) for arm in plan.scored]
+    assert [[cell.condition for cell in each] for each in cells] == expected
+    assert (cells[0][0].id == cells[1][0].id) == (expected[0] == expected[1])
 
 
 def test_an_edit_of_a_test_noise_only_scores_again_and_one_of_a_class_trains_again(tmp_path):
