@@ -1,7 +1,9 @@
 """Frames that a worker generates from its run's seed."""
 
 import math
+import zlib
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -59,9 +61,17 @@ class GeneratedFrames(FrameSource):
         labels = context.labels(tuple(signal.modulations), count)
         if not cached:
             return Examples(joined(len(labels), pieces), labels)
-        what = [signal_values(signal), extractor.recipe, seed, split, start, count]
+        what = [signal_values(signal), self._witness, context.recipe, seed, split, start, count]
         key = digest([FINGERPRINT, *what], 32)
         return Examples(self._cache.array(key, len(labels), row_bytes, pieces), labels)
+
+    @cached_property
+    def _witness(self) -> int | None:
+        """A user's noise may read a file or a library, so a frame of it is part of the cache's keys."""
+        if not self._signal.user_steps:
+            return None
+        one_class = self._signal.model_copy(update={"modulations": self._signal.modulations[:1]})
+        return zlib.crc32(generate(one_class, 4, library=self._context.library).iq.data)
 
     def _whole_blocks(self, frames: float) -> int:
         """Rounded down so that no block is made twice, where that many frames hold a block at all."""

@@ -1,5 +1,6 @@
 """Frame sources: where a run's frames come from, behind one interface."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -35,6 +36,19 @@ class Context:
     def input_bytes(self) -> int:
         """Of one frame's input."""
         return int(self.extractor(dummy_frames(self.trained, 1)).nbytes)
+
+    @cached_property
+    def recipe(self) -> list[Any]:
+        """All that decides the inputs of given frames, for the keys of the cache.
+
+        A user's function may read a file or a library, so what it gives for a few frames is part of it.
+        """
+        if not self.extractor.feature.version:
+            return [self.extractor.recipe]
+        return [
+            self.extractor.recipe,
+            zlib.crc32(self.extractor(dummy_frames(self.trained, 4)).data),
+        ]
 
     def inputs(self, count: int, read: Reader) -> LazyInputs:
         """Of the frames that `read` gives, made only when they are asked for."""

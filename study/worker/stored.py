@@ -38,7 +38,7 @@ class DatasetFrames(FrameSource):
         if not context.extractor.feature.costly:
             return Examples(inputs, labels)
         drawn_by = context.seed if subset.train_limit and split == "train" else None
-        what = [signal_values(subset), context.extractor.recipe, split, drawn_by]
+        what = [signal_values(subset), context.recipe, split, drawn_by]
         key, pieces = digest([FINGERPRINT, *what], 32), partial(in_pieces, inputs)
         return Examples(Cache().array(key, len(labels), context.input_bytes, pieces), labels)
 

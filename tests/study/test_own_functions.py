@@ -135,6 +135,27 @@ def test_edited_features_are_not_read_from_the_cache(tmp_path):
     assert not set(before) & set(after)
 
 
+@pytest.mark.parametrize("key", ["features", "impairment"])
+def test_what_a_function_reads_from_a_file_is_not_read_from_the_cache(tmp_path, key):
+    code = f"""
+def bent(iq):
+    return iq + np.loadtxt({str(tmp_path / "offset")!r})
+features = lambda iq: np.stack([bent(iq).real, iq.imag], 2)
+impairment = lambda iq, rng: bent(iq)
+"""
+    own = {key: f"./own.py:{key}"}
+    path = (
+        study_of(tmp_path, code, **own)
+        if key == "features"
+        else study_of(tmp_path, code, {"train": own})
+    )
+    losses = set()
+    for offset in ("0", "9"):
+        (tmp_path / "offset").write_text(offset)
+        losses.add(drive(path, out=tmp_path / offset).epochs["train_loss"][0])
+    assert len(losses) == 2
+
+
 def test_features_with_random_constants_are_the_same_when_the_model_is_loaded(tmp_path):
     code = "W = np.random.randn(64, 9)\ndef f(iq):\n    return np.sort(np.abs(iq[:, 0].imag)) @ W"
     results = drive(study_of(tmp_path, code, model="pointset", features="./own.py:f"))
