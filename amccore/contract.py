@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -101,3 +101,13 @@ class Classifier(Protocol):
     def load(self, weights: bytes) -> None: ...
 
     def cost(self) -> Cost: ...
+
+
+@runtime_checkable
+class Calibrated(Protocol):
+    """A classifier whose scores are scaled on validation frames. Weights of format 1 lack the scale."""
+
+    @property
+    def is_calibrated(self) -> bool: ...
+
+    def calibrate(self, examples: Examples) -> None: ...

@@ -72,11 +72,15 @@ class Svm:
             "weights": sign * np.stack(weights, 1),
             "offsets": sign * svc.intercept_,
         }
-        self._arrays["gain"] = self._calibrated_gain(validation.matched)
+        self.calibrate(validation.matched)
         yield single_epoch(self, validation, started)
 
-    def _calibrated_gain(self, examples: Examples) -> np.ndarray:
-        """The factor on the scores under which the validation frames are likeliest."""
+    @property
+    def is_calibrated(self) -> bool:
+        return "gain" in self._arrays
+
+    def calibrate(self, examples: Examples) -> None:
+        """Find the factor on the scores under which these validation frames are likeliest."""
         scores = np.concatenate([self.scores(piece) for piece in in_pieces(examples.inputs)])
         # As in Platt scaling, softened targets keep the gain finite where no frame is wrong.
         targets = (np.eye(self._classes)[examples.labels] * len(scores) + 1) / (
@@ -86,7 +90,7 @@ class Svm:
         def log_loss(log_gain: float) -> float:
             return -float(np.sum(targets * log_softmax(np.exp(log_gain) * scores, axis=1)))
 
-        return np.exp([minimize_scalar(log_loss, bounds=(-10, 10)).x])
+        self._arrays["gain"] = np.exp([minimize_scalar(log_loss, bounds=(-10, 10)).x])
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
         """A class scores its worst margin against another class, and the one with most votes leads."""
@@ -103,7 +107,6 @@ class Svm:
         against[:, first, second], against[:, second, first] = between, -between
         scores = against.min(2)
         scores[np.arange(len(x)), elected] = scores.max(1) + _LEAD
-        # Weights of format 1 have no gain.
         return np.asarray(scores * fitted.get("gain", 1.0))
 
     def save(self) -> bytes:

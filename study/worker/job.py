@@ -9,7 +9,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from amccore.contract import Classifier, Diverged, Step
+from amccore.contract import Calibrated, Classifier, Diverged, Step
 from amccore.models import build
 from amccore.models.transfer import start_from
 from study.plugins.components import resolve
@@ -55,6 +55,8 @@ def _events(job: Job, device: str, step: Step) -> Iterator[Event]:
         yield from _train(job, classifier, data, device)
     else:
         classifier.load(job.weights)
+        if job.val_frames and isinstance(classifier, Calibrated) and not classifier.is_calibrated:
+            classifier.calibrate(data.validation().matched)
     yield from score(job, classifier, data, step)
 
 

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from scipy import stats
 from sklearn import metrics
 
 from amccore import generate
 from study import load, load_classifier
-from tests.support import drive
+from study.storage.folder import Folder
+from study.storage.store import Store
+from tests.support import drive, write_study
 
 
 def test_kept_predictions_need_no_training_and_give_every_score(finished):
@@ -65,3 +68,16 @@ def test_a_metric_that_a_cell_does_not_define_is_null_there_and_fails_no_run(fin
     bpsk, qpsk = results.summary.itertuples()
     assert np.isnan([bpsk.qpsk_recall, bpsk.kappa]).all()
     assert qpsk.qpsk_recall == pytest.approx(qpsk.accuracy)
+
+
+def test_an_svm_of_format_1_is_calibrated_before_it_is_scored_again(tmp_path):
+    """Such a run has no metrics, and its weights no gain."""
+    path = write_study(tmp_path, parameters={"model": "hoc_svm"})
+    results = drive(path)
+    before, store = results.scores, Store(Folder(results.folder))
+    for run in store.snapshot().runs.values():
+        arrays = safetensors.numpy.load(store.read_weights(run))
+        del arrays["gain"]
+        store.commit(run.model_copy(update={"metrics": {}}), weights=safetensors.numpy.save(arrays))
+    assert load(results.folder).scores["log_loss"].isna().all()
+    assert drive(path).scores.equals(before)
