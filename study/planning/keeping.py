@@ -5,7 +5,6 @@ arm keeps any run that it could have made itself, such as a trial within a widen
 any run of a renamed method. What a run scored is never looked at, and each serves one arm at most.
 """
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -40,6 +39,7 @@ class _Keeper:
     free_trials: list[int]
     taken: set[tuple[str, int]] = field(default_factory=set)
     """The draws and the seed of each run that it has."""
+    members: set[str] = field(default_factory=set)
     kept: dict[str, int | None] = field(default_factory=dict)
 
     def fits(self, run: Run, born_in: Arm) -> bool:
@@ -70,6 +70,7 @@ class _Keeper:
 
     def occupy(self, run: Run, trial: int | None) -> None:
         self.taken.add(self.content(run))
+        self.members.add(run.id)
         if trial in self.free_trials:
             self.free_trials.remove(trial)
 
@@ -78,51 +79,82 @@ def with_kept_runs(
     plan: Plan, recorded: Snapshot, models: Mapping[str, Model], is_current: Callable[[Arm], bool]
 ) -> Plan:
     """`is_current` tells whether a superseded arm's code still computes what it did."""
-    earlier, task = recorded.plan.all_arms, cache(lambda arm: _task(plan.superseded[arm]))
-    current = cache(lambda arm: is_current(plan.superseded[arm]))
-    keepers = {
-        arm.id: _Keeper(
-            arm, models[arm.id], list(range(plan.trials)) if arm.tuned_by == arm.id else []
-        )
-        for arm in plan.arms.values()
-    }
-    spare: dict[str, dict[str, Run]] = defaultdict(dict)
-    own_trials: set[tuple[str, int | None]] = set()
-    for run in sorted(recorded.runs.values(), key=lambda each: (each.started, each.id)):
-        arm, trial = run.born_in
-        if arm in keepers:
-            keepers[arm].occupy(run, trial)
-            own_trials.add(run.born_in)
-        else:
-            spare[task(arm)][run.id] = run
-    if not spare:
+    if not plan.superseded:
         return plan
+    keeping = _Keeping(plan, recorded, models, is_current)
+    keeping.keep_again()
+    # The nearest kin choose first: a renamed arm, then one of the same method, then any.
+    keeping.keep(
+        lambda old, new: old.id in recorded.plan.arms and old.space == new.space, renumber=False
+    )
+    keeping.keep(lambda old, new: old.method == new.method, renumber=True)
+    keeping.keep(lambda old, new: True, renumber=True)
+    kept = {each.arm.id: each.kept for each in keeping.keepers}
+    return plan.replacing(
+        arms={k: arm.model_copy(update={"kept": kept[k]}) for k, arm in plan.arms.items()}
+    )
 
-    # An arm that searches nothing needs the very runs that fit it, so it chooses first.
-    ordered = sorted(keepers.values(), key=lambda each: each.arm.tuned_by is not None)
-    pools = [(keeper, spare[_task(keeper.arm)]) for keeper in ordered]
-    # What an arm has kept before, it keeps again, so that undoing an edit gives the same results.
-    for keeper, pool in sorted(pools, key=lambda each: each[0].arm.id not in recorded.plan.arms):
-        for run_id, trial in earlier.get(keeper.arm.id, keeper.arm).kept.items():
-            is_free = trial is None or (keeper.arm.id, trial) not in own_trials
-            if run_id in pool and is_free and keeper.content(pool[run_id]) not in keeper.taken:
-                keeper.keep(pool.pop(run_id), trial)
-    kinships: list[Callable[[Arm, Arm], bool]] = [
-        lambda old, new: old.id in recorded.plan.arms and old.space == new.space,
-        lambda old, new: old.method == new.method,
-        lambda old, new: True,
-    ]
-    for is_kin, (keeper, pool) in itertools.product(kinships, pools):
-        for run in list(pool.values()):
-            born_in = earlier[run.born_in[0]]
-            if (
-                is_kin(earlier[run.arm], keeper.arm)
-                and keeper.fits(run, born_in)
-                and current(born_in.id)
-            ):
-                # A renamed search keeps its numbers.
-                stays = is_kin is kinships[0] and run.trial in keeper.free_trials
-                trial = run.trial if stays or run.trial is None else keeper.free_trials[0]
-                keeper.keep(pool.pop(run.id), trial)
-    arms = {key: each.arm.model_copy(update={"kept": each.kept}) for key, each in keepers.items()}
-    return plan.replacing(arms=arms)
+
+class _Keeping:
+    def __init__(
+        self,
+        plan: Plan,
+        recorded: Snapshot,
+        models: Mapping[str, Model],
+        is_current: Callable[[Arm], bool],
+    ) -> None:
+        self._recorded, self._earlier = recorded.plan, recorded.plan.all_arms
+        self._is_current = cache(lambda arm: is_current(plan.superseded[arm]))
+        keepers = {
+            arm.id: _Keeper(
+                arm, models[arm.id], list(range(plan.trials)) if arm.tuned_by == arm.id else []
+            )
+            for arm in plan.arms.values()
+        }
+        tasks = {arm.id: _task(arm) for arm in plan.all_arms.values()}
+        spare: dict[str, dict[str, Run]] = defaultdict(dict)
+        self._own_trials: dict[str, dict[str, int]] = defaultdict(dict)
+        for run in sorted(recorded.runs.values(), key=lambda each: (each.started, each.id)):
+            arm, trial = run.born_in
+            if trial is not None:
+                self._own_trials[arm][run.id] = trial
+            if arm in keepers:
+                keepers[arm].occupy(run, trial)
+            else:
+                spare[tasks[arm]][run.id] = run
+        # An arm that searches nothing needs the very runs that fit it, so it chooses first.
+        self.keepers = sorted(keepers.values(), key=lambda each: each.arm.tuned_by is not None)
+        self._pools = {arm: spare[tasks[arm]] for arm in keepers}
+        """The runs that each arm may choose from, oldest first. Arms of one task draw on one pool."""
+
+    def keep_again(self) -> None:
+        """What an arm has kept before, so that undoing an edit gives the same results."""
+        for keeper in sorted(self.keepers, key=lambda each: each.arm.id not in self._recorded.arms):
+            arm, pool = keeper.arm, self._pools[keeper.arm.id]
+            for run_id, trial in self._earlier.get(arm.id, arm).kept.items():
+                is_free = trial not in self._own_trials[arm.id].values()
+                if run_id in pool and is_free and keeper.content(pool[run_id]) not in keeper.taken:
+                    keeper.keep(pool.pop(run_id), trial)
+
+    def keep(self, is_kin: Callable[[Arm, Arm], bool], *, renumber: bool) -> None:
+        """Give each arm the runs that fit it, among those that have last served an arm of its kin."""
+        for keeper in self.keepers:
+            pool = self._pools[keeper.arm.id]
+            for run in list(pool.values()):
+                born_in = self._earlier[run.born_in[0]]
+                if (
+                    is_kin(self._earlier[run.arm], keeper.arm)
+                    and keeper.fits(run, born_in)
+                    and self._rivals(run) <= keeper.members
+                    and self._is_current(born_in.id)
+                ):
+                    stays = run.trial is None or (not renumber and run.trial in keeper.free_trials)
+                    keeper.keep(pool.pop(run.id), run.trial if stays else keeper.free_trials[0])
+
+    def _rivals(self, run: Run) -> set[str]:
+        """The trials that a run was pruned against. Without them, it might have been the winner."""
+        arm, trial = run.born_in
+        if run.status != "pruned" or trial is None:
+            return set()
+        numbers = self._earlier[arm].kept | self._own_trials[arm]
+        return {run_id for run_id, n in numbers.items() if n is not None and n < trial}

@@ -20,6 +20,7 @@ from tests.support import (
     assert_each_run_once,
     call,
     drive,
+    parameters,
     records,
     stressed,
     write_study,
@@ -52,6 +53,23 @@ def test_a_narrowed_range_keeps_the_trials_within_it_and_makes_up_the_budget(fin
     rates = trials(load(finished.parent / "results/tiny"))["lr"].sort_values()
     after = trials(drive(finished, f"parameters.lr.max={rates.iloc[1] * 1.001}"))
     assert (len(after), set(after.index) & set(rates.index)) == (3, set(rates.index[:2]))
+
+
+def test_a_pruned_trial_is_kept_only_with_those_that_it_lost_to(tmp_path):
+    space = parameters(epochs=8, lr={"min": 0, "max": 1})
+    search = {"trials": 8, "sampler": "random", "pruner": "halving"}
+
+    def searched(**bounds):
+        path = write_study(tmp_path, parameters=space | {"lr": space["lr"] | bounds}, search=search)
+        return load(fill(path, tmp_path, lambda job, signal: job.settings["lr"] / 2))
+
+    before = trials(searched())
+    assert trials(searched(max=2)).index.equals(before.index)
+    losers = before[before["lr"] < before.query("status == 'complete'")["lr"].min()]
+    assert set(losers["status"]) == {"pruned"}
+    after = searched(max=losers["lr"].max())
+    assert not set(trials(after).index) & set(losers.index)
+    assert trials(after).query("selected")["lr"].item() == trials(after)["lr"].max()
 
 
 def test_a_parameter_that_is_now_searched_keeps_the_trials_at_its_old_value(finished):
