@@ -12,7 +12,11 @@ _LAZY_ROWS_AT_ONCE = 512
 class LazyInputs:
     """Stands in for an array too large to hold: `make` gives the inputs of some of its rows."""
 
-    def __init__(self, rows: int, make: Callable[[np.ndarray], np.ndarray]) -> None:
+    def __init__(
+        self, rows: int, make: Callable[[np.ndarray], np.ndarray], *, is_random: bool = False
+    ) -> None:
+        """Rows that are made at random must be asked for batch by batch, as they are trained on."""
+        self.is_random = is_random
         self._make, first = make, make(np.arange(1))
         self.shape, self.nbytes = (rows, *first.shape[1:]), rows * first.nbytes
 

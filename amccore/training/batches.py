@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from amccore.inputs import Inputs, in_pieces
+from amccore.inputs import Inputs, LazyInputs, in_pieces
 
 _FRACTION_OF_FREE_GPU_MEMORY = 0.15
 """Leaves room for the activations, and for other runs on the same GPU."""
@@ -15,8 +15,8 @@ class Feed:
     def __init__(self, inputs: Inputs, device: str) -> None:
         self._inputs, self._device = inputs, device
         self._resident: Tensor | None = None
-        on_gpu = device != "cpu"
-        if on_gpu and inputs.nbytes < _FRACTION_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info()[0]:
+        may_stay = device != "cpu" and not (isinstance(inputs, LazyInputs) and inputs.is_random)
+        if may_stay and inputs.nbytes < _FRACTION_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info()[0]:
             self._resident = torch.cat([torch.tensor(x, device=device) for x in in_pieces(inputs)])
 
     @property

@@ -82,7 +82,8 @@ class Data:
             iq = (source.examples("train", job.train_frames, done) if is_fresh else first).inputs
             rng = stream("augment", job.seed, done)
             return Examples(
-                context.inputs(len(iq), lambda rows: augment(iq[rows], rng)), first.labels
+                context.inputs(len(iq), lambda rows: augment(iq[rows], rng), is_random=True),
+                first.labels,
             )
 
         return replace(of_epoch(0), of_epoch=of_epoch)

@@ -50,9 +50,13 @@ class Context:
             zlib.crc32(self.extractor(dummy_frames(self.trained, 4)).data),
         ]
 
-    def inputs(self, count: int, read: Reader) -> LazyInputs:
+    def inputs(self, count: int, read: Reader, *, is_random: bool = False) -> LazyInputs:
         """Of the frames that `read` gives, made only when they are asked for."""
-        return LazyInputs(count, lambda rows: self.extractor(received(read(rows), self.trained)))
+        return LazyInputs(
+            count,
+            lambda rows: self.extractor(received(read(rows), self.trained)),
+            is_random=is_random,
+        )
 
     def labels(self, names: tuple[str, ...], counts: list[int] | int) -> np.ndarray:
         """Indices into the trained classes, for so many frames of each of these."""

@@ -9,9 +9,11 @@ from torch import nn
 
 from amccore import Signal, generate
 from amccore.contract import Examples, Task, Validation
+from amccore.inputs import LazyInputs
 from amccore.models.networks import network_model
 from amccore.parameters import with_defaults
 from amccore.training.augmentations import flip, rotate
+from amccore.training.batches import Feed
 
 TASK = Task(Signal(modulations=["bpsk", "qpsk"], symbols=1, snr_db=0), (4,))
 MODEL = network_model("", lambda task: nn.Linear(4, 2), ["iq"])
@@ -80,3 +82,10 @@ def test_an_augmentation_gives_each_frame_one_of_four_images_equally_often(augme
     which = np.array([(changed == each).all((1, 2)) for each in images(iq)])
     assert (changed.dtype, set(which.sum(0))) == (np.complex64, {1})
     assert which.mean(1) == pytest.approx([0.25] * 4, abs=0.025)
+
+
+def test_augmented_inputs_are_not_made_ahead_for_a_gpu():
+    """They lie class by class, so a draw for each piece would give each class a transform of its own."""
+    asked = []
+    inputs = LazyInputs(32, lambda rows: asked.append(len(rows)) or INPUTS[rows], is_random=True)
+    assert (Feed(inputs, "cuda").index_device, asked) == ("cpu", [1])
