@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from study.analysis.importance import importances
-from study.analysis.statistics import holm, mean_accuracy, paired_difference, snr_for
+from study.analysis.statistics import bounded_mean, holm, mean_accuracy, paired_difference, snr_for
 
 TRIES = 2000
 
@@ -90,3 +90,11 @@ def test_luck_that_arms_share_is_no_importance(rng):
         return importances(values, objective, np.repeat(list("wxyz"), 12))[0].beats_chance
 
     assert np.mean([found() for _ in range(600)]) < 0.07
+
+
+@pytest.mark.parametrize(
+    "values", [[0.1 + 0.2, 0.3, 0.3], [78.33333333333331, 78.33333333333333], [5.0]]
+)
+def test_seeds_that_agree_up_to_rounding_give_a_metric_no_interval(values):
+    found = bounded_mean(values, -np.inf, np.inf)
+    assert (found.mean, found.low, found.high) == (pytest.approx(values[0]), None, None)
