@@ -96,7 +96,9 @@ class _Shipped(MetaPathFinder, Loader):
             self._modules[".".join(folder.parts)] = str(folder / "__init__.py"), ""
         for file, code in source.files.items():
             path = PurePosixPath(file)
-            self._modules[".".join(path.with_suffix("").parts).removesuffix(".__init__")] = (
+            self._modules[
+                ".".join((path.parent if path.stem == "__init__" else path.with_suffix("")).parts)
+            ] = (
                 file,
                 code,
             )

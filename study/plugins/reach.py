@@ -7,7 +7,8 @@ import ast
 import re
 
 _REFLECTION = re.compile(
-    r"(?<![\w.])(globals|vars|locals|eval|exec)\(|sys\.modules|__subclasses__|__globals__|_getframe|inspect"
+    r"(?<![\w.])(globals|vars|locals|eval|exec)\(|sys\.modules|__subclasses__|__globals__|_getframe"
+    r"|inspect|import_module|__import__"
 )
 """With any of these, code can reach a definition without naming it."""
 _PLAIN_BASES = {"nn.Module", "torch.nn.Module", "torch.optim.Optimizer", "Optimizer", "object"}

@@ -195,7 +195,11 @@ class _Imports:
             if root is None:
                 self.add_installed(module)
                 continue
-            for _, file in _modules_in(root, module):
+            files = [file for _, file in _modules_in(root, module)]
+            # `from . import NAME` may mean a name that the package itself defines.
+            if level and not files and (root / "__init__.py").is_file():
+                files = [root / "__init__.py"]
+            for file in files:
                 self.roots.add(root)
                 if file not in self.local:
                     self.local[file] = _read(file)
@@ -223,7 +227,7 @@ class _Imports:
         own, installed = self._folders[0], _installed_root(name)
         if _file_of(own, name) or (installed in (None, own) and any((own / name).rglob("*.py"))):
             return own
-        above = self._folders[1:] if installed is None else ()
+        above = self._folders[1:] if installed in (None, *self._folders) else ()
         return next((f for f in above if _file_of(f, name) or (f / name).is_dir()), None)
 
 
