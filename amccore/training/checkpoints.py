@@ -33,8 +33,11 @@ def pack(
     tensors: dict[str, dict[str, Tensor]] = {}
     rest: dict[str, Any] = {**state, "state": {}}
     for number, moments in state["state"].items():
-        for key, value in moments.items() if isinstance(moments, dict) else ():
-            if isinstance(number, int) and isinstance(value, Tensor):
+        if not (isinstance(number, int) and isinstance(moments, dict)):
+            rest["state"][number] = moments
+            continue
+        for key, value in moments.items():
+            if isinstance(value, Tensor):
                 tensors.setdefault(str(number), {})[key] = value
             else:
                 rest["state"].setdefault(number, {})[key] = value

@@ -128,6 +128,16 @@ def test_an_edit_redoes_only_what_the_function_touches(tmp_path):
     assert (scores.equals(first), work_done) == (True, [[], 0])
 
 
+def test_an_edit_of_what_a_function_finds_by_its_name_counts_too(tmp_path):
+    code = """import importlib
+def found(): return {}
+def f(labels, probabilities): return getattr(importlib.import_module(__name__), "found")()
+"""
+    for value in (1, 2):
+        scores = drive(study_of(tmp_path, code.format(value), {"metrics": "./own.py:f"})).scores
+        assert set(scores["f"]) == {value}
+
+
 def test_edited_features_are_not_read_from_the_cache(tmp_path):
     code = "def f(iq):\n    return np.stack([iq.real, iq.imag], 2)"
     before = drive(study_of(tmp_path, code, features="./own.py:f")).epochs["train_loss"]
@@ -182,11 +192,12 @@ class Counting(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self):
+        self.state["k"] = self.state.get("k", 0) + 1
         for group in self.param_groups:
             group["steps"] += 1
             for weight in group["params"]:
                 seen = self.state[weight]["seen"] = self.state[weight].get("seen", 0) + 1
-                weight -= group["lr"] * weight.grad * seen / (9 + group["steps"])
+                weight -= group["lr"] * weight.grad * seen / (9 + group["steps"] + self.state["k"])
 """
     own = {"loss": "./own.py:Tempered", "optimizer": "./own.py:Counting", "augment": "flip"}
     path = study_of(tmp_path, code, epochs=3, fresh_frames=True, **own)
