@@ -158,13 +158,24 @@ class _Criterion(nn.Module):
         return loss.reshape(())
 
 
+def _as_float32(value: Any) -> Any:
+    """With its bfloat16 tensors widened, since a loss is computed outside the mixed precision."""
+    if isinstance(value, Tensor):
+        return value.float() if value.dtype == torch.bfloat16 else value
+    if isinstance(value, dict):
+        return type(value)({key: _as_float32(each) for key, each in value.items()})
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))(map(_as_float32, value))
+    return value
+
+
 class _Loss(SupervisedLoss):
     def __init__(self, user: UserFunction, function: Callable[..., Any]) -> None:
         super().__init__(_Criterion(user, function))
         self._user = user
 
     def forward(self, output: Output, labels: Tensor) -> Tensor:
-        given = output.logits.float() if output.several is None else output.several
+        given = output.logits.float() if output.several is None else _as_float32(output.several)
         loss = self.criterion(given, labels)
         if output.logits.requires_grad and not loss.requires_grad:
             raise self._user.broken(

@@ -24,7 +24,7 @@ _SHARED = {"weight_decay", *(each.name for each in (*_FEATURES.parameters, *LOOP
 """An argument of one of these names gives that key its default."""
 _CLASS_COUNTS = ("num_classes", "n_classes", "num_class", "n_class", "nb_classes")
 _SHAPES = ("input_shape", "in_shape", "shape")
-_FILLED = (*_CLASS_COUNTS, *_SHAPES, "device")
+_FILLED = (*_CLASS_COUNTS, "input_shape", "device")
 LAYOUT = Parameter(
     "input_layout",
     "auto",
@@ -74,9 +74,9 @@ class _Call:
         self.name, arguments = getattr(function, "__name__", "Net"), arguments_of(function)
         self.takes_shape = _takes_shape_and_count(function, arguments)
         rest = arguments[2:] if self.takes_shape else arguments
-        self._filled = [each.name for each in rest if each.name in _FILLED]
+        self._filled = [each.name for each in rest if _is_filled(each)]
         self._passes_count = not self.takes_shape and _hands_on_keywords(function, arguments)
-        free = [each for each in rest if each.name not in _FILLED]
+        free = [each for each in rest if not _is_filled(each)]
         if lacking := [each.name for each in free if each.default is each.empty]:
             raise ValueError(f"{lacking[0]} has no default; give it one, {self.wrapper(lacking)}")
         self.parameters = parameters_in(free)
@@ -102,6 +102,11 @@ class _Call:
             "        antennas, i_and_q, samples = input_shape\n"
             f"        return {self.name}({', '.join(given) or '...'})\n"
         )
+
+
+def _is_filled(argument: inspect.Parameter) -> bool:
+    is_required_shape = argument.name in _SHAPES and argument.default is argument.empty
+    return argument.name in _FILLED or is_required_shape
 
 
 def _takes_shape_and_count(

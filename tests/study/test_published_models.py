@@ -56,6 +56,7 @@ def expected(tmp_path_factory):
         {"arguments": "num_classes, device, widths=[8, 8], mask=None, act=nn.ReLU, **kwargs"},
         {"arguments": "num_classes=11, momentum=0.1, init='xavier', loss='ce', augment=False"},
         {"arguments": "", "classes": "3"},
+        {"arguments": "num_classes, shape='abc'", "classes": "len(shape + '')"},
         {
             "arguments": "input_shape, hidden=8, num_classes=11",
             "classes": "num_classes * 8 // hidden",
@@ -93,12 +94,20 @@ def test_a_users_loss_is_given_all_that_the_network_returns(tmp_path, expected):
     assert [loss - 7 for loss in losses(path)] == expected
 
 
+def test_a_users_loss_is_given_float32_under_bfloat16(tmp_path):
+    more = "def f(out, labels):\n    return (out['logits'] @ torch.ones(3)).square().mean()"
+    own = {"loss": "./net.py:f", "precision": "bfloat16"}
+    runs = drive(study_of(tmp_path, forward=NAMED, more=more, settings=own)).runs
+    assert runs[["status", "precision_used"]].values.tolist() == [["complete", "bfloat16"]]
+
+
 @pytest.mark.parametrize(
     "imports",
     [
         "from sizes import N",
         "from .sizes import N",
         "from models.sizes import N",
+        "from . import N",
         "from util.more import N",
         "from ..util.more import N",
         "import util.more\nN = util.more.N",
@@ -110,7 +119,13 @@ def test_imports_from_the_root_of_a_repository_travel_with_the_study(tmp_path, e
         {"models/sizes.py": "N = 3", "util/more.py": "from config import N"},
     )
     for name, text in (
-        files | {"config.py": "N = 3", "README.md": "", "secrets_of_mine.py": ""}
+        files
+        | {
+            "config.py": "N = 3",
+            "models/__init__.py": "N = 3",
+            "README.md": "",
+            "secrets_of_mine.py": "",
+        }
     ).items():
         (home / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
         (home / "repo" / name).write_text(text)
@@ -121,6 +136,17 @@ def test_imports_from_the_root_of_a_repository_travel_with_the_study(tmp_path, e
     drive(folder / "study.yaml", "seeds=2", out=folder.parent, jobs=(jobs := []))
     assert [job.seed for job in jobs] == [1]
     assert not list(folder.rglob("secrets_of_mine.py"))
+
+
+def test_it_does_not_matter_whether_the_root_of_the_repository_is_on_the_path(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "blocks_of_mine.py").write_text("N = 3")
+    path = study_of(tmp_path, "models/net.py", imports="from blocks_of_mine import N", classes="N")
+    drive(path)
+    monkeypatch.syspath_prepend(tmp_path)
+    drive(path, jobs=(jobs := []))
+    assert jobs == []
 
 
 def test_two_repositories_may_each_have_a_file_of_one_name(tmp_path):
