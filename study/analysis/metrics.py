@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from amccore.evaluation.metrics import OF_CONFUSION, OF_SCORES, RANGES
 from study.analysis.statistics import Estimate, bounded_mean, mean_accuracy
-from study.storage.plan import Plan
+from study.storage.plan import Arm, Plan
 from study.storage.records import Run
 
 
@@ -15,20 +17,36 @@ def metric_names(plan: Plan) -> list[str]:
     return [*OF_CONFUSION, *OF_SCORES, *(plan.code[key].function for key in plan.metrics)]
 
 
-def metrics_of(plan: Plan, runs: Sequence[Run], cells: Sequence[str]) -> dict[str, np.ndarray]:
-    """For each metric, its value for each run in the cell beside it; NaN where there is none."""
-    found = {name: np.full(len(runs), math.nan) for name in metric_names(plan)}
-    sizes = np.array([len(run.scores[cell]) for run, cell in zip(runs, cells, strict=True)], int)
-    for size in np.unique(sizes):
-        (rows,) = np.nonzero(sizes == size)
-        counts = np.array([runs[row].scores[cells[row]] for row in rows.tolist()])
-        for name, metric in OF_CONFUSION.items():
-            found[name][rows] = metric(counts.reshape(len(rows), math.isqrt(size), -1))
-    recorded = [run.metrics.get(cell, {}) for run, cell in zip(runs, cells, strict=True)]
-    keys = {name: name for name in OF_SCORES} | {plan.code[k].function: k for k in plan.metrics}
-    return found | {
-        name: np.array([x.get(key) for x in recorded], float) for name, key in keys.items()
-    }
+class ArmScores:
+    """An arm's scores as columns: one row for each final run and each cell that it was scored in."""
+
+    def __init__(self, plan: Plan, arm: Arm, runs: Sequence[Run]) -> None:
+        self.arm, self.runs, self.cells = arm, runs, plan.cells_of(arm)
+        self._ids = [cell.id for cell in self.cells]
+        scored = np.array([[cell in run.scores for cell in self._ids] for run in runs], bool)
+        self.run_of, self.cell_of = np.nonzero(scored.reshape(len(runs), len(self.cells)))
+        """Each row's place in `runs` and in `cells`."""
+        counts = self.confusions()
+        self.frames = np.array([plan.frames_in(cell) for cell in self.cells], int)[self.cell_of]
+        self.correct = counts.trace(axis1=1, axis2=2)
+        self.metrics = {name: metric(counts) for name, metric in OF_CONFUSION.items()}
+        """NaN where a run has no value."""
+        recorded = [r.metrics.get(cell, {}) for r in runs for cell in self._ids if cell in r.scores]
+        keys = {name: name for name in OF_SCORES} | {plan.code[k].function: k for k in plan.metrics}
+        for name, key in keys.items():
+            self.metrics[name] = np.array([each.get(key) for each in recorded], float)
+
+    def confusions(self) -> np.ndarray:
+        """Counts of shape (rows, true class, predicted class). They are too many to keep."""
+        classes = len(self.arm.signal.modulations)
+        flat = chain.from_iterable(r.scores.get(cell, ()) for r in self.runs for cell in self._ids)
+        return np.fromiter(flat, int).reshape(-1, classes, classes)
+
+    @cached_property
+    def rows_by_cell(self) -> dict[str, np.ndarray]:
+        order = self.cell_of.argsort(kind="stable")
+        starts = np.searchsorted(self.cell_of[order], np.arange(1, len(self.cells)))
+        return dict(zip(self._ids, np.split(order, starts), strict=True))
 
 
 def over_seeds(name: str, values: Sequence[float], frames: float) -> Estimate | None:

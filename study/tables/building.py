@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from study.analysis.comparisons import compare
-from study.analysis.metrics import metrics_of, over_seeds
+from study.analysis.metrics import ArmScores, metric_names, over_seeds
 from study.analysis.robustness import Matched, robustness
 from study.analysis.selection import best_so_far, merit, pareto_front, selected, superseded
-from study.analysis.series import Curve, Series, all_series, correct_of, final_runs
+from study.analysis.series import Curve, Series, all_series, final_runs
 from study.analysis.statistics import Estimate, at_chance, mean_accuracy
 from study.analysis.stress import standing
 from study.storage.plan import Arm, Cell
@@ -127,72 +127,67 @@ class Builder:
         epochs = typed([vars(epoch) for run in runs for epoch in run.epochs], c.EPOCH)
         return beside(beside(arms, ids).take(each), epochs)
 
-    def _scored(self, arms: Sequence[Arm]) -> list[tuple[Arm, Run, Cell]]:
-        return [
-            (arm, run, cell)
-            for arm in arms
-            for run in self.finals[arm.id]
-            for cell in self.plan.cells_of(arm)
-            if cell.id in run.scores
-        ]
-
-    def _metrics(self, scored: Sequence[tuple[Arm, Run, Cell]]) -> dict[str, np.ndarray]:
-        return metrics_of(
-            self.plan, [run for _, run, _ in scored], [cell.id for *_, cell in scored]
-        )
+    @cached_property
+    def _scores(self) -> dict[str, ArmScores]:
+        return {arm.id: ArmScores(self.plan, arm, self.finals[arm.id]) for arm in self.plan.scored}
 
     def scores(self, arms: Sequence[Arm]) -> pa.Table:
-        scored = self._scored(arms)
-        metrics = {name: pa.array(x, from_pandas=True) for name, x in self._metrics(scored).items()}
-        return beside(self._counts(scored), pa.table(metrics))
+        def of(scores: ArmScores) -> pa.Table:
+            metrics = {name: pa.array(x, from_pandas=True) for name, x in scores.metrics.items()}
+            return beside(self._counts(scores), pa.table(metrics))
 
-    def _counts(self, scored: Sequence[tuple[Arm, Run, Cell]]) -> pa.Table:
-        frames = np.array([self.plan.frames_in(cell) for _, _, cell in scored], int)
-        correct = np.array([correct_of(arm, run.scores[cell.id]) for arm, run, cell in scored], int)
-        ids = {
-            "run_id": pa.array([run.id for _, run, _ in scored], pa.string()),
-            "seed": pa.array([run.seed for _, run, _ in scored], pa.int64()),
-        }
+        return pa.concat_tables(of(self._scores[arm.id]) for arm in arms)
+
+    def _counts(self, scores: ArmScores) -> pa.Table:
+        ids = typed(
+            [{"run_id": r.id, "seed": r.seed} for r in scores.runs], {"run_id": str, "seed": int}
+        )
+        counts = (scores.frames, scores.correct, scores.correct / scores.frames)
         return beside(
-            self._arms([arm.id for arm, _, _ in scored]),
-            pa.table(ids),
-            self._cells([cell for _, _, cell in scored]),
-            pa.table({"frames": frames, "correct": correct, "accuracy": correct / frames}),
+            self._arms([scores.arm.id]).take(np.zeros_like(scores.run_of)),
+            ids.take(scores.run_of),
+            self._cells(scores.cells).take(scores.cell_of),
+            pa.table(dict(zip(c.SCORE, counts, strict=True))),
         )
 
     def confusion(self, arm: Arm) -> pa.Table:
-        names, scored = pa.array(arm.signal.modulations, pa.string()), self._scored([arm])
-        counts = np.array([run.scores[cell.id] for _, run, cell in scored], int)
-        counts = counts.reshape(len(scored), len(names), len(names))
+        names, counts = (
+            pa.array(arm.signal.modulations, pa.string()),
+            self._scores[arm.id].confusions(),
+        )
         score, true, predicted = np.nonzero(counts)
         pairs = (names.take(true), names.take(predicted), counts[score, true, predicted])
-        repeated = coded(self._counts(scored)).take(score)
+        repeated = coded(self._counts(self._scores[arm.id])).take(score)
         return beside(repeated, pa.table(dict(zip(c.PAIR, pairs, strict=True))))
 
     def predictions(self, read: Callable[[Run, str], bytes | None]) -> Iterator[pa.Table]:
         """One part for each run and cell, after an empty one that gives the columns."""
-        scored = self._scored(self.plan.scored) if self.plan.keep_predictions else []
-        shown = coded(self._counts(scored).drop_columns(list(c.SCORE)))
-        yield prediction_rows(shown, 0, (), None)
-        for number, (arm, run, cell) in enumerate(scored):
-            if content := read(run, cell.id):
-                yield prediction_rows(shown, number, arm.signal.modulations, content)
+
+        def named(scores: ArmScores) -> pa.Table:
+            return coded(self._counts(scores).drop_columns(list(c.SCORE)))
+
+        yield prediction_rows(named(next(iter(self._scores.values()))), 0, (), None)
+        for scores in self._scores.values() if self.plan.keep_predictions else ():
+            names, classes = named(scores), scores.arm.signal.modulations
+            for row, (run, cell) in enumerate(
+                np.column_stack([scores.run_of, scores.cell_of]).tolist()
+            ):
+                if content := read(scores.runs[run], scores.cells[cell].id):
+                    yield prediction_rows(names, row, classes, content)
 
     def summary(self) -> pa.Table:
         points = [p for s in self._series for curve in s.curves for p in curve.points.values()]
         troubles = {arm.id: self._troubles([arm]) for arm in self.plan.scored}
-        scored = self._scored(self.plan.scored)
-        metrics = {name: values.tolist() for name, values in self._metrics(scored).items()}
-        row_of = {(arm.id, run.seed, cell.id): n for n, (arm, run, cell) in enumerate(scored)}
         rows = []
         for point in points:
             accuracies = [correct / point.frames for correct in point.correct.values()]
             seeds = len(accuracies)
             estimate = mean_accuracy(accuracies, point.own_frames(seeds)) if seeds else None
             others: dict[str, Any] = {}
-            own = [row_of[point.arm.id, seed, point.cell.id] for seed in point.correct]
-            for name, values in metrics.items() if seeds else ():
-                found = over_seeds(name, [values[n] for n in own], point.own_frames(seeds))
+            scores = self._scores[point.arm.id]
+            for name, values in scores.metrics.items() if seeds else ():
+                own = values[scores.rows_by_cell[point.cell.id]].tolist()
+                found = over_seeds(name, own, point.own_frames(seeds))
                 others |= _interval(found, name, f"{name}_")
             rows.append(
                 {
@@ -212,7 +207,11 @@ class Builder:
                 c.SEEDS
                 | c.SCORE
                 | c.INTERVAL
-                | {column: float for name in metrics for column in c.metric_columns(name)},
+                | {
+                    column: float
+                    for name in metric_names(self.plan)
+                    for column in c.metric_columns(name)
+                },
             ),
         )
 
