@@ -51,7 +51,7 @@ class ArmScores:
 
 def over_seeds(name: str, values: Sequence[float], frames: float) -> Estimate | None:
     """None unless every seed has a value. `frames` are those that each seed adds."""
-    if not values or any(map(math.isnan, values)):
+    if not values or math.isnan(sum(values)):
         return None
     if name in ("balanced_accuracy", "macro_f1"):
         return mean_accuracy(values, frames)

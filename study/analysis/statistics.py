@@ -33,7 +33,7 @@ def _t(seeds: int) -> float:
 
 def _mean_and_standard_error(values: Sequence[float]) -> tuple[float, float]:
     mean = math.fsum(values) / len(values)
-    squares = math.fsum((value - mean) ** 2 for value in values)
+    squares = math.dist(values, [mean] * len(values)) ** 2
     return mean, math.sqrt(squares / max(1, len(values) - 1) / len(values))
 
 
