@@ -8,7 +8,6 @@ from typing import Annotated
 import numpy as np
 import safetensors.numpy
 from pydantic import Field
-from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
@@ -81,6 +80,8 @@ class Svm:
 
     def calibrate(self, examples: Examples) -> None:
         """Find the factor on the scores under which these validation frames are likeliest."""
+        from scipy.optimize import minimize_scalar
+
         scores = np.concatenate([self.scores(piece) for piece in in_pieces(examples.inputs)])
         # As in Platt scaling, softened targets keep the gain finite where no frame is wrong.
         targets = (np.eye(self._classes)[examples.labels] * len(scores) + 1) / (

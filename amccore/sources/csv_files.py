@@ -4,12 +4,15 @@ import re
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from amccore.sources import SourceError
 from amccore.sources.arrays import UNNAMED, Loaders, Rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _IMAGINARY = re.compile(r"[\d.][ij]\b", re.I)
 _CONTENT = re.compile(r'[^\s,"\xef\xbb\xbf]')
@@ -36,6 +39,9 @@ def table_columns(path: Path, headings: Collection[str]) -> Loaders:
     The first line is a header if it has one of `headings`, which are in lower case, or starts with
     the empty cell that pandas puts above its index. One column or line without a header is one array.
     """
+    # Imported here, since every worker imports this module and few read a table.
+    import pandas as pd
+
     with path.open(encoding="latin1") as file:
         _check_is_plain(next(filter(_CONTENT.search, file), ""))
     try:
@@ -73,6 +79,8 @@ def table_columns(path: Path, headings: Collection[str]) -> Loaders:
 
 def _column(cells: "pd.Series[str]", name: str) -> np.ndarray:
     """Numbers if all its cells are, and otherwise text."""
+    import pandas as pd
+
     if (missing := cells.str.fullmatch(_MISSING, case=False).to_numpy()).any():
         raise SourceError(
             f"has no value in column {name} for frame {missing.argmax()} (from 0); fill it in"
