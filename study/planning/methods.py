@@ -66,7 +66,7 @@ def variants(document: Document, spec: StudyFile, externals: Externals) -> list[
             found += [
                 Variant(context["method"], source, model, point, {**axis, **point.grid}, key, when)
                 for point in spaces.points(
-                    document, model.parameters, _reaching(model, taken), context
+                    document, model.parameters, _reaching(model, source, taken), context
                 )
             ]
     _check_all_used(document, places, found, overridden - document.changed)
@@ -74,13 +74,16 @@ def variants(document: Document, spec: StudyFile, externals: Externals) -> list[
     return found
 
 
-def _reaching(model: Model, written: spaces.Written) -> spaces.Written:
+def _reaching(model: Model, source: ModelSource, written: spaces.Written) -> spaces.Written:
     """A model with one kind of input does not take the features that are meant for the others."""
     only = {each.name: each.choices[0] for each in model.parameters if len(each.choices) == 1}
     return {
         name: (key, value)
         for name, (key, value) in written.items()
-        if key[0] != "parameters" or name not in only or only[name] == value
+        if key[0] != "parameters"
+        or name not in only
+        or name in source.options
+        or only[name] == value
     }
 
 

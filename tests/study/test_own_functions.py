@@ -11,7 +11,7 @@ from amccore import generate
 from study import BadInput, load, load_classifier
 from study.driver.running import driving, prepare
 from study.worker.job import work
-from tests.support import ROOT, assert_same_tables, drive, parameters, write_study
+from tests.support import ROOT, assert_same_tables, drive, parameters, plan_of, write_study
 
 HEAD = "import numpy as np\nimport torch\nfrom torch import nn\n"
 TWINS = """
@@ -106,6 +106,11 @@ def test_parts_are_searched_with_arguments_that_reach_only_them(tmp_path):
     assert trials["smoothing"].notna().equals(is_own)
     assert trials["label_smoothing"].isna().equals(is_own)
     assert (trials["lr"] == 0.01).equals(is_own)
+
+
+def test_a_grid_of_one_own_function_is_that_function(tmp_path):
+    (arm,) = plan_of(study_of(tmp_path, TWINS, loss={"grid": ["./own.py:loss"]})).scored
+    assert arm.space.fixed["loss"] == "own.py:loss"
 
 
 def test_an_edit_redoes_only_what_the_function_touches(tmp_path):
