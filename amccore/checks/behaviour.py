@@ -154,8 +154,9 @@ def parts_behaviour(model: Model, signal: Trainable, settings: Settings) -> Beha
             iq = augment(dummy_frames(signal, _FRAMES).iq, stream("behaviour"))
             found["loop augment"] = _summary(iq)
         if settings["optimizer"] != model.choices["optimizer"].default:
+            # Arms that differ in their rate or decay alone are measured once, so both are fixed.
             start, *gradients = torch.tensor(fixed_inputs(4, (3, 3), "optimizer"))
-            optimizer = model.part("optimizer", settings)(
+            optimizer = model.part("optimizer", {**settings, "weight_decay": 0.1})(
                 [weight := nn.Parameter(start.clone())], 0.1
             )
             for gradient in gradients:

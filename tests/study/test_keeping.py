@@ -77,6 +77,13 @@ def test_a_parameter_that_is_now_searched_keeps_the_trials_at_its_old_value(fini
     assert [job.settings["hidden"] for job in jobs if not job.final] == [4]
 
 
+def test_dropping_a_grid_value_repeats_no_run_of_the_others(tmp_path):
+    space = parameters(lr=0.1, epochs=1, optimizer="sgd", weight_decay={"grid": [0, 2]})
+    drive(path := write_study(tmp_path, parameters=space, seeds=1))
+    drive(path, "parameters.weight_decay={grid: [2]}", jobs=(jobs := []))
+    assert jobs == []
+
+
 def test_fixing_the_winners_settings_keeps_its_final_runs(finished):
     before = load(finished.parent / "results/tiny")
     lr = trials(before).query("selected")["lr"].item()
