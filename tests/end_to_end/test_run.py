@@ -73,7 +73,7 @@ def test_a_run_ends_with_its_findings_and_without_rays_chatter(finished):
     ):
         assert words in done.stdout
     assert "Tune" not in done.stdout + done.stderr
-    assert "_Scheduler" in (folder / "ray.log").read_text()
+    assert "_TrialScheduler" in (folder / "ray.log").read_text()
     assert_each_run_once(folder)
 
 

@@ -83,7 +83,9 @@ def test_keys_reach_only_their_own_noise_and_have_columns(tmp_path):
     noises = {"noise": {"grid": ["ggn", "./own.py:gauss"]}}
     test = noises | {"beta": {"grid": [1, 2]}, "tilt": {"grid": [0, 0.9]}}
     results = drive(study_of(tmp_path, {}, train=noises, test=test))
-    cells = results.summary.query("train_noise == 'own.py:gauss'").fillna(-1)
+    cells = results.summary.query("train_noise == 'own.py:gauss'").fillna(
+        {"test_beta": -1, "test_tilt": -1}
+    )
     assert cells[["test_noise", "test_beta", "test_tilt", "matched"]].values.tolist() == [
         ["ggn", 1, -1, False],
         ["ggn", 2, -1, False],
