@@ -81,6 +81,9 @@ STUDY = {
     "search": {"trials": 3},
     "seeds": 2,
 }
+EVERY_EPOCH = {"resources": {"checkpoint_seconds": 0}}
+EXECUTORS = {"direct": (), "ray": ("--address", "local")}
+"""The options that choose each, for a study that is short."""
 
 
 def write_study(directory, **changes):

@@ -10,12 +10,13 @@ from study.storage.records import Run
 
 class Campaign(Scheduler):
     def __init__(self, ledger: Ledger, *, retry_failed: bool = False) -> None:
-        self.runs = ledger.runs
+        self.runs, self.store = ledger.runs, ledger.store
         if retry_failed:
             left_out = superseded(ledger.at_start)
             for run in ledger.at_start.runs.values():
                 if run.status == "failed" and run.id not in left_out:
-                    ledger.commit(run, status="running", reason=None, crashes=0)
+                    epochs = () if run.checkpoint is None and run.weights is None else run.epochs
+                    ledger.commit(run, status="running", reason=None, crashes=0, epochs=epochs)
         self._finals = FinalSeeds(ledger)
         self._trials = Trials(ledger, self._finals)
         super().__init__(ledger.plan, [self._trials, self._finals])

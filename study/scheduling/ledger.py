@@ -11,12 +11,11 @@ from study.planning.pretrained import Pretrained
 from study.storage.plan import MAXIMISED
 from study.storage.records import Place, Run
 from study.storage.store import Store
-from study.system import files
 from study.worker.messages import Ended, EpochEnded, Fitted, Job, Report, Scored
 
 
 class Ledger:
-    """Holds no state that the records do not give back."""
+    """`runs` are the records, with the epochs that live runs have trained since their checkpoints."""
 
     def __init__(
         self, store: Store, paths: dict[str, Path], origins: Mapping[str, Pretrained]
@@ -25,6 +24,7 @@ class Ledger:
         self.store, self._paths, self._origins = store, paths, origins
         self.at_start = store.snapshot()
         self.plan, self.runs = self.at_start.plan, dict(self.at_start.runs)
+        self._committed = dict(self.runs)
         store.sweep(self.runs)
 
     def start(
@@ -49,8 +49,17 @@ class Ledger:
     ) -> Run:
         run = run.model_copy(update={**changes, "updated": time.time()})
         run = self.store.commit(run, checkpoint=new_checkpoint, weights=new_weights)
+        self.runs[run.id] = self._committed[run.id] = run
+        return run
+
+    def hold(self, run: Run) -> Run:
+        """Keep epochs that have no checkpoint in memory. The run's next commit records them."""
         self.runs[run.id] = run
         return run
+
+    def roll_back(self, run_id: str) -> Run:
+        """Forget the epochs that are held, as a stop would."""
+        return self.hold(self._committed[run_id])
 
     def job(self, run: Run) -> Job:
         plan, arm, final = self.plan, self.plan.arms[run.arm], run.stage == "final"
@@ -78,6 +87,8 @@ class Ledger:
             keep_predictions=plan.keep_predictions,
             initial=origin.weights(run.seed) if origin else None,
             checkpoint=self.store.read_checkpoint(run),
+            precision=run.precision if run.epochs else None,
+            checkpoint_seconds=plan.resources.checkpoint_seconds,
             weights=self.store.read_weights(run),
         )
 
@@ -100,7 +111,7 @@ class RunTask:
         return self._run.crashes
 
     def job(self) -> Job:
-        return self.ledger.job(self._run)
+        return self.ledger.job(self.ledger.roll_back(self.run_id))
 
     def commit(self, report: Report) -> bool:
         ledger, event = self.ledger, report.event
@@ -116,22 +127,24 @@ class RunTask:
                 run = self._after_epoch(run, event)
             case Fitted():
                 if run.seed == 0:
-                    files.write(ledger.store.samples_path(run.born_in[0]), event.samples)
+                    ledger.store.write_samples(run.born_in[0], event.samples)
                 run = ledger.commit(
                     run, new_weights=event.weights, checkpoint=None, inference_us=event.inference_us
                 )
             case Scored():
                 run = self._after_scores(run, event)
             case Ended():
-                # A failed run keeps its checkpoint, for --retry-failed.
+                # A failed run keeps its checkpoint, and the epochs up to it, for --retry-failed.
                 kept = run.checkpoint if event.status == "failed" else None
+                run = run if kept is None else ledger.roll_back(run.id)
                 run = ledger.commit(run, status=event.status, reason=event.reason, checkpoint=kept)
         if run.status != "running":
             self.ended(run)
         return run.status == "running"
 
     def note_crash(self) -> None:
-        self.ledger.commit(self._run, crashes=self.crashes + 1)
+        run = self.ledger.roll_back(self.run_id)
+        self.ledger.commit(run, crashes=run.crashes + 1)
 
     def give_up(self, reason: str) -> None:
         self.ended(self.ledger.commit(self._run, status="failed", reason=reason))
@@ -149,6 +162,8 @@ class RunTask:
         if self.should_prune(run):
             reason = f"by the {self.ledger.plan.pruner} pruner after epoch {event.epoch.epoch}"
             return self.ledger.commit(run, status="pruned", reason=reason, checkpoint=None)
+        if event.checkpoint is None:
+            return self.ledger.hold(run)
         return self.ledger.commit(run, new_checkpoint=event.checkpoint)
 
     def _after_scores(self, run: Run, event: Scored) -> Run:

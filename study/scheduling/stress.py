@@ -155,6 +155,7 @@ class StressTest:
                 test_frames=frames,
                 code=self.plan.code,
                 weights=self._store.read_weights(run),
+                precision=run.precision,
             )
             for run in task.subject.runs
         ]

@@ -53,6 +53,7 @@ class Resources(Frozen):
     gpus: float | None = Field(None, ge=0, allow_inf_nan=False)
     concurrent: int | None = Field(None, ge=1, strict=True)
     stall_seconds: float = Field(120, ge=1, strict=True, allow_inf_nan=False)
+    checkpoint_seconds: float = Field(30, ge=0, strict=True, allow_inf_nan=False)
 
     @field_validator("gpus")
     @classmethod

@@ -1,13 +1,16 @@
 """Reading and committing records. Only a study's driver commits."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from study.errors import BadInput
+from study.storage.backlog import Backlog
 from study.storage.folder import Folder, sealed, stamp_of
 from study.storage.plan import Plan
 from study.storage.records import Run, Snapshot, Stress
@@ -20,6 +23,7 @@ class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._read: dict[str, tuple[tuple[int, int, int], Run, bytes]] = {}
+        self._backlog: Backlog | None = None
 
     def snapshot(self) -> Snapshot:
         """The records now. A later call reads only those that have changed."""
@@ -75,17 +79,40 @@ class Store:
         """
         if checkpoint is not None:
             run = run.model_copy(update={"checkpoint": zlib.crc32(checkpoint)})
-            files.write(self._checkpoint_path(run), checkpoint)
+            self._write_blob(self._checkpoint_path(run), checkpoint)
         if weights is not None:
             run = run.model_copy(update={"weights": zlib.crc32(weights)})
-            files.write(self.weights_path(run), weights)
+            self._write_blob(self.weights_path(run), weights)
+        self._do(partial(self._record, run))
+        return run
+
+    def _record(self, run: Run) -> None:
         _write_record(self.folder.runs / f"{run.id}.json", run.placed(run.born_in))
-        self._checkpoint_path(run, back=1).unlink(missing_ok=True)
-        if run.checkpoint is None:
-            self._checkpoint_path(run).unlink(missing_ok=True)
+        for path in self.folder.checkpoints.glob(f"{run.id}.*.safetensors"):
+            if run.checkpoint is None or path != self._checkpoint_path(run):
+                path.unlink()
         if run.weights is None:
             self.weights_path(run).unlink(missing_ok=True)
-        return run
+
+    def _write_blob(self, path: Path, content: bytes) -> None:
+        self._do(partial(files.write, path, content), len(content))
+
+    def _do(self, write: Callable[[], None], size: int = 0) -> None:
+        if self._backlog is None:
+            write()
+        else:
+            self._backlog.add(write, size)
+
+    @contextmanager
+    def writing_behind(self) -> Iterator[None]:
+        """Within this, the commits of runs return at once. All are on the disk when it is left."""
+        with Backlog() as backlog:
+            self._backlog = backlog
+            try:
+                yield
+                backlog.wait()
+            finally:
+                self._backlog = None
 
     def sweep(self, runs: Mapping[str, Run]) -> None:
         """Delete what a killed driver wrote but did not commit, or no longer needed."""
@@ -107,7 +134,7 @@ class Store:
     def write_predictions(self, run: Run, cell: str, content: bytes) -> int:
         """Returns the checksum, which the run's next commit is to hold."""
         checksum = zlib.crc32(content)
-        files.write(self._predictions_path(run, cell, checksum), content)
+        self._write_blob(self._predictions_path(run, cell, checksum), content)
         return checksum
 
     def read_predictions(self, run: Run, cell: str) -> bytes | None:
@@ -120,15 +147,20 @@ class Store:
     def weights_path(self, run: Run) -> Path:
         return self.folder.models / f"{run.id}.safetensors"
 
+    def write_samples(self, arm: str, content: bytes) -> None:
+        self._write_blob(self.samples_path(arm), content)
+
     def samples_path(self, arm: str) -> Path:
         return self.folder.samples / f"{arm}.npz"
 
-    def _checkpoint_path(self, run: Run, back: int = 0) -> Path:
-        return self.folder.checkpoints / f"{run.id}.{len(run.epochs) - back}.safetensors"
+    def _checkpoint_path(self, run: Run) -> Path:
+        return self.folder.checkpoints / f"{run.id}.{len(run.epochs)}.safetensors"
 
     def _read_blob(self, run: Run, path: Path, checksum: int | None) -> bytes | None:
         if checksum is None:
             return None
+        if self._backlog is not None:
+            self._backlog.wait()
         if path.is_file() and zlib.crc32(content := path.read_bytes()) == checksum:
             return content
         raise BadInput(

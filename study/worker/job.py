@@ -20,6 +20,7 @@ from study.worker.scoring import score
 
 _FRAMES_TIMED = 256
 _REASON_LENGTH = 1000
+_TRAINING_OVER_CHECKPOINTS = 20
 
 
 def work(job: Job | Probe, device: str = "cpu", step: Step = nullcontext) -> Generator[Report]:
@@ -49,6 +50,7 @@ def _events(job: Job, device: str, step: Step) -> Iterator[Event]:
         model = resolve(job.model)
         data = Data(job, model)
     classifier = build(model, job.signal, job.settings, seed=job.seed, device=device, step=step)
+    classifier.precision = job.precision or classifier.precision
     if job.initial is not None:
         start_from(job.initial, classifier, model, job.settings)
     if job.weights is None:
@@ -61,13 +63,17 @@ def _events(job: Job, device: str, step: Step) -> Iterator[Event]:
 
 
 def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterator[Event]:
-    cost = None
     if job.checkpoint is not None:
         classifier.restore(job.checkpoint)
     validation = data.validation()
+    cost, unsaved, saving = None, 0.0, 0.0
     for epoch in classifier.fit(data.training(), validation):
-        cost = cost or classifier.cost()
-        yield EpochEnded(epoch, classifier.checkpoint(), cost, device, classifier.precision)
+        cost, unsaved = cost or classifier.cost(), unsaved + epoch.seconds
+        is_due = is_checkpoint_due(job.checkpoint_seconds, unsaved, epoch.seconds, saving)
+        started, checkpoint = time.perf_counter(), classifier.checkpoint() if is_due else None
+        yield EpochEnded(epoch, checkpoint, cost, device, classifier.precision)
+        if is_due:
+            unsaved, saving = 0.0, time.perf_counter() - started
     if job.final:
         timed = validation.matched.inputs[:_FRAMES_TIMED]
         started = time.perf_counter()
@@ -76,3 +82,12 @@ def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterato
         samples = io.BytesIO()
         np.savez_compressed(samples, inputs=data.samples())
         yield Fitted(classifier.save(), inference_us, samples.getvalue())
+
+
+def is_checkpoint_due(allowed: float, unsaved: float, epoch: float, saving: float) -> bool:
+    """Whether another epoch would put more training at risk than is allowed; all are in seconds.
+
+    `saving` is what the last checkpoint took. Slow ones are spaced out, unless `allowed` is 0.
+    """
+    is_affordable = unsaved >= _TRAINING_OVER_CHECKPOINTS * saving
+    return not allowed or (unsaved + epoch > allowed and is_affordable)

@@ -34,6 +34,10 @@ class Job:
     select_worst: bool = False
     final: bool = True
     checkpoint: bytes | None = None
+    precision: str | None = None
+    """That of the epochs so far. What `auto` means depends on the node, and a run keeps to one."""
+    checkpoint_seconds: float = 0
+    """The training that a stop may cost, if that is more than one epoch."""
     initial: Weights | None = None
     """The weights of `init`."""
     files: dict[str, Path] = field(default_factory=dict)
@@ -58,10 +62,10 @@ class Probe:
 
 @dataclass(frozen=True)
 class EpochEnded:
-    """An epoch has ended."""
+    """An epoch has ended. Only some have a checkpoint."""
 
     epoch: Epoch
-    checkpoint: bytes
+    checkpoint: bytes | None
     cost: Cost
     device: str
     precision: str

@@ -12,7 +12,15 @@ from study.scheduling.scheduler import MAX_CRASHES
 from study.storage.folder import Folder
 from study.worker import generated
 from study.worker.job import work
-from tests.support import MODEL, STUDY, assert_same_tables, drive, parameters, write_study
+from tests.support import (
+    EVERY_EPOCH,
+    MODEL,
+    STUDY,
+    assert_same_tables,
+    drive,
+    parameters,
+    write_study,
+)
 
 
 def finals(results):
@@ -130,7 +138,8 @@ def test_failures_are_recorded_and_the_study_goes_on(tmp_path, monkeypatch):
 
 
 def test_crashes_count_only_in_a_row_and_lost_nodes_never(tmp_path):
-    prepared = prepare(write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1), out=tmp_path)
+    path = write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1, **EVERY_EPOCH)
+    prepared = prepare(path, out=tmp_path)
     with driving(prepared) as campaign:
         for _ in range(10):
             campaign.lost(campaign.next_job().run_id)

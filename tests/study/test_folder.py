@@ -23,6 +23,7 @@ from study.views.optuna_db import write_optuna_db
 from study.views.tracking import Tracker
 from study.worker.messages import EpochEnded
 from tests.support import (
+    EVERY_EPOCH,
     ROOT,
     ask,
     assert_each_run_once,
@@ -45,7 +46,7 @@ class Killed(BaseException):
 def test_a_stop_at_any_rename_loses_and_repeats_nothing(tmp_path, monkeypatch, when):
     """DilNet, since its loss has a state too. The real kills are in end_to_end/test_faults.py."""
     space = {"model": "dilnet", "width": 0.05, "epochs": 2, "lr": {"values": [0.01, 0.03]}}
-    path = write_study(tmp_path, parameters=space, search={"trials": 2}, seeds=1)
+    path = write_study(tmp_path, parameters=space, search={"trials": 2}, seeds=1, **EVERY_EPOCH)
     unbroken = drive(path)
     rename, commit = os.replace, Campaign.commit
     for fatal in count(1):

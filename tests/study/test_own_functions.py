@@ -207,7 +207,10 @@ class Counting(torch.optim.Optimizer):
     own = {"loss": "./own.py:Tempered", "optimizer": "./own.py:Counting", "augment": "flip"}
     path = study_of(tmp_path, code, epochs=3, fresh_frames=True, **own)
     for _ in range(2):
-        with driving(prepare(path, out=tmp_path / "results")) as campaign:
+        prepared = prepare(
+            path, out=tmp_path / "results", overrides=["resources.checkpoint_seconds=0"]
+        )
+        with driving(prepared) as campaign:
             for report in islice(work(job := campaign.next_job()), 1):
                 campaign.commit(job.run_id, report)
     assert_same_tables(drive(path), drive(path, out=tmp_path / "unbroken"))
