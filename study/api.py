@@ -24,11 +24,13 @@ def run(
     retry_failed: bool = False,
 ) -> "Results":
     """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
-    from study.driver.running import execute, prepare
+    from study.executor.forkserver import started_for
 
-    with stoppable():
+    with stoppable(), started_for(address) as server:
+        from study.driver.running import execute, prepare
+
         prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
-        execute(prepared, retry_failed=retry_failed)
+        execute(prepared, server, retry_failed=retry_failed)
     return load(prepared.folder)
 
 

@@ -14,6 +14,8 @@ torch.set_num_threads(1)
 def _private_environment(tmp_path_factory):
     os.environ["AMCSTUDY_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    # Ray's workers would otherwise give way to the other tests' processes.
+    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
     for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "AMCSTUDY_CACHE_GB"):
         os.environ.pop(name, None)
 

@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from study.errors import BadInput, Stopped
+from study.executor.forkserver import started_for
 from study.system.stopping import Terminated, stoppable
 
 app = typer.Typer(
@@ -28,7 +29,10 @@ Folder = Annotated[Path, typer.Argument(help="A study's folder, such as results/
 Folders = Annotated[list[Path], typer.Argument(help="The folders of one or more studies.")]
 Out = Annotated[Path, typer.Option(help="Each study lands in OUT/<name>.")]
 Address = Annotated[
-    str | None, typer.Option(help="A Ray cluster: auto on its head. Default: this machine alone.")
+    str | None,
+    typer.Option(
+        help="A Ray cluster: auto on its head; local for a private one. Default: this machine."
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,
@@ -99,10 +103,10 @@ def run(
     ] = False,
 ) -> None:
     """Run, resume or extend studies."""
-    with _plain_endings(), _resumable():
+    with _plain_endings(), _resumable(), started_for(address) as server:
         from study.cli.running import run_studies
 
-        whole = run_studies(studies, out, address, overrides or [], size, retry_failed)
+        whole = run_studies(studies, out, address, overrides or [], size, retry_failed, server)
     raise typer.Exit(0 if whole else 1)
 
 

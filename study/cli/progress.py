@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TextColumn
@@ -32,7 +32,8 @@ class Watcher:
         self._at_start: float | None = None
         self._pace_from: tuple[float, float] | None = None
 
-    def tick(self, campaign: Campaign, slots: int, stalled: Mapping[str, float]) -> None:
+    def tick(self, campaign: Campaign, slots: int) -> None:
+        stalled = campaign.stalled
         for run_id in sorted(stalled.keys() - self._stalled):
             self._bar.console.print(
                 f"{run_id} has been in one step for {duration(stalled[run_id])}. If it hangs, it will "

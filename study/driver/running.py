@@ -1,21 +1,21 @@
 """Running a study from its file to its finished folder."""
 
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from study.driver.working import Workload, work_through
 from study.errors import Stopped
-from study.planning.estimate import RunCost
+from study.executor.forkserver import ForkServer
+from study.planning.estimate import RunCost, left_to_do
 from study.planning.externals import Externals
 from study.planning.history import History
 from study.planning.planner import plan_study
 from study.scheduling.campaign import Campaign
 from study.scheduling.ledger import Ledger
-from study.scheduling.scheduler import Scheduler
 from study.spec import document, schema
 from study.spec.writing import write_study_file
 from study.storage.folder import Folder, as_path
@@ -23,13 +23,8 @@ from study.storage.manifest import check_generator, write_manifest
 from study.storage.plan import Plan, Resources
 from study.storage.records import Snapshot
 from study.storage.store import Store
-from study.system.machine import Machine
-from study.views.follower import following
+from study.system.machine import Machine, is_local
 from study.worker.cache import Cache
-
-_SMALL_RUN_BYTES = 1e9
-_SMALL_RUN_GPU_FRACTION = 0.25
-"""A small network leaves a GPU mostly idle, so four of them share one."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +65,14 @@ def prepare(
     externals = Externals.read(file, spec)
     folder = Folder(as_path(out) / spec.name)
     history = History(_recorded(Store(folder)))
-    if address is None:
+    if is_local(address):
         _check_processors(file, spec.resources)
     plan, estimates = plan_study(file, spec, externals, history)
     estimates = {
         arm: replace(each, data_bytes=each.data_bytes + externals.files.held_bytes)
         for arm, each in estimates.items()
     }
-    if address is None:
+    if is_local(address):
         _check_memory(file, plan, estimates)
     return Prepared(file, spec, externals, plan, estimates, folder.path, address, history)
 
@@ -139,9 +134,10 @@ def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campa
 
 def execute(
     prepared: Prepared,
+    server: ForkServer,
     *,
     retry_failed: bool = False,
-    tick: Callable[[Campaign, int, Mapping[str, float]], None] = lambda *_: None,
+    tick: Callable[[Campaign, int], None] = lambda *_: None,
     finish: Callable[[Folder], None] = lambda folder: None,
 ) -> None:
     """Do what is left of a study, and bring its views up to date.
@@ -149,53 +145,26 @@ def execute(
     `tick` is called often while runs go on. `finish` is called once they have all ended, and what
     it leaves in the folder still reaches MLflow.
     """
-    folder = Folder(prepared.folder)
     try:
         with driving(prepared, retry_failed=retry_failed) as campaign:
-            address, ticking = prepared.address, partial(tick, campaign)
-            most = prepared.plan.resources.concurrent if address else prepared.local_slots
-            activations = {arm: each.activation_bytes for arm, each in prepared.estimates.items()}
-            work_through(folder, campaign, address, most, activations, ticking, finish)
+            workload = _workload(prepared, Snapshot(campaign.plan, campaign.runs))
+            work_through(
+                campaign.store, campaign, workload, server, partial(tick, campaign), finish
+            )
     except OSError as error:
-        where = error.filename or folder.path
+        where = error.filename or prepared.folder
         raise Stopped(
             f"cannot write {where}: {error.strerror or error}. What was committed is kept; fix "
             "that, and run the same command to resume"
         ) from None
 
 
-def work_through(
-    folder: Folder,
-    scheduler: Scheduler,
-    address: str | None,
-    most: int | None,
-    activation_bytes: Mapping[str, float],
-    tick: Callable[[int, Mapping[str, float]], None],
-    finish: Callable[[Folder], None],
-) -> None:
-    """Do all of a scheduler's jobs, at `most` so many at a time, while the views follow the records."""
-    fractions = {
-        arm: _SMALL_RUN_GPU_FRACTION if activation_bytes.get(arm, 0) < _SMALL_RUN_BYTES else 1.0
-        for arm in scheduler.plan.arms
-    }
-    with following(folder) as follower:
-        if not scheduler.finished:
-            with _chatter_to(folder.log):
-                # Imported here so that a finished study never pays for it.
-                from study.executor.tuner import run_jobs
-
-                run_jobs(scheduler, address, most, fractions, tick)
-        follower.catch_up()
-        finish(folder)
-
-
-@contextmanager
-def _chatter_to(log: Path) -> Iterator[None]:
-    """Ray's messages, and what runs print, go to the log, which starts anew with each driver."""
-    sys.stdout.flush()
-    with (
-        log.open("w", encoding="utf-8", errors="replace", buffering=1) as file,
-        redirect_stdout(file),
-        redirect_stderr(file),
-    ):
-        yield
+def _workload(prepared: Prepared, snapshot: Snapshot) -> Workload:
+    estimates, slots = prepared.estimates, prepared.local_slots
+    left = left_to_do(snapshot)
+    return Workload(
+        prepared.address,
+        slots if is_local(prepared.address) else prepared.plan.resources.concurrent,
+        sum(left[arm].seconds(estimates[arm]) for arm in left.keys() & estimates.keys()) / slots,
+        {arm: each.activation_bytes for arm, each in estimates.items()},
+    )

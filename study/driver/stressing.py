@@ -7,8 +7,9 @@ from pydantic import ValidationError
 from amccore.parameters import Parameter
 from amccore.signals.condition import Signal
 from amccore.signals.impairments import IMPAIRMENTS
-from study.driver.running import work_through
+from study.driver.working import Workload, work_through
 from study.errors import BadInput
+from study.executor.forkserver import ForkServer
 from study.planning.planner import check_weights_apply
 from study.plugins.components import library_for
 from study.scheduling.scheduler import Scheduler
@@ -20,7 +21,7 @@ from study.storage.manifest import check_generator
 from study.storage.plan import Plan
 from study.storage.records import Ranges, Request
 from study.storage.store import Store
-from study.system.machine import Machine
+from study.system.machine import Machine, is_local
 
 DEFAULT_RANGES: Ranges = {"beta": (0.5, 8)} | {
     name: key.stress for name, key in IMPAIRMENTS.items()
@@ -100,13 +101,13 @@ def stress(
     finish: Callable[[Folder], None],
 ) -> list[str]:
     """Returns the ids of the records that answer the request. See `running.execute` for the calls."""
-    with folder.claimed():
+    with folder.claimed(), ForkServer() as server:
         test = planned(folder, request)
         resources, machine = test.plan.resources, Machine.here()
-        if address is None and (
+        if is_local(address) and (
             resources.cpus > machine.cpus or (resources.gpus or 0) > machine.gpus
         ):
             raise BadInput("the study's runs ask for more than this machine has; use --address")
-        scheduler, most = Scheduler(test.plan, [test]), resources.concurrent
-        work_through(folder, scheduler, address, most, {}, lambda *_: tick(test), finish)
+        scheduler, workload = Scheduler(test.plan, [test]), Workload(address, resources.concurrent)
+        work_through(Store(folder), scheduler, workload, server, lambda _: tick(test), finish)
     return test.ids

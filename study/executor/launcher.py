@@ -15,7 +15,7 @@ from ray._private.node import Node
 
 from study.errors import BadInput, Stopped
 from study.executor.overrides import attribute_set, environment_set
-from study.system.machine import Machine
+from study.system.machine import Machine, is_local
 from study.system.stopping import endings_blocked, handlers_restored
 
 _STARTS = 3
@@ -32,7 +32,7 @@ _LOCAL_ENVIRONMENT = {
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Path]:
-    """Connect to the Ray cluster at `address`, or start a local one for None; yield a scratch folder.
+    """Connect to the Ray cluster at `address`, or start a local one; yield a scratch folder.
 
     A Ray that the caller has already started is used and left as it is.
     """
@@ -44,7 +44,7 @@ def connected(address: str | None) -> Iterator[Path]:
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
             with _own_signal_handling():
-                if address is None:
+                if address is None or is_local(address):
                     _start_on_loopback(stack, scratch)
                 else:
                     _join(address)

@@ -40,7 +40,7 @@ class Greeting:
 
 
 class Worker(tune.Trainable):
-    """Each step gives one report, so no work goes on while a report is not yet committed."""
+    """Each step gives one of the job's reports."""
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:

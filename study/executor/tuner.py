@@ -13,15 +13,15 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from study.errors import BadInput, Stopped
+from study.errors import Stopped
 from study.executor.launcher import connected
 from study.executor.overrides import environment_set
 from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel, Worker
 from study.scheduling.scheduler import Scheduler
+from study.system.machine import is_local
 from study.system.stopping import handlers_restored
-from study.system.version import FINGERPRINT
-from study.worker.messages import Crashed, Waiting
+from study.system.version import check_fingerprint
 
 _FAILED_STARTS_PER_SLOT = 4
 _TUNE_ENVIRONMENT = {
@@ -32,23 +32,18 @@ _TUNE_ENVIRONMENT = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 
-Tick = Callable[[int, Mapping[str, float]], None]
-"""Called at every turn of Tune's loop, with the number of slots that exist, and with the runs that
-seem to hang and the seconds for which they have."""
-
 
 @dataclass
 class _Assignment:
     run_id: str
     parcel: Parcel
     node_id: str | None = None
-    stalled_seconds: float | None = None
 
 
 class _Dispatcher:
     """Knows which of Tune's trials does which run."""
 
-    def __init__(self, scheduler: Scheduler, slots: Slots, tick: Tick) -> None:
+    def __init__(self, scheduler: Scheduler, slots: Slots, tick: Callable[[int], None]) -> None:
         self._scheduler, self._slots, self._tick = scheduler, slots, tick
         self._assigned: dict[str, _Assignment] = {}
         self._failed_starts = 0
@@ -67,9 +62,7 @@ class _Dispatcher:
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         with self._keeping_errors():
-            jobs = self._assigned.values()
-            stalled = {job.run_id: job.stalled_seconds for job in jobs if job.stalled_seconds}
-            self._tick(self._slots.existing(), stalled)
+            self._tick(self._slots.existing())
             if self._scheduler.finished:
                 return Searcher.FINISHED
             if len(self._assigned) >= self._slots.wanted():
@@ -84,16 +77,11 @@ class _Dispatcher:
         """Whether the trial goes on."""
         with self._keeping_errors():
             assignment, message = self._assigned[trial_id], parcel.take()
-            assignment.stalled_seconds = None
-            if isinstance(message, Waiting):
-                assignment.stalled_seconds = message.stalled_seconds
-            elif isinstance(message, Crashed):
-                self._scheduler.crashed(self._assigned.pop(trial_id).run_id, message.cause)
-            elif isinstance(message, Greeting):
-                _check_version(message)
+            if isinstance(message, Greeting):
+                check_fingerprint(f"the node {message.address}", message.fingerprint)
                 assignment.node_id, self._failed_starts = message.node_id, 0
                 assignment.parcel.take()
-            elif not self._scheduler.commit(assignment.run_id, message):
+            elif not self._scheduler.receive(assignment.run_id, message):
                 del self._assigned[trial_id]
             return trial_id in self._assigned
 
@@ -116,14 +104,6 @@ def _cause(trial: Trial) -> str:
     log = Path(trial.error_file).read_text(errors="replace") if trial.error_file else "unknown"
     lines = log.strip().splitlines()
     return next((line for line in lines if "memory" in line), lines[-1]).strip()[:500]
-
-
-def _check_version(greeting: Greeting) -> None:
-    if greeting.fingerprint != FINGERPRINT:
-        raise BadInput(
-            f"the node {greeting.address} has another version of the code ({greeting.fingerprint}) "
-            f"than the driver ({FINGERPRINT}); install the same on all nodes, and run again"
-        )
 
 
 class _Searcher(Searcher):
@@ -168,9 +148,12 @@ def run_jobs(
     address: str | None,
     most: int | None,
     gpu_fractions: Mapping[str, float],
-    tick: Tick,
+    tick: Callable[[int], None],
 ) -> None:
-    """Do all of a scheduler's jobs, at `most` so many at a time."""
+    """Do all of a scheduler's jobs, at `most` so many at a time.
+
+    `tick` is called at every turn of Tune's loop, with the number of slots that exist.
+    """
     with (
         warnings.catch_warnings(action="ignore"),
         handlers_restored(),
@@ -180,7 +163,7 @@ def run_jobs(
         slots = Slots(
             scheduler.plan.resources.model_copy(update={"concurrent": most}),
             gpu_fractions,
-            grows=address is not None,
+            grows=not is_local(address),
         )
         dispatcher = _Dispatcher(scheduler, slots, tick)
         try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from study.storage.plan import Plan
-from study.worker.messages import Job, Probe, Report
+from study.worker.messages import Crashed, Job, Probe, Report, Waiting
 
 MAX_CRASHES = 3
 
@@ -45,6 +45,7 @@ class Scheduler:
         self.plan, self._policies = plan, policies
         self._live: dict[str, Task] = {}
         self._cut_off: deque[Task] = deque()
+        self._stalled: dict[str, float | None] = {}
 
     @property
     def finished(self) -> bool:
@@ -55,6 +56,11 @@ class Scheduler:
         """How many jobs are out."""
         return len(self._live)
 
+    @property
+    def stalled(self) -> dict[str, float]:
+        """The runs that seem to hang, and the seconds for which they have."""
+        return {run: seconds for run in self._live if (seconds := self._stalled.get(run))}
+
     def next_job(self) -> Job | Probe | None:
         """None if all must wait."""
         if self._cut_off:
@@ -64,8 +70,17 @@ class Scheduler:
         else:
             return None
         job = task.job()
-        self._live[job.run_id] = task
+        self._live[job.run_id], self._stalled[job.run_id] = task, None
         return job
+
+    def receive(self, run_id: str, message: Report | Waiting | Crashed) -> bool:
+        """Act on what a job's worker says; returns whether the job should go on."""
+        self._stalled[run_id] = message.stalled_seconds if isinstance(message, Waiting) else None
+        if isinstance(message, Crashed):
+            self.crashed(run_id, message.cause)
+        elif isinstance(message, Report):
+            self.commit(run_id, message)
+        return run_id in self._live
 
     def commit(self, run_id: str, report: Report) -> bool:
         """Record a report; returns whether its job should go on."""

@@ -26,6 +26,11 @@ class Machine:
         return cls(cpus, torch.cuda.device_count(), memory)
 
 
+def is_local(address: str | None) -> bool:
+    """`local` asks for a private Ray on this machine, even where the work is too short to need one."""
+    return address in (None, "local")
+
+
 def _container_limit(name: str) -> list[int]:
     path = Path("/sys/fs/cgroup") / name
     words = path.read_text().split() if path.exists() else ["max"]

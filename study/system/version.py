@@ -4,6 +4,8 @@ import hashlib
 from importlib.metadata import version
 from pathlib import Path
 
+from study.errors import BadInput
+
 
 def _fingerprint() -> str:
     root, found = Path(__file__).parents[2], hashlib.sha256()
@@ -18,3 +20,11 @@ def _fingerprint() -> str:
 
 
 FINGERPRINT = _fingerprint()
+
+
+def check_fingerprint(worker: str, fingerprint: str) -> None:
+    if fingerprint != FINGERPRINT:
+        raise BadInput(
+            f"{worker} has another version of the code ({fingerprint}) than the driver "
+            f"({FINGERPRINT}); install the same on all nodes, and run again in a new process"
+        )

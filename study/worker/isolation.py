@@ -40,7 +40,10 @@ _IDLE_CPU_FRACTION = 0.02
 def isolated(
     job: Job | Probe, resources: Resources, *, on_gpu: bool
 ) -> Generator[Report | Waiting | Crashed]:
-    """As `work`, and says when a step seems to hang. Closing this ends the job."""
+    """As `work`, and says when a step seems to hang. Closing this ends the job.
+
+    The job goes on while the caller holds a report, as far as the pipe's buffer lets it.
+    """
     preload(job.parts[0])
     steps = _Steps()
     ours, theirs = _FORK.Pipe()
@@ -54,7 +57,6 @@ def isolated(
                 yield (report := ours.recv())
                 if isinstance(report.event, Ended):
                     return
-                ours.send(None)
             elif not process.is_alive():
                 raise EOFError
             elif (seconds := watch.look()) >= watch.limit:
@@ -165,7 +167,8 @@ def _serve(driver: Connection, steps: _Steps, job: Job | Probe, cpus: int, on_gp
         sys.stdout.flush()
         sys.stderr.flush()
         driver.send(report)
-        driver.recv()
+    # The parent ends this process, so that an exit always means a crash.
+    driver.recv()
 
 
 def _end_with_parent() -> None:

@@ -14,6 +14,8 @@ import pytest
 from study import load
 from tests.support import (
     AMCSTUDY,
+    EVERY_EPOCH,
+    EXECUTORS,
     amcstudy,
     ask,
     assert_each_run_once,
@@ -28,7 +30,7 @@ from tests.support import (
     write_study,
 )
 
-SERIAL = {"resources": {"concurrent": 1}}
+SERIAL = {"resources": {"concurrent": 1, "checkpoint_seconds": 0}}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -76,15 +78,18 @@ def test_a_driver_killed_at_each_kind_of_commit_ends_as_an_unbroken_one(tmp_path
 @pytest.mark.faults
 @pytest.mark.parametrize("concurrent", [1, 2])
 def test_a_driver_killed_at_random_moments(tmp_path, concurrent):
-    sizes = {"search": {"trials": 9}, "seeds": 6, "resources": {"concurrent": concurrent}}
+    """With Ray and without it by turns, and with runs that lose the epochs after a checkpoint."""
+    resources = {"concurrent": concurrent, "checkpoint_seconds": 3}
+    sizes = {"search": {"trials": 9}, "seeds": 6, "resources": resources}
     path = write_study(tmp_path, parameters=parameters(epochs=5), **sizes)
     folder, kept, rng = tmp_path / "killed/tiny", {}, random.Random(concurrent)
     env = os.environ | {"PAUSE": str(0.25 * concurrent)}
-    for _ in range(10):
-        with started(AMCSTUDY, "run", path, "--out", folder.parent, env=env, **QUIET) as driver:
+    for executor in 5 * list(EXECUTORS.values()):
+        command = (AMCSTUDY, "run", path, "--out", folder.parent, *executor)
+        with started(*command, env=env, **QUIET) as driver:
             if rng.random() < 0.75:
                 wait_for_an_epoch(folder)
-            time.sleep(rng.uniform(0, 8))
+            time.sleep(rng.uniform(0, 5))
             assert driver.poll() is None
             driver.kill()
             driver.wait()
@@ -96,12 +101,25 @@ def test_a_driver_killed_at_random_moments(tmp_path, concurrent):
         assert_same_tables(load(folder), drive(path))
 
 
-def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path):
-    path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=40))
+def is_worker(process):
+    """Whether it is the parent of a job's process."""
+    return process.name().startswith("ray::Worker") or (
+        "study.worker.server" in process.parent().cmdline() and process.children()
+    )
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path, executor):
+    path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=12), **EVERY_EPOCH)
     folder, command = tmp_path / "tiny", ("run", path, "--out", tmp_path)
     env = os.environ | {"PAUSE": "0.5"}
     with started(
-        AMCSTUDY, *command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        AMCSTUDY,
+        *command,
+        *EXECUTORS[executor],
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     ) as driver:
         wait_for_an_epoch(folder)
         wait_for((folder / "tables/confusion.parquet").exists)
@@ -109,7 +127,7 @@ def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path):
         assert "being run by another" in amcstudy(*command, code=2).stderr
 
         family = psutil.Process(driver.pid).children(recursive=True)
-        next(each for each in family if each.name().startswith("ray::Worker")).kill()
+        next(filter(is_worker, family)).kill()
         wait_for(lambda: any(run.crashes for run in records(folder).values()))
 
         os.killpg(driver.pid, signal.SIGINT)
@@ -124,11 +142,11 @@ def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path):
     assert_same_tables(load(folder), drive(path))
 
 
-def test_nothing_outlives_a_killed_driver(tmp_path):
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_nothing_outlives_a_killed_driver(tmp_path, executor):
     env = os.environ | {"PAUSE": "0.2"}
-    with started(
-        AMCSTUDY, "run", write_study(tmp_path), "--out", tmp_path, env=env, **QUIET
-    ) as driver:
+    command = ("run", write_study(tmp_path, **EVERY_EPOCH), "--out", tmp_path, *EXECUTORS[executor])
+    with started(AMCSTUDY, *command, env=env, **QUIET) as driver:
         wait_for_an_epoch(tmp_path / "tiny")
         family = psutil.Process(driver.pid).children(recursive=True)
         driver.kill()

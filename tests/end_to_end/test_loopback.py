@@ -5,7 +5,7 @@ import subprocess
 import sys
 from ipaddress import ip_address
 
-from tests.support import AMCSTUDY, need, parameters, write_study
+from tests.support import AMCSTUDY, EXECUTORS, need, parameters, write_study
 
 # An interface with a default route, which is what tempts Ray off loopback. Both its ends are inside.
 SEALED = """
@@ -44,8 +44,14 @@ def test_the_trace_would_show_a_leak(tmp_path):
 
 def test_a_local_run_listens_and_speaks_on_loopback_only(tmp_path):
     path = write_study(tmp_path, parameters=parameters(epochs=1), search={"trials": 1}, seeds=1)
-    listened, spoken = addresses(tmp_path, AMCSTUDY, "run", path)
+    listened, spoken = addresses(tmp_path, AMCSTUDY, "run", path, *EXECUTORS["ray"])
     assert (tmp_path / "results/tiny/mlflow.db").exists()
     assert listened
     assert spoken
     assert [address for address in listened | spoken if not address.is_loopback] == []
+
+
+def test_a_short_run_opens_no_network_socket(tmp_path):
+    path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=1), seeds=1)
+    assert addresses(tmp_path, AMCSTUDY, "run", path) == (set(), set())
+    assert (tmp_path / "results/tiny/report.html").exists()

@@ -23,6 +23,7 @@ from study.views.database import sqlite_uri
 from study.views.tracking import create_database
 from tests.support import (
     AMCSTUDY,
+    EXECUTORS,
     ROOT,
     amcstudy,
     assert_each_run_once,
@@ -58,7 +59,7 @@ def finished(tmp_path_factory):
     """A study that was run and then moved: its file, its folder and what the run printed."""
     home = tmp_path_factory.mktemp("run")
     path = write_study(home, **PAPERS)
-    done = amcstudy("run", path, cwd=home)
+    done = amcstudy("run", path, *EXECUTORS["ray"], cwd=home)
     moved = (home / "results").rename(home / "moved é #1 100%?")
     return path, moved / "tiny", done
 
@@ -79,7 +80,8 @@ def test_a_run_ends_with_its_findings_and_without_rays_chatter(finished):
 
 def test_runs_on_ray_equal_those_without_it(finished, tmp_path):
     path, folder, _ = finished
-    assert_same_tables(study.load(folder), drive(path, out=tmp_path))
+    assert_same_tables(study.load(folder), study.run(path, out=tmp_path))
+    assert "_TrialScheduler" not in (tmp_path / "tiny/ray.log").read_text()
 
 
 def test_mlflow_has_parameters_curves_and_headline_metrics(finished):
@@ -198,11 +200,11 @@ def test_a_read_only_folder_of_the_first_format_is_queried_and_served(tmp_path, 
         assert server.wait() == 143
 
 
-def test_runs_that_raise_diverge_or_crash_are_recorded_and_the_rest_go_on(tmp_path):
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_runs_that_raise_diverge_or_crash_are_recorded_and_the_rest_go_on(tmp_path, executor):
     space = parameters(lr=0.05, fault={"grid": ["crash", "raise", "diverge", "none"]})
-    done = amcstudy(
-        "run", write_study(tmp_path, parameters=space, seeds=1), "--out", tmp_path, code=1
-    )
+    path = write_study(tmp_path, parameters=space, seeds=1)
+    done = amcstudy("run", path, "--out", tmp_path, *EXECUTORS[executor], code=1)
     runs = pd.read_parquet(tmp_path / "tiny/tables/runs.parquet")
     assert list(runs["status"]) == ["failed", "failed", "diverged", "complete"]
     assert "died 3 times" in runs["reason"][0]

@@ -15,6 +15,8 @@ import pytest
 from study import load
 from tests.support import (
     AMCSTUDY,
+    EVERY_EPOCH,
+    EXECUTORS,
     MODEL,
     amcstudy,
     ask,
@@ -41,21 +43,30 @@ def scratch_of(driver):
 
 
 @pytest.mark.parametrize(
-    ("ending", "to", "when"),
+    ("ending", "to", "when", "executor"),
     [
-        (signal.SIGTERM, "every process", "training"),
-        pytest.param(signal.SIGTERM, "the driver", "training", marks=pytest.mark.faults),
-        pytest.param(signal.SIGTERM, "every process", "starting", marks=pytest.mark.faults),
-        (signal.SIGHUP, "a closed terminal", "training"),
+        (signal.SIGTERM, "every process", "training", "ray"),
+        (signal.SIGTERM, "every process", "training", "direct"),
+        pytest.param(signal.SIGTERM, "the driver", "training", "ray", marks=pytest.mark.faults),
+        pytest.param(signal.SIGTERM, "every process", "starting", "ray", marks=pytest.mark.faults),
+        pytest.param(
+            signal.SIGHUP, "a closed terminal", "training", "ray", marks=pytest.mark.faults
+        ),
+        (signal.SIGHUP, "a closed terminal", "training", "direct"),
     ],
 )
-def test_a_signal_stops_a_study_as_ctrl_c_does(tmp_path, ending, to, when):
-    path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=1000), seeds=1)
+def test_a_signal_stops_a_study_as_ctrl_c_does(tmp_path, ending, to, when, executor):
+    path = write_study(
+        tmp_path, parameters=parameters(lr=0.05, epochs=1000), seeds=1, **EVERY_EPOCH
+    )
     folder, (screen, terminal) = tmp_path / "tiny", pty.openpty()
     output = terminal if to == "a closed terminal" else subprocess.PIPE
     options = {"env": os.environ | {"PAUSE": "0.1"}, "stdout": output, "stderr": subprocess.STDOUT}
-    with started(AMCSTUDY, "run", path, "--out", tmp_path, **options) as driver:
-        scratch = wait_for(lambda: scratch_of(driver))
+    with started(
+        AMCSTUDY, "run", path, "--out", tmp_path, *EXECUTORS[executor], **options
+    ) as driver:
+        scratch = wait_for(lambda: scratch_of(driver)) if executor == "ray" else None
+        wait_for((folder / "records/plan.json").exists)
         if when == "training":
             wait_for(lambda: any(run.epochs for run in records(folder).values()))
         family = psutil.Process(driver.pid).children(recursive=True)
@@ -71,7 +82,7 @@ def test_a_signal_stops_a_study_as_ctrl_c_does(tmp_path, ending, to, when):
     if said is not None:
         assert said.splitlines()[-1] == "Interrupted. The same command resumes."
         assert len(said.splitlines()) < 6, said
-    assert not scratch.exists()
+    assert scratch is None or not scratch.exists()
     wait_for(lambda: not any(map(lives, family)), 60)
     if when == "training":
         assert [(run.status, run.crashes) for run in records(folder).values()] == [("running", 0)]
@@ -132,7 +143,9 @@ app(sys.argv[2:])
 def test_a_ray_that_times_out_is_started_again_or_named(tmp_path, timeouts, code):
     path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=1), seeds=1)
     command = [sys.executable, "-c", SLOW_START, str(timeouts), "run", path, "--out", tmp_path]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [*command, *EXECUTORS["ray"]], capture_output=True, text=True, check=False
+    )
     assert done.returncode == code, done.stderr
     if code:
         assert re.fullmatch(r"error: Ray did not start .*timed out.*\n", done.stderr)
