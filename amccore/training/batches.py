@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from amccore.inputs import Inputs, LazyInputs, in_pieces
+from amccore.training.cards import free_memory
 
-_FRACTION_OF_FREE_GPU_MEMORY = 0.15
-"""Leaves room for the activations, and for other runs on the same GPU."""
+_FRACTION_OF_FREE_GPU_MEMORY = 0.4
+"""Of the run's share of the card, which leaves room for the activations."""
 
 
 class Feed:
@@ -16,8 +17,8 @@ class Feed:
         self._inputs, self._device = inputs, device
         self._resident: Tensor | None = None
         may_stay = device != "cpu" and not (isinstance(inputs, LazyInputs) and inputs.is_random)
-        if may_stay and inputs.nbytes < _FRACTION_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info()[0]:
-            self._resident = torch.cat([torch.tensor(x, device=device) for x in in_pieces(inputs)])
+        if may_stay and inputs.nbytes < _FRACTION_OF_FREE_GPU_MEMORY * free_memory():
+            self._resident = _on_device(inputs, device)
 
     @property
     def index_device(self) -> str:
@@ -29,6 +30,16 @@ class Feed:
             return as_batch(self._resident[rows])
         batch = torch.from_numpy(self._inputs[rows.numpy()])
         return as_batch(batch.to(self._device, non_blocking=True))
+
+
+def _on_device(inputs: Inputs, device: str) -> Tensor:
+    """Filled piece by piece, so that neither the host nor the card holds the inputs twice."""
+    whole = torch.empty(inputs.shape, dtype=torch.tensor(inputs[:1]).dtype, device=device)
+    start = 0
+    for piece in in_pieces(inputs):
+        whole[start : start + len(piece)].copy_(torch.tensor(piece))
+        start += len(piece)
+    return whole
 
 
 def as_batch(inputs: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ def network_cost(module: nn.Module, adapter: Adapter, batch: Tensor) -> Cost:
     # Fused recurrent layers and attention would hide their products from the counter.
     with (
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None),
+        torch.backends.cudnn.flags(enabled=False),
         sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
     ):

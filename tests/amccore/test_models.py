@@ -1,45 +1,13 @@
 """The contract, for every model of the table."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 
-from amccore import Signal, generate
 from amccore.contract import Diverged, Examples, Validation
 from amccore.evaluation.scoring import accuracy, evaluate
-from amccore.models import MODELS, build
-from amccore.parameters import with_defaults
-from amccore.training.network import Network
-
-SIGNAL = Signal(modulations=["bpsk", "qpsk", "16qam"], symbols=256, snr_db=12)
-SMALL = {"pixels": 32, "width": 0.125, "epochs": 3, "batch_size": 12, "lr": 3e-3}
-
-
-class Setup:
-    def __init__(self, name, signal=SIGNAL, frames=8, **given):
-        self.model, self.signal = MODELS[name], signal
-        taken = {parameter.name for parameter in self.model.parameters}
-        small = {key: value for key, value in SMALL.items() if key in taken}
-        self.settings = with_defaults(self.model.parameters, small | given)
-        self.train, self.val = self.examples("train", frames), self.examples("val", 10)
-
-    def examples(self, split, count):
-        made = generate(self.signal, count, split=split)
-        return Examples(self.model.extractor(self.settings)(made), made.labels)
-
-    def new(self, seed=0):
-        return build(self.model, self.signal, self.settings, seed=seed)
-
-    def fit(self, classifier):
-        return classifier.fit(self.train, Validation(self.val))
-
-    def curve(self, classifier=None):
-        return [replace(epoch, seconds=0) for epoch in self.fit(classifier or self.new())]
-
-
-NETWORKS = [name for name in MODELS if isinstance(Setup(name).new(), Network)]
+from amccore.models import MODELS
+from tests.models import NETWORKS, SIGNAL, Setup
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -142,16 +110,6 @@ def test_pure_noise_scores_at_chance():
     classifier = setup.new()
     setup.curve(classifier)
     assert accuracy(classifier, setup.examples("test", 500)) == pytest.approx(1 / 3, abs=0.04)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", NETWORKS)
-def test_a_run_moves_between_gpu_and_cpu(name):
-    setup = Setup(name)
-    on_gpu, on_cpu = build(setup.model, SIGNAL, setup.settings, device="cuda"), setup.new()
-    next(setup.fit(on_gpu))
-    on_cpu.restore(on_gpu.checkpoint())
-    assert [epoch.epoch for epoch in setup.curve(on_cpu)] == [2, 3]
 
 
 def test_bfloat16_learns_as_well_as_float32():
