@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet -c constraints.txt
 RESULTS ?= results
 PUBLISHED := gsenet-* dilnet-* robust-* over-the-air
 
-.PHONY: install quickstart test lint test-faults test-exports test-cluster bench tables constraints
+.PHONY: install quickstart test lint test-faults test-exports test-cluster test-gpu bench tables constraints
 
 install: .venv/.runs
 
@@ -34,6 +34,11 @@ test-faults: .venv/.tests
 
 test-exports: .venv/.tests
 	$(BIN)/pytest -q -n 2 -m exports
+
+# Needs a CUDA card, and fails without one.
+test-gpu: .venv/.tests
+	$(BIN)/pytest -q -m gpu
+	$(BIN)/python -m benchmarks cuda
 
 # The test hosts have no network, so they install from these wheels.
 .wheels/.gathered: .venv/.runs

@@ -60,4 +60,5 @@ MODEL = Model(
     lambda model, task, settings: Bayes(task),
     feature_choice("iq_and_channel"),
     learns=False,
+    gains_from_gpu=False,
 )

@@ -27,6 +27,8 @@ class Model:
     """Whether a search draws `own` after the keys of `training`, or before them."""
     learns: bool = True
     """False for a reference, which needs no training frames."""
+    gains_from_gpu: bool = True
+    """False where a run's time goes to work that only a CPU does, such as its features."""
 
     @cached_property
     def choices(self) -> dict[str, Choice]:

@@ -133,4 +133,5 @@ MODEL = Model(
     lambda model, task, settings: Svm(task, **keywords(model.own, settings)),
     feature_choice("cumulants"),
     parameters_of(Svm),
+    gains_from_gpu=False,
 )

@@ -1,6 +1,7 @@
 """Small dense networks, each on statistics of the frame that leave out what does not matter to it."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 from torch import nn
@@ -23,7 +24,8 @@ def _model(about: str, feature: str, hidden: tuple[int, ...], batch_size: int) -
         units = [scaled(n, width) for n in hidden]
         return _dense(math.prod(task.input_shape), *units, task.n_classes)
 
-    return network_model(about, architecture, [feature], lr=1e-2, batch_size=batch_size)
+    model = network_model(about, architecture, [feature], lr=1e-2, batch_size=batch_size)
+    return replace(model, gains_from_gpu=False)
 
 
 POINTSET = _model(

@@ -6,10 +6,6 @@ _LEAST_INPUT_FOR_BFLOAT16 = 3 * 128 * 128
 """On a CPU, smaller inputs lose more to the conversions than they gain in the products."""
 
 
-def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
 def best_precision(device: str, input_size: int) -> str:
     """`bfloat16` (mixed; weights stay float32) where the hardware computes in it, else `float32`."""
     if device == "cpu":

@@ -7,9 +7,10 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from study.driver.working import Workload, work_through
+from study.driver.working import work_through
 from study.errors import Stopped
 from study.executor.forkserver import ForkServer
+from study.executor.workload import Workload
 from study.planning.estimate import RunCost, left_to_do
 from study.planning.externals import Externals
 from study.planning.history import History
@@ -163,8 +164,9 @@ def _workload(prepared: Prepared, snapshot: Snapshot) -> Workload:
     estimates, slots = prepared.estimates, prepared.local_slots
     left = left_to_do(snapshot)
     return Workload(
+        snapshot.plan,
+        estimates,
         prepared.address,
         slots if is_local(prepared.address) else prepared.plan.resources.concurrent,
         sum(left[arm].seconds(estimates[arm]) for arm in left.keys() & estimates.keys()) / slots,
-        {arm: each.activation_bytes for arm, each in estimates.items()},
     )

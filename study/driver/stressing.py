@@ -7,9 +7,10 @@ from pydantic import ValidationError
 from amccore.parameters import Parameter
 from amccore.signals.condition import Signal
 from amccore.signals.impairments import IMPAIRMENTS
-from study.driver.working import Workload, work_through
+from study.driver.working import work_through
 from study.errors import BadInput
 from study.executor.forkserver import ForkServer
+from study.executor.workload import Workload
 from study.planning.planner import check_weights_apply
 from study.plugins.components import library_for
 from study.scheduling.scheduler import Scheduler
@@ -108,6 +109,7 @@ def stress(
             resources.cpus > machine.cpus or (resources.gpus or 0) > machine.gpus
         ):
             raise BadInput("the study's runs ask for more than this machine has; use --address")
-        scheduler, workload = Scheduler(test.plan, [test]), Workload(address, resources.concurrent)
+        scheduler = Scheduler(test.plan, [test])
+        workload = Workload(test.plan, {}, address, resources.concurrent)
         work_through(Store(folder), scheduler, workload, server, lambda _: tick(test), finish)
     return test.ids

@@ -1,15 +1,14 @@
 """Having a scheduler's jobs done, with Ray or without it, while the views follow the records."""
 
-import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from study.executor.direct import run_directly
 from study.executor.forkserver import ForkServer
+from study.executor.workload import Workload
 from study.scheduling.scheduler import Scheduler
 from study.storage.folder import Folder
 from study.storage.store import Store
@@ -18,19 +17,6 @@ from study.views.follower import following
 
 _SECONDS_WORTH_RAY = 120
 """Ray and its actors take five seconds or more to start, which is then a twentieth of the time."""
-_SMALL_RUN_BYTES = 1e9
-_SMALL_RUN_GPU_FRACTION = 0.25
-"""A small network leaves a GPU mostly idle, so four of them share one."""
-
-
-@dataclass(frozen=True)
-class Workload:
-    address: str | None
-    most: int | None
-    """Runs at a time."""
-    seconds: float = math.inf
-    """As estimated for this machine, with `most` runs at a time."""
-    activation_bytes: Mapping[str, float] = field(default_factory=dict)
 
 
 def work_through(
@@ -57,14 +43,8 @@ def _run_jobs(
     log: IO[str],
     tick: Callable[[int], None],
 ) -> None:
-    resources = scheduler.plan.resources
-    fractions = {
-        arm: _SMALL_RUN_GPU_FRACTION
-        if workload.activation_bytes.get(arm, 0) < _SMALL_RUN_BYTES
-        else 1.0
-        for arm in scheduler.plan.arms
-    }
-    is_plain = resources.cpus == 1 and (resources.gpus == 0 or not Machine.here().gpus)
+    takes_gpus = Machine.here().gpus and any(map(workload.gpu_fraction, workload.plan.arms))
+    is_plain = workload.plan.resources.cpus == 1 and not takes_gpus
     is_short = workload.address is None and workload.seconds < _SECONDS_WORTH_RAY
     if is_plain and is_short and not _program_has_started_ray():
         run_directly(scheduler, server, log, workload.most or 1, tick)
@@ -73,7 +53,7 @@ def _run_jobs(
     # Imported here so that a study that needs no Ray never pays for it.
     from study.executor.tuner import run_jobs
 
-    run_jobs(scheduler, workload.address, workload.most, fractions, tick)
+    run_jobs(scheduler, workload, tick)
 
 
 def _program_has_started_ray() -> bool:

@@ -10,7 +10,7 @@ from ray import tune
 
 from study.system.version import FINGERPRINT
 from study.worker.isolation import isolated
-from study.worker.messages import Crashed, Report, Waiting
+from study.worker.messages import Message
 
 
 class Parcel:
@@ -44,7 +44,8 @@ class Worker(tune.Trainable):
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([{"CPU": config["cpus"], "GPU": config["gpus"]}])
+        bundle = {"CPU": config["cpus"], "GPU": config["gpus"], "memory": config["memory"]}
+        return tune.PlacementGroupFactory([bundle])
 
     def setup(self, config: dict[str, Any]) -> None:
         self._steps = self._do(config)
@@ -61,9 +62,9 @@ class Worker(tune.Trainable):
         return {"parcel": Parcel(next(self._steps))}
 
     @staticmethod
-    def _do(config: dict[str, Any]) -> Generator[Greeting | Report | Waiting | Crashed]:
+    def _do(config: dict[str, Any]) -> Generator[Greeting | Message]:
         # The job stays pickled until the driver has seen that this node has the same code.
         node_id = ray.get_runtime_context().get_node_id()
         yield Greeting(node_id, ray.util.get_node_ip_address(), FINGERPRINT)
         job, resources = pickle.loads(config["job"].take())
-        yield from isolated(job, resources, on_gpu=bool(config["gpus"]))
+        yield from isolated(job, resources, gpus=config["gpus"])

@@ -1,10 +1,7 @@
 """A fresh Tuner for a scheduler: its searcher hands out the jobs, and Tune's hooks commit the reports."""
 
-import pickle
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +10,15 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from study.errors import Stopped
+from study.executor.dispatcher import Dispatcher
 from study.executor.launcher import connected
 from study.executor.overrides import environment_set
-from study.executor.slots import Slots, node_answers
-from study.executor.trainable import Greeting, Parcel, Worker
+from study.executor.slots import Slots
+from study.executor.trainable import Worker
+from study.executor.workload import Workload
 from study.scheduling.scheduler import Scheduler
-from study.system.machine import is_local
 from study.system.stopping import handlers_restored
-from study.system.version import check_fingerprint
 
-_FAILED_STARTS_PER_SLOT = 4
 _TUNE_ENVIRONMENT = {
     # The records hold everything, so Tune keeps no logs, and all but no state, of its own.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -33,81 +28,8 @@ _TUNE_ENVIRONMENT = {
 }
 
 
-@dataclass
-class _Assignment:
-    run_id: str
-    parcel: Parcel
-    node_id: str | None = None
-
-
-class _Dispatcher:
-    """Knows which of Tune's trials does which run."""
-
-    def __init__(self, scheduler: Scheduler, slots: Slots, tick: Callable[[int], None]) -> None:
-        self._scheduler, self._slots, self._tick = scheduler, slots, tick
-        self._assigned: dict[str, _Assignment] = {}
-        self._failed_starts = 0
-        self.error: Exception | None = None
-
-    @contextmanager
-    def _keeping_errors(self) -> Iterator[None]:
-        """Tune would turn an error of ours, such as a full disk, into text or a trial's failure."""
-        if self.error is not None:
-            raise self.error
-        try:
-            yield
-        except Exception as error:
-            self.error = error
-            raise
-
-    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        with self._keeping_errors():
-            self._tick(self._slots.existing())
-            if self._scheduler.finished:
-                return Searcher.FINISHED
-            if len(self._assigned) >= self._slots.wanted():
-                return None
-            if (job := self._scheduler.next_job()) is None:
-                return None
-            parcel = Parcel(pickle.dumps((job, self._scheduler.plan.resources)))
-            self._assigned[trial_id] = _Assignment(job.run_id, parcel)
-            return {"job": parcel, **self._slots.request(job.arm)}
-
-    def receive(self, trial_id: str, parcel: Parcel) -> bool:
-        """Whether the trial goes on."""
-        with self._keeping_errors():
-            assignment, message = self._assigned[trial_id], parcel.take()
-            if isinstance(message, Greeting):
-                check_fingerprint(f"the node {message.address}", message.fingerprint)
-                assignment.node_id, self._failed_starts = message.node_id, 0
-                assignment.parcel.take()
-            elif not self._scheduler.receive(assignment.run_id, message):
-                del self._assigned[trial_id]
-            return trial_id in self._assigned
-
-    def died(self, trial: Trial) -> None:
-        with self._keeping_errors():
-            assignment = self._assigned.pop(trial.trial_id)
-            assignment.parcel.take()
-            cause = _cause(trial)
-            if assignment.node_id is not None and node_answers(assignment.node_id):
-                self._scheduler.crashed(assignment.run_id, cause)
-                return
-            self._scheduler.lost(assignment.run_id)
-            self._failed_starts += assignment.node_id is None
-            if self._failed_starts > _FAILED_STARTS_PER_SLOT * self._slots.wanted():
-                raise Stopped(f"workers cannot start; is amcstudy installed on every node? {cause}")
-
-
-def _cause(trial: Trial) -> str:
-    """The line of Ray's long message that says why."""
-    log = Path(trial.error_file).read_text(errors="replace") if trial.error_file else "unknown"
-    lines = log.strip().splitlines()
-    return next((line for line in lines if "memory" in line), lines[-1]).strip()[:500]
-
-
 class _Searcher(Searcher):
-    def __init__(self, dispatcher: _Dispatcher) -> None:
+    def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()
         self._dispatcher = dispatcher
 
@@ -123,7 +45,7 @@ class _Searcher(Searcher):
 
 
 class _TrialScheduler(FIFOScheduler):
-    def __init__(self, dispatcher: _Dispatcher) -> None:
+    def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._dispatcher = dispatcher
 
@@ -145,27 +67,20 @@ class _TrialScheduler(FIFOScheduler):
 
 def run_jobs(
     scheduler: Scheduler,
-    address: str | None,
-    most: int | None,
-    gpu_fractions: Mapping[str, float],
+    workload: Workload,
     tick: Callable[[int], None],
 ) -> None:
-    """Do all of a scheduler's jobs, at `most` so many at a time.
+    """Do all of a scheduler's jobs.
 
     `tick` is called at every turn of Tune's loop, with the number of slots that exist.
     """
     with (
         warnings.catch_warnings(action="ignore"),
         handlers_restored(),
-        connected(address) as scratch,
+        connected(workload.address) as scratch,
         environment_set(_TUNE_ENVIRONMENT),
     ):
-        slots = Slots(
-            scheduler.plan.resources.model_copy(update={"concurrent": most}),
-            gpu_fractions,
-            grows=not is_local(address),
-        )
-        dispatcher = _Dispatcher(scheduler, slots, tick)
+        dispatcher = Dispatcher(scheduler, Slots(workload), tick)
         try:
             _tuner(dispatcher, scratch).fit()
         except Exception:
@@ -178,7 +93,7 @@ def run_jobs(
             raise KeyboardInterrupt
 
 
-def _tuner(dispatcher: _Dispatcher, scratch: Path) -> tune.Tuner:
+def _tuner(dispatcher: Dispatcher, scratch: Path) -> tune.Tuner:
     return tune.Tuner(
         Worker,
         tune_config=tune.TuneConfig(

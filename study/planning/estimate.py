@@ -11,7 +11,7 @@ from study.storage.plan import Arm, Plan
 from study.storage.records import Snapshot
 
 _TRAINING_OVER_PREDICTING = 4.0
-_PROCESS_BYTES = 600e6
+PROCESS_BYTES = 600e6
 _ACTIVATION_BYTES_PER_INPUT_VALUE = 400
 
 
@@ -27,7 +27,7 @@ class RunCost:
 
     @property
     def memory_bytes(self) -> float:
-        return _PROCESS_BYTES + self.data_bytes + self.activation_bytes + 6 * self.weight_bytes
+        return PROCESS_BYTES + self.data_bytes + self.activation_bytes + 6 * self.weight_bytes
 
 
 def estimate(

@@ -26,6 +26,11 @@ def resolve(source: ModelSource) -> Model:
     return offering(model, source.options)
 
 
+def gains_from_gpu(source: ModelSource) -> bool:
+    """A user's network is taken to, so its code need not be loaded."""
+    return source.code is not None or MODELS[source.name].gains_from_gpu
+
+
 def offering(model: Model, options: Mapping[str, Mapping[str, tuple[Code, ...]]]) -> Model:
     """The model, with these values under these keys."""
     return model.offering(

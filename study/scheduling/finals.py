@@ -1,11 +1,12 @@
 """The policy that trains each arm's settings on every seed, and scores them."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from search_spaces.space import Value
 from study.analysis.selection import final_id, final_slots
 from study.scheduling.ledger import Ledger, RunTask
+from study.scheduling.scheduler import take_first
 from study.storage.plan import Arm
 
 
@@ -35,8 +36,10 @@ class FinalSeeds:
     def has_tasks(self) -> bool:
         return bool(self._waiting)
 
-    def next_task(self) -> RunTask:
-        run_id, arm, settings, seed = self._waiting.popleft()
+    def next_task(self, arms: Container[str]) -> RunTask | None:
+        if (first := take_first(self._waiting, lambda each: each[1].id in arms)) is None:
+            return None
+        run_id, arm, settings, seed = first
         run = self._ledger.runs.get(run_id)
         # In the second case `amcstudy clean` has deleted what the run had trained.
         if run is None or (run.epochs and run.checkpoint is None and run.weights is None):

@@ -1,13 +1,15 @@
 """The scheduler: it hands out the jobs that its policies ask for, and hands a lost one out again."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Container, Sequence
+from typing import Protocol, TypeVar
 
+from study.errors import Stopped
 from study.storage.plan import Plan
-from study.worker.messages import Crashed, Job, Probe, Report, Waiting
+from study.worker.messages import Crashed, Job, Message, NoCard, Probe, Report, Waiting
 
 MAX_CRASHES = 3
+_Item = TypeVar("_Item")
 
 
 class Task(Protocol):
@@ -35,7 +37,16 @@ class Policy(Protocol):
     def has_tasks(self) -> bool:
         """Whether one is ready now. A task that ends may make others ready."""
 
-    def next_task(self) -> Task: ...
+    def next_task(self, arms: Container[str]) -> Task | None:
+        """The first that is ready in one of these arms."""
+
+
+def take_first(queue: deque[_Item], is_wanted: Callable[[_Item], bool]) -> _Item | None:
+    for place, item in enumerate(queue):
+        if is_wanted(item):
+            del queue[place]
+            return item
+    return None
 
 
 class Scheduler:
@@ -61,21 +72,26 @@ class Scheduler:
         """The runs that seem to hang, and the seconds for which they have."""
         return {run: seconds for run in self._live if (seconds := self._stalled.get(run))}
 
-    def next_job(self) -> Job | Probe | None:
-        """None if all must wait."""
-        if self._cut_off:
-            task = self._cut_off.popleft()
-        elif policy := next((each for each in self._policies if each.has_tasks), None):
-            task = policy.next_task()
-        else:
+    def next_job(self, arms: Container[str] | None = None) -> Job | Probe | None:
+        """None if all must wait. New work is only of these `arms`, for which there is room."""
+        ready = (
+            each.next_task(self.plan.arms if arms is None else arms) for each in self._policies
+        )
+        task = self._cut_off.popleft() if self._cut_off else next(filter(None, ready), None)
+        if task is None:
             return None
         job = task.job()
         self._live[job.run_id], self._stalled[job.run_id] = task, None
         return job
 
-    def receive(self, run_id: str, message: Report | Waiting | Crashed) -> bool:
+    def receive(self, run_id: str, message: Message) -> bool:
         """Act on what a job's worker says; returns whether the job should go on."""
         self._stalled[run_id] = message.stalled_seconds if isinstance(message, Waiting) else None
+        if isinstance(message, NoCard):
+            raise Stopped(
+                f"the GPU of {message.node} cannot be used: {message.cause}. To train on CPUs "
+                "instead, give the study resources: {gpus: 0}"
+            )
         if isinstance(message, Crashed):
             self.crashed(run_id, message.cause)
         elif isinstance(message, Report):

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Container, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -11,6 +11,7 @@ from amccore.signals.condition import Signal
 from amccore.signals.draws import median
 from study.analysis.series import correct_of, final_runs
 from study.errors import Stopped
+from study.scheduling.scheduler import take_first
 from study.scheduling.stress_searches import StressSearch, limit_of, worst_condition
 from study.storage.plan import Arm, Cell, digest
 from study.storage.records import Finding, Request, Run, Stress
@@ -102,8 +103,8 @@ class StressTest:
     def has_tasks(self) -> bool:
         return bool(self._waiting)
 
-    def next_task(self) -> _Task:
-        return self._waiting.popleft()
+    def next_task(self, arms: Container[str]) -> _Task | None:
+        return take_first(self._waiting, lambda task: task.subject.arm.id in arms)
 
     def _add(self, subject: _Subject) -> None:
         request, trained = self._request, cast(Signal, subject.arm.signal)

@@ -1,10 +1,12 @@
 """The policy that runs each arm's search, and hands its winner on to the final seeds."""
 
 from collections import Counter, deque
+from collections.abc import Container
 
 from study.analysis.selection import search_is_over, winner
 from study.scheduling.finals import FinalSeeds
 from study.scheduling.ledger import Ledger, RunTask
+from study.scheduling.scheduler import take_first
 from study.scheduling.search import Search
 from study.storage.records import Run
 
@@ -35,14 +37,18 @@ class Trials:
     def has_tasks(self) -> bool:
         return bool(self._unfinished or self._unasked)
 
-    def next_task(self) -> RunTask:
-        run = self._unfinished.popleft() if self._unfinished else self._new_trial()
+    def next_task(self, arms: Container[str]) -> RunTask | None:
+        run = take_first(self._unfinished, lambda each: each.arm in arms) or self._new_trial(arms)
+        if run is None:
+            return None
         self._open_in_arm[run.arm] += 1
         return RunTask(self._ledger, run.id, self._searches[run.arm].should_prune, self._ended)
 
-    def _new_trial(self) -> Run:
+    def _new_trial(self, arms: Container[str]) -> Run | None:
+        if not (open_arms := [arm for arm in self._unasked if arm in arms]):
+            return None
         # Spreading the slots over the arms lets each sampler see as many results as it can.
-        arm = min(self._unasked, key=lambda a: (self._open_in_arm[a], -len(self._unasked[a])))
+        arm = min(open_arms, key=lambda a: (self._open_in_arm[a], -len(self._unasked[a])))
         number = self._unasked[arm].popleft()
         if not self._unasked[arm]:
             del self._unasked[arm]

@@ -23,7 +23,8 @@ class Machine:
             cpus = min(cpus, max(1, quota[0] // quota[1]))
         if limit := _container_limit("memory.max"):
             memory = min(memory, limit[0])
-        return cls(cpus, torch.cuda.device_count(), memory)
+        # A build of torch for CPUs counts no cards, and would leave them idle without a word.
+        return cls(cpus, max(torch.cuda.device_count(), torch.cuda._device_count_nvml()), memory)
 
 
 def is_local(address: str | None) -> bool:

@@ -23,12 +23,12 @@ import psutil
 import torch
 import torch._dynamo  # Each run's first optimizer would spend seconds on importing this.
 
-from amccore.training.hardware import best_device
+from amccore.training.cards import UnusableCard, claim_card
 from study.storage.plan import Resources
 from study.system.stopping import ENDINGS
 from study.worker.data import preload
 from study.worker.job import work
-from study.worker.messages import Crashed, Ended, Job, Probe, Report, Waiting
+from study.worker.messages import Crashed, Ended, Job, Message, NoCard, Probe, Report, Waiting
 
 _FORK = multiprocessing.get_context("fork")
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -37,25 +37,24 @@ _BUSY_OVER_IDLE = 5
 _IDLE_CPU_FRACTION = 0.02
 
 
-def isolated(
-    job: Job | Probe, resources: Resources, *, on_gpu: bool
-) -> Generator[Report | Waiting | Crashed]:
+def isolated(job: Job | Probe, resources: Resources, *, gpus: float) -> Generator[Message]:
     """As `work`, and says when a step seems to hang. Closing this ends the job.
 
-    The job goes on while the caller holds a report, as far as the pipe's buffer lets it.
+    `gpus` is its fraction of a card. The job goes on while the caller holds a report, as far as
+    the pipe's buffer lets it.
     """
     preload(job.parts[0])
     steps = _Steps()
     ours, theirs = _FORK.Pipe()
-    process = _FORK.Process(target=_serve, args=(theirs, steps, job, resources.cpus, on_gpu))
+    process = _FORK.Process(target=_serve, args=(theirs, steps, job, resources.cpus, gpus))
     process.start()
     theirs.close()
     try:
         watch, warned = _Watch(process, steps, resources.stall_seconds), False
         while True:
             if ours.poll(_SECONDS_BETWEEN_LOOKS):
-                yield (report := ours.recv())
-                if isinstance(report.event, Ended):
+                yield (message := ours.recv())
+                if isinstance(message, NoCard) or isinstance(message.event, Ended):
                     return
             elif not process.is_alive():
                 raise EOFError
@@ -153,7 +152,7 @@ class _Watch:
         return total
 
 
-def _serve(driver: Connection, steps: _Steps, job: Job | Probe, cpus: int, on_gpu: bool) -> None:
+def _serve(driver: Connection, steps: _Steps, job: Job | Probe, cpus: int, gpus: float) -> None:
     # The collector would touch, and so copy, every object that the fork shares.
     gc.freeze()
     # A signal to the whole study is the driver's to act on. Programs that the run starts get theirs.
@@ -163,10 +162,15 @@ def _serve(driver: Connection, steps: _Steps, job: Job | Probe, cpus: int, on_gp
     faulthandler.register(signal.SIGUSR1, sys.__stderr__ or 2, all_threads=False)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     torch.set_num_threads(cpus)
-    for report in work(job, best_device() if on_gpu else "cpu", steps.step):
-        sys.stdout.flush()
-        sys.stderr.flush()
-        driver.send(report)
+    try:
+        device = claim_card(gpus) if gpus else "cpu"
+    except UnusableCard as error:
+        driver.send(NoCard(socket.gethostname(), str(error)))
+    else:
+        for report in work(job, device, steps.step):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            driver.send(report)
     # The parent ends this process, so that an exit always means a crash.
     driver.recv()
 

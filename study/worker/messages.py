@@ -96,6 +96,11 @@ class Ended:
     status: Literal["complete", "diverged", "failed"]
     reason: str | None = None
 
+    @property
+    def lacked_gpu_memory(self) -> bool:
+        """By the words of torch's allocator, of CUDA itself, and of cuBLAS and cuDNN."""
+        return any(words in (self.reason or "") for words in ("out of memory", "ALLOC_FAILED"))
+
 
 Event = EpochEnded | Fitted | Scored | Ended
 
@@ -121,3 +126,14 @@ class Crashed:
     """The job's process has died."""
 
     cause: str
+
+
+@dataclass(frozen=True)
+class NoCard:
+    """The job was given a GPU on which it cannot compute."""
+
+    node: str
+    cause: str
+
+
+Message = Report | Waiting | Crashed | NoCard

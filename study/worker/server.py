@@ -25,7 +25,7 @@ def main() -> None:
         """The driver answers each message with whether the job goes on."""
         driver.send(FINGERPRINT)
         while True:
-            with closing(isolated(*driver.recv(), on_gpu=False)) as messages:
+            with closing(isolated(*driver.recv(), gpus=0)) as messages:
                 for message in messages:
                     driver.send(message)
                     if not driver.recv():

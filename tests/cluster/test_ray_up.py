@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 from study import load
 from tests.cluster.hosts import ADDRESSES, answers, host, make_bridge
 from tests.support import (
+    EVERY_EPOCH,
     ROOT,
     assert_each_run_once,
     assert_same_tables,
@@ -111,7 +112,9 @@ def test_a_campaign_survives_its_worker(directory):
     wheels = shutil.copytree(ROOT / ".wheels", directory / "wheels")
     folder = homes["head"] / "results/tiny"
     search = {"trials": 6, "sampler": "random", "pruner": "none"}
-    path = write_study(directory / "mine", parameters=parameters(epochs=8), search=search, seeds=3)
+    path = write_study(
+        directory / "mine", parameters=parameters(epochs=8), search=search, seeds=3, **EVERY_EPOCH
+    )
 
     def runs():
         return list(records(folder).values()) if (folder / "records/plan.json").exists() else []
