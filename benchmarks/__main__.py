@@ -20,6 +20,7 @@ NAMES = (
     "driver",
     "overhead",
     "cores",
+    "studies",
     "search",
 )
 RESULTS = Path("results/bench.json")

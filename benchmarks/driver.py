@@ -1,16 +1,19 @@
 """The driver's own cost, with a network so small that the workers do next to nothing."""
 
-import os
+import pickle
+import statistics
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from amccore.contract import Cost, Epoch
 from benchmarks.measuring import Figure, scratch, study_file
 from study.driver.running import driving, execute, prepare
+from study.executor.forkserver import ForkServer
 from study.scheduling.campaign import Campaign
-from study.worker.messages import EpochEnded, Report
+from study.worker.job import work
 
 _MODEL = """
 from torch import nn
@@ -18,8 +21,9 @@ from torch import nn
 def build(input_shape, n_classes):
     return nn.Sequential(nn.Flatten(), nn.LazyLinear(n_classes))
 """
-_TRIALS, _WINDOW = 2000, 200
-_CHECKPOINTS = {"DilNet": 1.5e6, "full-size GSENet": 170e6}
+_TRIALS, _WINDOW = 1000, 200
+_CHECKPOINTED = {"DilNet": {"model": "dilnet"}, "full-size GSENet": {"model": "gsenet"}}
+_LEAST_SECONDS_BETWEEN_CHECKPOINTS = 15
 
 
 def _study(directory: Path, **changes: Any) -> Path:
@@ -41,7 +45,8 @@ def _clocked(directory: Path, count: Any, **changes: Any) -> dict[int, float]:
     def tick(campaign: Campaign, *_: object) -> None:
         clock.setdefault(count(campaign), time.process_time())
 
-    execute(prepare(_study(directory, **changes), out=directory), tick=tick)
+    prepared = prepare(_study(directory, **changes), out=directory, address="local")
+    execute(prepared, ForkServer(), tick=tick)
     return clock
 
 
@@ -56,7 +61,7 @@ def measure() -> Iterator[Figure]:
     early, late = _cost(clock, 10, 10 + _WINDOW), _cost(clock, _TRIALS - _WINDOW, _TRIALS)
     detail = {"early_ms": 1e3 * early, "late_ms": 1e3 * late}
     yield Figure(
-        "Driver's cost per run, at 2,000 trials over at 200",
+        "Driver's cost per run, at 1,000 trials over at 200",
         late / early,
         "x",
         at_most=1.25,
@@ -74,22 +79,23 @@ def measure() -> Iterator[Figure]:
     yield Figure(
         "Epoch reports through Tune, by the driver's CPU time", 1 / through_tune, "a second"
     )
-    for name, size in _CHECKPOINTS.items():
-        rate = 1 / (through_tune + _commit_seconds(os.urandom(int(size))))
-        yield Figure(
-            f"Epoch reports with checkpoints of {name}", rate, "a second", detail={"mb": size / 1e6}
-        )
+    for name, given in _CHECKPOINTED.items():
+        yield _checkpoint_cost(name, given)
 
 
-def _commit_seconds(checkpoint: bytes, epochs: int = 10) -> float:
-    """Wall time, with the disk's."""
-    with scratch() as directory, driving(prepare(_study(directory), out=directory)) as campaign:
-        job = campaign.next_job()
-        started = time.perf_counter()
-        for number in range(1, epochs + 1):
-            epoch = Epoch(number, 1.0, 0.5, 1.0, 0.5, None, True, 1.0)
-            campaign.commit(
-                job.run_id,
-                Report(EpochEnded(epoch, checkpoint, Cost(1, 1), "cpu", "float32"), "", 1),
-            )
-        return (time.perf_counter() - started) / epochs
+def _checkpoint_cost(name: str, parameters: dict[str, Any]) -> Figure:
+    """Packing one, copying it as for a pipe, and committing it without the driver's write-behind."""
+    with scratch() as directory:
+        signal = {"modulations": ["bpsk", "qpsk"], "symbols": 512, "snr_db": 0}
+        path = _study(directory, signal=signal, parameters=parameters | {"epochs": 4})
+        with driving(prepare(path, out=directory)) as campaign:
+            job, costs = replace(campaign.next_job(), checkpoint_seconds=0), []
+            for report in islice(work(job), 4):
+                started = time.perf_counter()
+                campaign.commit(job.run_id, pickle.loads(pickle.dumps(report)))
+                packing = report.seconds - report.event.epoch.seconds
+                costs.append(packing + time.perf_counter() - started)
+    seconds = statistics.median(costs[1:])
+    detail = {"mb": len(report.event.checkpoint) / 1e6, "seconds": seconds}
+    share = 100 * seconds / _LEAST_SECONDS_BETWEEN_CHECKPOINTS
+    return Figure(f"Checkpoints of {name}, at most", share, "% of a run", at_most=5, detail=detail)

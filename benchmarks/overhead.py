@@ -1,30 +1,42 @@
 """What Ray, the records, the views and the report cost."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from benchmarks import task
 from benchmarks.bare import run_bare
 from benchmarks.measuring import AMCSTUDY, Figure, command, scratch, study_file
 
-STUDY = {
-    "signal": task.LINK,
-    "frames": task.FRAMES,
-    "test": {"snr_db": {"grid": [-10, -4, 2]}},
-    "parameters": {"model": "dilnet", **task.FIXED, "tdia_window": {"grid": [3, 5, 7, 9]}},
-    "seeds": 10,
-}
+_ARMS = {"tdia_window": {"grid": [3, 5, 7, 9, 11]}, "penalty_weights": {"grid": [0.1, 0.3]}}
+_SECONDS_A_RUN = 2
 
 
-def wall_seconds(*cores: int) -> float:
+def study_of(epochs: int, seeds: int) -> dict[str, Any]:
+    return {
+        "signal": task.LINK,
+        "frames": task.FRAMES,
+        "test": {"snr_db": {"grid": [-10, -4, 2]}},
+        "parameters": {"model": "dilnet", **task.FIXED, **_ARMS, "epochs": epochs},
+        "seeds": seeds,
+    }
+
+
+def _bare(study: dict[str, Any]) -> float:
     with scratch() as directory:
-        return command(
-            AMCSTUDY, "run", study_file(directory, STUDY), "--out", directory, cores=cores
-        )
+        return run_bare("ready", study_file(directory, study), processes=2)["seconds"]
+
+
+def wall_seconds(study: dict[str, Any], *cores: int) -> float:
+    with scratch() as out:
+        path = study_file(out, study)
+        return command(AMCSTUDY, "run", path, "--out", out, "--address", "local", cores=cores)
 
 
 def measure() -> Iterator[Figure]:
-    with scratch() as directory:
-        bare = run_bare("ready", study_file(directory, STUDY), processes=2)["seconds"]
-    ours = wall_seconds(0, 1)
-    detail = {"ours_s": ours, "bare_s": bare, "bare_s_per_run": bare / 20}
-    yield Figure("40 runs, over bare processes", ours / bare, "x", at_most=1.15, detail=detail)
+    """The bare runs are timed half before ours and half after, in case the machine's speed drifts."""
+    epochs = max(1, round(_SECONDS_A_RUN * 3 * 5 / _bare(study_of(3, 1))))
+    before = _bare(study_of(epochs, 10))
+    ours = wall_seconds(study_of(epochs, 20), 0, 1)
+    bare = before + _bare(study_of(epochs, 10))
+    detail = {"ours_s": ours, "bare_s": bare, "bare_s_per_run": bare / 100, "epochs": epochs}
+    yield Figure("200 runs, over bare processes", ours / bare, "x", at_most=1.1, detail=detail)
