@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +16,7 @@ from dashboards.figures import SECTIONS
 from dashboards.figures.spec import Figure
 from dashboards.findings import findings, percent
 from dashboards.latex import summary_table
+from dashboards.rendering import Images, Renderer, rendering
 from dashboards.sources import Study
 from study.analysis.metrics import metric_names
 from study.storage.folder import Folder
@@ -21,8 +24,6 @@ from study.system import files
 from study.tables.columns import metric_columns
 
 _MOST_ROWS = 300
-_PNG_SCALE = 2
-_HEAD_BYTES = 1000
 
 
 @dataclass(frozen=True)
@@ -33,28 +34,25 @@ class Section:
     """The keys are the stems of the figures' file names."""
 
 
-def report_is_current(folder: Folder) -> bool:
-    """Return whether the report and figures exist and were made from the current records."""
-    if not (folder.report.exists() and folder.figures.exists()):
-        return False
-    with folder.report.open("rb") as file:
-        return folder.stamp().encode() in file.read(_HEAD_BYTES)
-
-
-def write_report(folder: Folder) -> None:
+def write_report(folder: Folder, renderer: Renderer | None = None) -> None:
     """Write the report and figures from the tables as they are.
 
     The page is written last, so a current page means that the figures are current too.
     """
+    with rendering() if renderer is None else nullcontext(renderer) as chosen:
+        _write(folder, chosen)
+
+
+def _write(folder: Folder, renderer: Renderer) -> None:
     stamp, study = folder.stamp(), Study(folder)
-    sections = []
+    sections, images = [], {}
     for name, (heading, draw) in SECTIONS.items():
         figures = {
             (f"{name}-{n}" if n > 1 else name): each for n, each in enumerate(draw(study), 1)
         }
+        images |= {stem: renderer.submit(figure.spec) for stem, figure in figures.items()}
         if figures:
             sections.append(Section(name, heading, figures))
-    _write_figures(folder, {stem: f for section in sections for stem, f in section.figures.items()})
     files.write(
         folder.figures / "summary.tex", summary_table(study.robustness, study.plan.seeds).encode()
     )
@@ -76,14 +74,14 @@ def write_report(folder: Folder) -> None:
         percent=percent,
         **_listings(study),
     )
+    _write_figures(folder, images)
     files.write(folder.report, page.encode())
 
 
-def _write_figures(folder: Folder, figures: dict[str, Figure]) -> None:
-    for stem, figure in figures.items():
-        svg = vl_convert.vegalite_to_svg(figure.spec, allowed_base_urls=["data:"])
-        files.write(folder.figures / f"{stem}.pdf", vl_convert.svg_to_pdf(svg))
-        files.write(folder.figures / f"{stem}.png", vl_convert.svg_to_png(svg, scale=_PNG_SCALE))
+def _write_figures(folder: Folder, figures: Mapping[str, Future[Images]]) -> None:
+    for stem, images in figures.items():
+        for suffix, content in images.result().items():
+            files.write(folder.figures / f"{stem}.{suffix}", content)
     for path in [*folder.figures.glob("*.pdf"), *folder.figures.glob("*.png")]:
         if re.sub(r"-\d+$", "", path.stem) in SECTIONS and path.stem not in figures:
             path.unlink()

@@ -9,8 +9,9 @@ from playwright.sync_api import expect
 from amccore.streams import stream
 from dashboards.cautions import cautions
 from dashboards.figures import SECTIONS
+from dashboards.freshness import report_is_current
 from dashboards.latex import escaped
-from dashboards.report import report_is_current, write_report
+from dashboards.report import write_report
 from dashboards.sources import Study
 from study import load
 from study.storage.folder import Folder
