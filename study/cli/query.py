@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -12,6 +11,7 @@ from typing import Any
 
 import duckdb
 
+from study.cli.spreadsheets import spreadsheet_text
 from study.cli.terminal import say, show_table
 from study.errors import BadInput
 from study.storage.folder import Folder
@@ -53,17 +53,6 @@ def _as_table(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     show_table(names, ([f"{v:.6g}" if isinstance(v, float) else v for v in row] for row in shown))
     if next(rows, None) is not None:
         say(f"Only the first {_MOST_TABLE_ROWS} rows are shown; --format csv gives all.")
-
-
-def spreadsheet_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
-
-    >>> spreadsheet_text("=1+1"), spreadsheet_text(-7.0)
-    ("'=1+1", -7.0)
-    """
-    return (
-        f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
-    )
 
 
 def _as_csv(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:

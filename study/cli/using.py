@@ -15,7 +15,7 @@ from amccore.sources import SourceError
 from amccore.sources.conditions import ReceiverSettings
 from amccore.sources.receiver import check_scale, check_synchronisation, frames_of
 from amccore.sources.recordings import open_recording
-from study.cli.query import spreadsheet_text
+from study.cli.spreadsheets import spreadsheet_text
 from study.cli.terminal import say, show_table
 from study.errors import BadInput
 from study.inference.loaded import LoadedClassifier
