@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy  # It imports a subpackage when that is first used.
 
 from amccore.features.cyclic import PHASES, matched
 from amccore.signals.pulse import phasor
@@ -41,7 +41,9 @@ def steady_spans(iq: np.ndarray, samples_per_symbol: int) -> list[Span]:
     block = _BLOCK_SYMBOLS * samples_per_symbol
     whole = iq[:, : iq.shape[1] // block * block]
     symbols = whole.reshape(len(iq), -1, _BLOCK_SYMBOLS, samples_per_symbol).mean(3)
-    power = ndimage.median_filter(np.mean(np.abs(symbols) ** 2, axis=(0, 2)), 5, mode="mirror")
+    power = scipy.ndimage.median_filter(
+        np.mean(np.abs(symbols) ** 2, axis=(0, 2)), 5, mode="mirror"
+    )
     return [
         (int(first * block), iq.shape[1] if last == len(power) else int(last * block))
         for first, last in _stretches(power, 0, len(power), _MOST_NESTED_STEPS)
@@ -123,7 +125,7 @@ def _is_unlike_noise(symbols: np.ndarray) -> bool:
     is_tone = rest < 1 - _TONE_FRACTION
     kurtosis = np.mean(np.abs(symbols) ** 4, axis=2)
     steady = (kurtosis > 0.5) & (kurtosis < 2 - _KURTOSIS_SIGMAS * 2 / math.sqrt(count))
-    line = np.abs(fft.fft(symbols**2, 2 * count)).max(2) ** 2
+    line = np.abs(scipy.fft.fft(symbols**2, 2 * count)).max(2) ** 2
     has_line = line > (math.log(line.size * count) + _LINE_MARGIN) * count * kurtosis
     return bool(((steady | has_line) & ~is_tone).any())
 
@@ -131,7 +133,7 @@ def _is_unlike_noise(symbols: np.ndarray) -> bool:
 def _has_tone(symbols: np.ndarray) -> bool:
     """A line must also stand above its neighbours, or the hump of narrow FM would pass for one."""
     count = symbols.shape[2]
-    spectrum = np.abs(fft.fft(symbols, 2 * count)) ** 2
+    spectrum = np.abs(scipy.fft.fft(symbols, 2 * count)) ** 2
     near = spectrum.argmax(2, keepdims=True) + np.arange(-_NEIGHBOUR_BINS, _NEIGHBOUR_BINS + 1)
     # The median of an exponential is ln 2 times its mean.
     local = np.median(np.take_along_axis(spectrum, near % (2 * count), 2), 2) / math.log(2)
@@ -142,6 +144,6 @@ def _has_tone(symbols: np.ndarray) -> bool:
 def _remove_tone(symbols: np.ndarray) -> None:
     """Takes the strongest spectral line out of (rx, phases, symbols), in place."""
     count = symbols.shape[2]
-    peak = np.abs(fft.fft(symbols, 8 * count)).argmax(2, keepdims=True)
+    peak = np.abs(scipy.fft.fft(symbols, 8 * count)).argmax(2, keepdims=True)
     tone = phasor(2 * np.pi * peak * np.arange(count) / (8 * count))
     symbols -= tone * np.mean(symbols * tone.conj(), axis=2, keepdims=True)

@@ -46,7 +46,7 @@ def reading(path: Path) -> Iterator[None]:
     with concerning(path):
         try:
             yield
-        except SourceError:
+        except (SourceError, ImportError):
             raise
         # Each library has errors of its own for a file that ends early or holds something else.
         except Exception as error:

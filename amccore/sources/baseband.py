@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import soxr
 
 from amccore.signals.pulse import phasor
 from amccore.sources import SourceError
@@ -72,6 +71,8 @@ def _stream(
     if rate == wanted:
         yield from blocks
         return
+    import soxr
+
     stream = soxr.ResampleStream(rate, wanted, 2 * rx)
     for block in blocks:
         components = np.ascontiguousarray(block).view(np.float32)

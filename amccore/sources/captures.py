@@ -9,6 +9,9 @@ import numpy as np
 
 from amccore.sources import SourceError
 
+META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
+"""The suffixes of SigMF's files."""
+
 _SAMPLES_AT_ONCE = 2**20
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import fft, special
+import scipy  # It imports a subpackage when that is first used.
 
 from amccore.features.cyclic import PHASES, matched
 
@@ -57,7 +57,9 @@ class ClockEvidence:
         scores = self.scores[:, near].max(0)
         tries = 2 * min(len(scores), 4 * reach * self.symbols + 1)
         # Over many windows, an error in the background would outgrow the statistical limit.
-        limit = max(special.gammainccinv(self.windows, false_alarms / tries), 2 * self.windows)
+        limit = max(
+            scipy.special.gammainccinv(self.windows, false_alarms / tries), 2 * self.windows
+        )
         peak = int(scores.argmax())
         # A maximum at the edge is the flank of a line that lies beyond.
         if scores[peak] <= limit or peak in (0, len(scores) - 1):
@@ -93,14 +95,14 @@ def pooled(evidence: Sequence[ClockEvidence]) -> ClockEvidence:
 
 def _in_power(filtered: np.ndarray) -> np.ndarray:
     power = np.sum(np.abs(filtered) ** 2, axis=0)
-    spectrum = fft.rfft(power - power.mean(), PHASES * _BINS)
+    spectrum = scipy.fft.rfft(power - power.mean(), PHASES * _BINS)
     return _over_background(np.abs(spectrum[_BINS + _OFFSETS]) ** 2, degree=2)
 
 
 def _in_square(filtered: np.ndarray) -> np.ndarray:
     # Each antenna has a phase of its own, so their squares cannot be added.
     strongest = filtered[np.sum(np.abs(filtered) ** 2, axis=1).argmax()]
-    spectrum = np.abs(fft.fft(strongest**2, PHASES * _BINS)) ** 2
+    spectrum = np.abs(scipy.fft.fft(strongest**2, PHASES * _BINS)) ** 2
     around = np.arange(-_CARRIER_BINS, _CARRIER_BINS + 1)
     # The lower side is mirrored, so that a higher symbol rate means a higher index on both.
     sides = [_over_background(spectrum[sign * (_BINS + around)], degree=4) for sign in (1, -1)]

@@ -1,4 +1,7 @@
-"""The named arrays in a data set's file, whatever its format."""
+"""The named arrays in a data set's file, whatever its format.
+
+A format's library is imported when a file needs it, since every study imports this module.
+"""
 
 import zipfile
 from collections.abc import Callable, Collection
@@ -11,8 +14,6 @@ import numpy as np
 from amccore.sources import SourceError
 from amccore.sources.arrays import UNNAMED, Loaders, check_fits, reading
 from amccore.sources.csv_files import CsvFrames, table_columns
-from amccore.sources.hdf5_files import hdf5_arrays, open_hdf5
-from amccore.sources.matlab import matlab_arrays
 from amccore.sources.pickles import pickled_arrays
 
 
@@ -77,13 +78,25 @@ def _npz_member(path: Path, member: str) -> Any:
         return load()
 
 
+def _hdf5(path: Path) -> Loaders:
+    from amccore.sources.hdf5_files import hdf5_arrays, open_hdf5
+
+    return hdf5_arrays(open_hdf5(path))
+
+
+def _matlab(path: Path) -> Loaders:
+    from amccore.sources.matlab import matlab_arrays
+
+    return matlab_arrays(path)
+
+
 _TEXT = (".csv", ".txt")
 _READERS: dict[str, Callable[[Path], Loaders]] = {
     **dict.fromkeys((".pkl", ".pickle", ".dat"), _pickle),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), lambda path: hdf5_arrays(open_hdf5(path))),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5),
     ".npz": _npz,
     ".npy": _npy,
-    ".mat": matlab_arrays,
+    ".mat": _matlab,
     **dict.fromkeys(_TEXT, lambda path: {UNNAMED: partial(CsvFrames, path)}),
 }
 SUFFIXES = tuple(_READERS)

@@ -1,14 +1,16 @@
-"""Reading recordings: SigMF, audio, raw samples, and numpy arrays."""
+"""Reading recordings: SigMF, audio, raw samples, and numpy arrays.
 
+A format's library is imported when a file needs it, since every study imports this module.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import sigmf
 
 from amccore.sources import SourceError
-from amccore.sources.audio import open_audio
-from amccore.sources.captures import Recording, plain_errors
-from amccore.sources.sigmf_files import ARCHIVE, DATA, META, open_sigmf, sigmf_pair
+from amccore.sources.captures import ARCHIVE, DATA, META, Recording, plain_errors
 
 # A raw file's suffix or `sample_type`, and SigMF's name for it.
 SAMPLE_TYPES = {
@@ -24,6 +26,8 @@ def files_of(path: Path) -> list[Path]:
     """Return all the files that make up the recording at `path`: two for a SigMF pair, else one."""
     if path.suffix not in (META, DATA):
         return [path]
+    from amccore.sources.sigmf_files import sigmf_pair
+
     with plain_errors():
         return sigmf_pair(path)
 
@@ -37,22 +41,31 @@ def open_recording(path: Path, sample_type: str | None = None) -> Recording:
         raise SourceError("is not a file" if path.exists() else "does not exist")
     if not path.stat().st_size:
         raise SourceError("is empty")
-    suffix = path.suffix.lower()
+    read = _reader(path.suffix.lower(), sample_type)
     with plain_errors():
-        if suffix in (META, DATA, ARCHIVE):
-            recording = open_sigmf(path)
-        elif suffix in _AUDIO:
-            recording = open_audio(path)
-        elif suffix == ".npy":
-            recording = _npy(path)
-        else:
-            recording = _raw(path, (sample_type or suffix[1:]).lower())
+        recording = read(path)
     if not recording.length:
         raise SourceError("holds no samples")
     return recording
 
 
+def _reader(suffix: str, sample_type: str | None) -> Callable[[Path], Recording]:
+    if suffix in (META, DATA, ARCHIVE):
+        from amccore.sources.sigmf_files import open_sigmf
+
+        return open_sigmf
+    if suffix in _AUDIO:
+        from amccore.sources.audio import open_audio
+
+        return open_audio
+    if suffix == ".npy":
+        return _npy
+    return partial(_raw, sample_type=(sample_type or suffix[1:]).lower())
+
+
 def _raw(path: Path, sample_type: str) -> Recording:
+    import sigmf
+
     if sample_type not in SAMPLE_TYPES:
         raise SourceError(
             "is neither SigMF nor audio, and its sample type is not known; give `sample_type` as "

@@ -13,9 +13,8 @@ from sigmf.hashing import calculate_sha512
 from sigmf.sigmffile import get_dataset_filename_from_metadata
 
 from amccore.sources import SourceError
-from amccore.sources.captures import Annotation, Capture, Recording
+from amccore.sources.captures import ARCHIVE, DATA, META, Annotation, Capture, Recording
 
-META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
 _CLOCK_JITTER_SECONDS = 1e-3
 """Time stamps may disagree with the count of samples by this much without meaning a gap."""
 

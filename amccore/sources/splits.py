@@ -4,9 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy  # It imports a subpackage when that is first used.
 
 from amccore.signals.draws import OneOf
 from amccore.sources import SourceError
@@ -135,9 +133,11 @@ def _groups(points: np.ndarray) -> np.ndarray:
     cells = np.ascontiguousarray(np.rint(points / (_TOLERANCE / 10)), np.int64)
     as_bytes = cells.view(f"V{cells.strides[0]}").ravel()
     _, first, inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
-    pairs = KDTree(points[first]).query_pairs(_TOLERANCE, p=np.inf, output_type="ndarray")
-    links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(first),) * 2)
-    return np.asarray(connected_components(links, directed=False)[1][inverse])
+    pairs = scipy.spatial.KDTree(points[first]).query_pairs(
+        _TOLERANCE, p=np.inf, output_type="ndarray"
+    )
+    links = scipy.sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(first),) * 2)
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][inverse])
 
 
 def _copies(prints: np.ndarray, families: np.ndarray) -> np.ndarray:
