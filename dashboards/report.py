@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import jinja2
-import vl_convert
 
 from dashboards.cautions import cautions
 from dashboards.figures import SECTIONS
@@ -21,6 +20,7 @@ from dashboards.sources import Study
 from study.analysis.metrics import metric_names
 from study.storage.folder import Folder
 from study.system import files
+from study.system.caching import made_once
 from study.tables.columns import metric_columns
 
 _MOST_ROWS = 300
@@ -45,7 +45,8 @@ def write_report(folder: Folder, renderer: Renderer | None = None) -> None:
 
 def _write(folder: Folder, renderer: Renderer) -> None:
     stamp, study = folder.stamp(), Study(folder)
-    sections, images = [], {}
+    sections = []
+    images: dict[str, Future[Images]] = {}
     for name, (heading, draw) in SECTIONS.items():
         figures = {
             (f"{name}-{n}" if n > 1 else name): each for n, each in enumerate(draw(study), 1)
@@ -56,6 +57,7 @@ def _write(folder: Folder, renderer: Renderer) -> None:
     files.write(
         folder.figures / "summary.tex", summary_table(study.robustness, study.plan.seeds).encode()
     )
+    vega = made_once("vega-embed.js", "vl-convert-python", _vega_bundle).decode()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dashboards"), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -67,15 +69,19 @@ def _write(folder: Folder, renderer: Renderer) -> None:
         sections=sections,
         study_file=folder.study_file.read_text("utf-8") if folder.study_file.exists() else "",
         manifest=folder.read_manifest(),
-        vega=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").replace(
-            "</script", "<\\/script"
-        ),
+        vega=vega.replace("</script", "<\\/script"),
         most_rows=_MOST_ROWS,
         percent=percent,
         **_listings(study),
     )
     _write_figures(folder, images)
     files.write(folder.report, page.encode())
+
+
+def _vega_bundle() -> bytes:
+    import vl_convert
+
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").encode()
 
 
 def _write_figures(folder: Folder, figures: Mapping[str, Future[Images]]) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 # MLflow reads these when it is imported. A server that is down must cost seconds, not minutes.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -17,6 +18,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
 
 from mlflow.entities import Metric, Param, RunTag, ViewType
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from mlflow.tracking import MlflowClient
 
 from study.analysis.selection import selected, superseded
@@ -25,6 +27,7 @@ from study.storage.plan import Plan, digest
 from study.storage.records import Run, Snapshot, Stress
 from study.storage.store import Store
 from study.system import files
+from study.system.caching import made_once
 from study.views.database import migrate, sqlite_uri
 from study.views.entries import EXPERIMENT_TAGS, Entry, entry, stress_entry
 
@@ -53,8 +56,17 @@ class _State:
 def create_database(path: Path) -> None:
     """Whole or not at all: one that is killed amid its migrations never opens again."""
     if not path.exists():
-        with files.replacing(path) as draft:
-            MlflowClient(sqlite_uri(draft)).search_experiments()
+        files.write(path, empty_database())
+
+
+def empty_database() -> bytes:
+    def migrated() -> bytes:
+        with TemporaryDirectory() as folder:
+            # The default root would put this process's working folder into every study's database.
+            SqlAlchemyStore(sqlite_uri(draft := Path(folder) / "mlflow.db"), "mlflow-artifacts:/")
+            return draft.read_bytes()
+
+    return made_once("empty.db", "mlflow", migrated)
 
 
 class Tracker:

@@ -15,6 +15,7 @@ from pydantic import ByteSize, TypeAdapter
 
 from study.errors import BadInput
 from study.system import files
+from study.system.caching import cache_folder
 
 DEFAULT_GB = 4.0
 _LOCKS = 256
@@ -30,8 +31,7 @@ class Cache:
     """
 
     def __init__(self) -> None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        self.path = Path(os.environ.get("AMCSTUDY_CACHE") or home).expanduser() / "amcstudy-inputs"
+        self.path = cache_folder("inputs")
         self.limit = _limit(os.environ.get("AMCSTUDY_CACHE_GB", "").strip() or str(DEFAULT_GB))
 
     def array(self, key: str, rows: int, row_bytes: int, pieces: Pieces) -> np.ndarray:

@@ -8,6 +8,7 @@ import pytest
 from study import BadInput
 from study.driver.running import driving, prepare
 from study.plugins.components import resolve
+from study.system.caching import made_once
 from study.worker import data, generated
 from study.worker.cache import Cache
 from study.worker.user_data import sha256_of
@@ -121,3 +122,13 @@ def test_evaluation_memory_is_flat(job, monkeypatch):
         return most
 
     assert peak(20_000) < 1.2 * peak(2000)
+
+
+@pytest.mark.parametrize("spoil", [lambda raw: b"", lambda raw: raw[:-9], lambda raw: raw[::-1]])
+def test_a_librarys_file_is_made_once_and_again_if_damaged(tmp_path, monkeypatch, spoil):
+    monkeypatch.setenv("AMCSTUDY_CACHE", str(tmp_path))
+    make = iter([b"first", b"second"]).__next__
+    assert [made_once("file", "numpy", make) for _ in range(2)] == [b"first"] * 2
+    (path,) = tmp_path.glob(f"*/numpy-{np.__version__}-*")
+    path.write_bytes(spoil(path.read_bytes()))
+    assert made_once("file", "numpy", make) == b"second"
