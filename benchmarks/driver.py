@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import Figure, scratch, study_file
+from study.driver.crew import Crew
 from study.driver.running import driving, execute, prepare
-from study.executor.forkserver import ForkServer
 from study.scheduling.campaign import Campaign
 from study.worker.job import work
 
@@ -46,7 +46,8 @@ def _clocked(directory: Path, count: Any, **changes: Any) -> dict[int, float]:
         clock.setdefault(count(campaign), time.process_time())
 
     prepared = prepare(_study(directory, **changes), out=directory, address="local")
-    execute(prepared, ForkServer(), tick=tick)
+    with Crew("local") as crew:
+        execute(prepared, crew, tick=tick)
     return clock
 
 

@@ -24,13 +24,13 @@ def run(
     retry_failed: bool = False,
 ) -> "Results":
     """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
-    from study.executor.forkserver import started_for
+    from study.driver.crew import Crew
 
-    with stoppable(), started_for(address) as server:
+    with stoppable(), Crew(address) as crew:
         from study.driver.running import execute, prepare
 
         prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
-        execute(prepared, server, retry_failed=retry_failed)
+        execute(prepared, crew, retry_failed=retry_failed)
     return load(prepared.folder)
 
 

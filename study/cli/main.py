@@ -12,8 +12,8 @@ from typing import Annotated
 
 import typer
 
+from study.driver.crew import Crew
 from study.errors import BadInput, Stopped
-from study.executor.forkserver import started_for
 from study.system.stopping import Terminated, stoppable
 
 app = typer.Typer(
@@ -103,10 +103,10 @@ def run(
     ] = False,
 ) -> None:
     """Run, resume or extend studies."""
-    with _plain_endings(), _resumable(), started_for(address) as server:
+    with _plain_endings(), _resumable(), Crew(address) as crew:
         from study.cli.running import run_studies
 
-        whole = run_studies(studies, out, address, overrides or [], size, retry_failed, server)
+        whole = run_studies(studies, out, address, overrides or [], size, retry_failed, crew)
     raise typer.Exit(0 if whole else 1)
 
 

@@ -10,9 +10,9 @@ from study.cli.planning import headline, show_superseded
 from study.cli.progress import watching
 from study.cli.status import Overview
 from study.cli.terminal import quoted, say
+from study.driver.crew import Crew
 from study.driver.running import Prepared, execute, prepare
 from study.errors import BadInput
-from study.executor.forkserver import ForkServer
 from study.storage.folder import Folder
 from study.views.follower import StaleView
 
@@ -24,7 +24,7 @@ def run_studies(
     overrides: Sequence[str],
     size: str | None,
     retry_failed: bool,
-    server: ForkServer,
+    crew: Crew,
 ) -> bool:
     """All are checked before any starts. Returns whether all gave every result."""
     prepared = [
@@ -34,15 +34,15 @@ def run_studies(
     for each in prepared:
         if folders.count(each.folder) > 1:
             raise BadInput(f"two studies are called {each.plan.name}; give each a name of its own")
-    outcomes = [_run(each, retry_failed, server) for each in prepared]
+    outcomes = [_run(each, retry_failed, crew) for each in prepared]
     return all(outcomes)
 
 
-def _run(prepared: Prepared, retry_failed: bool, server: ForkServer) -> bool:
+def _run(prepared: Prepared, retry_failed: bool, crew: Crew) -> bool:
     say(headline(prepared), "bold")
     show_superseded(prepared)
     with stale_views_told(), watching(prepared) as watcher:
-        execute(prepared, server, retry_failed=retry_failed, tick=watcher.tick, finish=_finish)
+        execute(prepared, crew, retry_failed=retry_failed, tick=watcher.tick, finish=_finish)
     overview = Overview(Folder(prepared.folder))
     overview.show()
     where = quoted(prepared.folder)

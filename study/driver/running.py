@@ -7,9 +7,9 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from study.driver.crew import Crew
 from study.driver.working import work_through
 from study.errors import Stopped
-from study.executor.forkserver import ForkServer
 from study.executor.workload import Workload
 from study.planning.estimate import RunCost, left_to_do
 from study.planning.externals import Externals
@@ -135,7 +135,7 @@ def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campa
 
 def execute(
     prepared: Prepared,
-    server: ForkServer,
+    crew: Crew,
     *,
     retry_failed: bool = False,
     tick: Callable[[Campaign, int], None] = lambda *_: None,
@@ -149,9 +149,7 @@ def execute(
     try:
         with driving(prepared, retry_failed=retry_failed) as campaign:
             workload = _workload(prepared, Snapshot(campaign.plan, campaign.runs))
-            work_through(
-                campaign.store, campaign, workload, server, partial(tick, campaign), finish
-            )
+            work_through(campaign.store, campaign, workload, crew, partial(tick, campaign), finish)
     except OSError as error:
         where = error.filename or prepared.folder
         raise Stopped(

@@ -7,9 +7,9 @@ from pydantic import ValidationError
 from amccore.parameters import Parameter
 from amccore.signals.condition import Signal
 from amccore.signals.impairments import IMPAIRMENTS
+from study.driver.crew import Crew
 from study.driver.working import work_through
 from study.errors import BadInput
-from study.executor.forkserver import ForkServer
 from study.executor.workload import Workload
 from study.planning.planner import check_weights_apply
 from study.plugins.components import library_for
@@ -102,7 +102,7 @@ def stress(
     finish: Callable[[Folder], None],
 ) -> list[str]:
     """Returns the ids of the records that answer the request. See `running.execute` for the calls."""
-    with folder.claimed(), ForkServer() as server:
+    with folder.claimed(), Crew(address or "local") as crew:
         test = planned(folder, request)
         resources, machine = test.plan.resources, Machine.here()
         if is_local(address) and (
@@ -111,5 +111,5 @@ def stress(
             raise BadInput("the study's runs ask for more than this machine has; use --address")
         scheduler = Scheduler(test.plan, [test])
         workload = Workload(test.plan, {}, address, resources.concurrent)
-        work_through(Store(folder), scheduler, workload, server, lambda _: tick(test), finish)
+        work_through(Store(folder), scheduler, workload, crew, lambda _: tick(test), finish)
     return test.ids

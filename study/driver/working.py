@@ -6,14 +6,13 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import IO
 
+from study.driver.crew import Crew
 from study.executor.direct import run_directly
-from study.executor.forkserver import ForkServer
 from study.executor.workload import Workload
 from study.scheduling.scheduler import Scheduler
 from study.storage.folder import Folder
 from study.storage.store import Store
 from study.system.machine import Machine
-from study.views.follower import following
 
 _SECONDS_WORTH_RAY = 120
 """Ray and its actors take five seconds or more to start, which is then a twentieth of the time."""
@@ -23,15 +22,15 @@ def work_through(
     store: Store,
     scheduler: Scheduler,
     workload: Workload,
-    server: ForkServer,
+    crew: Crew,
     tick: Callable[[int], None],
     finish: Callable[[Folder], None],
 ) -> None:
     """`tick` is called often with the number of slots, and `finish` once all jobs have ended."""
-    with following(store.folder) as follower:
+    with (follower := crew.follower()).following(store.folder.path):
         if not scheduler.finished:
             with _chatter_to(store.folder.log) as log, store.writing_behind():
-                _run_jobs(scheduler, workload, server, log, tick)
+                _run_jobs(scheduler, workload, crew, log, tick)
         follower.catch_up()
         finish(store.folder)
 
@@ -39,7 +38,7 @@ def work_through(
 def _run_jobs(
     scheduler: Scheduler,
     workload: Workload,
-    server: ForkServer,
+    crew: Crew,
     log: IO[str],
     tick: Callable[[int], None],
 ) -> None:
@@ -47,9 +46,9 @@ def _run_jobs(
     is_plain = workload.plan.resources.cpus == 1 and not takes_gpus
     is_short = workload.address is None and workload.seconds < _SECONDS_WORTH_RAY
     if is_plain and is_short and not _program_has_started_ray():
-        run_directly(scheduler, server, log, workload.most or 1, tick)
+        run_directly(scheduler, crew.server, log, workload.most or 1, tick)
         return
-    server.close()
+    crew.server.close()
     # Imported here so that a study that needs no Ray never pays for it.
     from study.executor.tuner import run_jobs
 

@@ -51,11 +51,3 @@ class ForkServer(ExitStack):
         process.wait()
         requests.close()
         self._requests = None
-
-
-def started_for(address: str | None) -> ForkServer:
-    """A server that has started, unless an address says that Ray will do the work."""
-    server = ForkServer()
-    if address is None:
-        server.start()
-    return server

@@ -1,6 +1,7 @@
-"""The follower's own side: `python -m study.views.refresh FOLDER`, steered by lines on its input."""
+"""The follower's own side: `python -m study.views.refresh`. Its input gives the folder, then commands."""
 
 import gc
+import json
 import os
 import queue
 import re
@@ -49,13 +50,19 @@ class _View:
         self.due = time.monotonic() + min(max(pause, _LEAST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
 
-def _views(store: Store) -> list[_View]:
+def _views(commands: "queue.SimpleQueue[str]") -> tuple[Store, list[_View]]:
+    """All that needs no folder is done first, while the driver plans."""
     from study.tables.writing import write_tables
     from study.views.optuna_db import write_optuna_db
-    from study.views.tracking import Tracker
+    from study.views.tracking import Tracker, empty_database
 
-    tracker = Tracker(store, os.environ.get("MLFLOW_TRACKING_URI", "").strip() or None)
-    return [
+    if not (server := os.environ.get("MLFLOW_TRACKING_URI", "").strip() or None):
+        # The view meets the same error, and reports it.
+        with suppress(Exception):
+            empty_database()
+    store = Store(Folder(json.loads(commands.get())))
+    tracker = Tracker(store, server)
+    return store, [
         _View("tables/", lambda snapshot, _: write_tables(store.folder, snapshot)),
         _View("MLflow", lambda snapshot, driven: tracker.sync(snapshot, driven=driven)),
         _View("optuna.db", lambda snapshot, _: write_optuna_db(store.folder, snapshot)),
@@ -68,22 +75,23 @@ def _listen(commands: "queue.SimpleQueue[str]") -> None:
     os._exit(1)
 
 
-def main(path: str) -> None:
+def main() -> None:
     gc.set_threshold(50_000)  # MLflow is imported sooner.
     commands: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(commands,), daemon=True).start()
     answer, sys.stdout = sys.stdout, sys.stderr
-    store, command = Store(Folder(path)), ""
-    views = _views(store)
-    while True:
-        for view in views:
-            if command or view.due <= time.monotonic():
-                view.update(store, driven=not command)
-        if command == "finish":
-            break
+    store, views = _views(commands)
+    command = ""
+    while command != "finish":
         command = ""
         with suppress(queue.Empty):
             command = commands.get(timeout=1)
+        # In a short study several commands may have come, and only the last matters.
+        while not commands.empty():
+            command = commands.get()
+        for view in views:
+            if command or view.due <= time.monotonic():
+                view.update(store, driven=not command)
     print(*(view.problem + "\n" for view in views if view.problem), sep="", end="", file=answer)
     answer.flush()
     # The listener holds the input's lock, which a normal exit would wait for.
@@ -91,4 +99,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()
