@@ -71,9 +71,13 @@ def generate(
             purpose = (split, seed, name, first // block)
             # What a user's function draws for a frame may depend on how many frames it is given.
             matrices = draw_channels(signal, block if signal.user_steps else count, *purpose)
-            clean, noise = _block(signal, name, matrices, purpose, library)
             rows = slice(first + skipped - start, first + count - start)
-            np.add(clean[skipped:count], noise[skipped:count], out=iq[label, rows])
+            if len(matrices) == count - skipped:
+                _fill(iq[label, rows], signal, name, matrices, purpose, library)
+            else:
+                whole = np.empty((len(matrices), *signal.frame_shape), np.complex64)
+                _fill(whole, signal, name, matrices, purpose, library)
+                iq[label, rows] = whole[skipped:count]
             channels[label, rows] = matrices[skipped:count]
     return Frames(
         iq=iq.reshape(-1, *signal.frame_shape),
@@ -83,14 +87,15 @@ def generate(
     )
 
 
-def _block(
+def _fill(
+    out: np.ndarray,
     signal: Signal,
     name: str,
     matrices: np.ndarray,
     purpose: tuple[str | int, ...],
     library: Library,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The frames after transmitter, channel and receiver; and the noise for them."""
+) -> None:
+    """Write the first frames of a block to `out`, one for each of the channel's `matrices`."""
     modulation, frames = signal.modulation(name), len(matrices)
     shape = (frames, signal.tx, signal.symbols // signal.tx + 2 * GUARD)
     symbols = _symbols(stream(*purpose, "symbols"), modulation.points, math.prod(shape))
@@ -113,7 +118,8 @@ def _block(
         rng = block.stream("own impairment")
         for rows, function in signal.impairment.calls(library, block):
             iq[rows] = function(iq[rows], rng)
-    return iq, _noise(signal, name, block, library)
+    _fill_with_noise(out, signal, name, block, library)
+    out += iq
 
 
 def _symbols(rng: np.random.Generator, points: np.ndarray, count: int) -> np.ndarray:
@@ -125,15 +131,17 @@ def _symbols(rng: np.random.Generator, points: np.ndarray, count: int) -> np.nda
     return np.asarray(points[random_bits(rng, count, np.uint32) % len(points)])
 
 
-def _noise(signal: Signal, name: str, block: Block, library: Library) -> np.ndarray:
-    (rx, samples), rng = signal.frame_shape, block.stream("noise")
+def _fill_with_noise(
+    out: np.ndarray, signal: Signal, name: str, block: Block, library: Library
+) -> None:
+    rng = block.stream("noise")
     power = signal.noise_power(name, block.drawn("level", signal.level_db))
     if signal.noise is not None:
-        noise = np.empty((block.frames, rx, samples), np.complex64)
         for rows, function in signal.noise.calls(library, block):
-            noise[rows] = function(rng, (len(rows), rx, samples))
-        return np.asarray(noise * np.sqrt(power).astype(np.float32)[:, None, None])
+            out[rows] = function(rng, (len(rows), *signal.frame_shape))
+        out *= np.sqrt(power).astype(np.float32)[:, None, None]
+        return
     sampler = gamma_noise if isinstance(signal.beta, Between) else tabulated_noise
-    parts = sampler(rng, block.drawn("beta", signal.beta), 2 * rx * samples)
-    parts *= np.sqrt(power / 2).astype(np.float32)[:, None]
-    return parts.view(np.complex64).reshape(block.frames, rx, samples)
+    components = out.view(np.float32).reshape(block.frames, -1)
+    sampler(rng, block.drawn("beta", signal.beta), components.shape[1], components)
+    components *= np.sqrt(power / 2).astype(np.float32)[:, None]

@@ -11,6 +11,7 @@ tails, the inverse is computed exactly.
 
 import math
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from scipy import special
@@ -60,37 +61,55 @@ def _cells(beta: float) -> tuple[np.ndarray, np.ndarray]:
     return edges[:-1].astype(np.float32), (np.diff(edges) / 2**_PLACE_BITS).astype(np.float32)
 
 
-def _from_bits(beta: float, bits: np.ndarray) -> np.ndarray:
-    start, rise = _cells(beta)
-    flat, noise = bits.ravel(), np.empty(bits.size, np.float32)
-    cells = np.empty(min(bits.size, _CHUNK), np.intp)
-    for first in range(0, bits.size, _CHUNK):
-        chunk, values = flat[first : first + _CHUNK], noise[first : first + _CHUNK]
-        cell = np.right_shift(chunk, _PLACE_BITS, out=cells[: len(chunk)])
-        values[:] = (chunk & (2**_PLACE_BITS - 1)).view(np.int32)
-        values *= rise.take(cell, mode="wrap")
-        values += start.take(cell, mode="wrap")
-    (tails,) = np.isnan(noise).nonzero()
-    noise[tails] = quantile(beta, (flat[tails] + 0.5) / 2**32)
-    return noise.reshape(bits.shape)
+def _from_bits(betas: np.ndarray, bits: np.ndarray, noise: np.ndarray) -> None:
+    """Fill float32 `noise` from uint32 `bits`. Both are (frames, length), with one beta a frame."""
+    frames, length = bits.shape
+    distinct = sorted(set(betas.tolist()))
+    start, rise = _cells(distinct[0])
+    tables = np.searchsorted(distinct, betas)
+    if are_several := len(distinct) > 1:
+        # The tables lie end to end, so that frames need not be sorted by their beta.
+        start, rise = (np.concatenate(each) for each in zip(*map(_cells, distinct), strict=True))
+    first_cells = (tables * _CELLS).astype(np.uint32)[:, None]
+    rows = max(1, _CHUNK // length)
+    for row, column in product(range(0, frames, rows), range(0, length, _CHUNK)):
+        part = np.s_[row : row + rows, column : column + _CHUNK]
+        chunk, values = bits[part], noise[part]
+        narrow = chunk >> _PLACE_BITS
+        if are_several:
+            narrow += first_cells[row : row + rows]
+        cells = narrow.astype(np.intp)
+        values[:] = np.bitwise_and(chunk, 2**_PLACE_BITS - 1, out=narrow).view(np.int32)
+        values *= rise.take(cells, mode="wrap")
+        values += start.take(cells, mode="wrap")
+    tails = np.flatnonzero(np.isnan(noise))
+    tables_of_tails = tables[tails // length]
+    for table, beta in enumerate(distinct):
+        places = tails[tables_of_tails == table]
+        noise.put(places, quantile(beta, (bits.take(places) + 0.5) / 2**32))
 
 
-def tabulated_noise(rng: np.random.Generator, betas: np.ndarray, length: int) -> np.ndarray:
+def tabulated_noise(
+    rng: np.random.Generator, betas: np.ndarray, length: int, out: np.ndarray | None = None
+) -> np.ndarray:
     """float32 (frames, length), with one beta a frame; for betas that take few values."""
     bits = random_bits(rng, len(betas) * length, np.uint32).reshape(-1, length)
-    distinct = set(betas.tolist())
-    if len(distinct) == 1:
-        return _from_bits(distinct.pop(), bits)
-    noise = np.empty(bits.shape, np.float32)
-    for beta in distinct:
-        noise[betas == beta] = _from_bits(beta, bits[betas == beta])
+    noise = np.empty(bits.shape, np.float32) if out is None else out
+    _from_bits(betas, bits, noise)
     return noise
 
 
-def gamma_noise(rng: np.random.Generator, betas: np.ndarray, length: int) -> np.ndarray:
+def gamma_noise(
+    rng: np.random.Generator, betas: np.ndarray, length: int, out: np.ndarray | None = None
+) -> np.ndarray:
     """As `tabulated_noise`, for betas that all differ: v * Gamma(1 + 1/beta)^(1/beta) * U(-1, 1)."""
     sizes, signs = rng.spawn(2)
-    beta = betas[:, None]
-    gamma = sizes.standard_gamma(1 + 1 / beta, (len(betas), length))
-    noise = np.exp(np.log(gamma) / beta + _log_scale(beta)) * signs.uniform(-1, 1, gamma.shape)
-    return np.asarray(noise, dtype=np.float32)
+    noise = np.empty((len(betas), length), np.float32) if out is None else out
+    rows = max(1, _CHUNK // length)
+    for row in range(0, len(betas), rows):
+        beta, values = betas[row : row + rows, None], noise[row : row + rows]
+        gamma = sizes.standard_gamma(1 + 1 / beta, values.shape)
+        values[:] = np.exp(np.log(gamma) / beta + _log_scale(beta)) * signs.uniform(
+            -1, 1, gamma.shape
+        )
+    return noise

@@ -12,6 +12,12 @@ def reference(beta):
     return stats.gennorm(beta, scale=1 / stats.gennorm(beta).std())
 
 
+def from_bits(beta, bits):
+    values = np.empty((1, len(bits)), np.float32)
+    noise._from_bits(np.array([beta]), bits[None], values)
+    return values[0]
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("beta", [0.7, 1, 1.5, 2, 5, 50, 5000])
 def test_variance_and_kurtosis_follow_beta(sampler, beta):
@@ -25,7 +31,7 @@ def test_variance_and_kurtosis_follow_beta(sampler, beta):
 @pytest.mark.parametrize("beta", [0.1, 0.5, 1, 2, 5, 20])
 def test_the_table_keeps_the_distribution_function_everywhere(beta):
     bits = np.arange(0, 2**32, 4099, dtype=np.uint32)
-    errors = np.abs(reference(beta).cdf(noise._from_bits(beta, bits).astype(float)) - bits / 2**32)
+    errors = np.abs(reference(beta).cdf(from_bits(beta, bits).astype(float)) - bits / 2**32)
     assert errors.max() < (2e-6 if beta >= 0.5 else 3e-5)
 
 
@@ -33,7 +39,7 @@ def test_the_table_keeps_the_distribution_function_everywhere(beta):
 def test_the_tails_are_exact_to_the_last_bit_pattern(beta):
     bits = np.array([0, 1, 100, 2**20, 2**32 - 2**20, 2**32 - 1], np.uint32)
     expected = reference(beta).ppf((bits + 0.5) / 2**32)
-    np.testing.assert_allclose(noise._from_bits(beta, bits), expected, rtol=1e-5)
+    np.testing.assert_allclose(from_bits(beta, bits), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("beta", [1, 2, 5])
@@ -54,3 +60,12 @@ def test_share_above_inverts_the_quantile(beta):
     shares = np.array([0.5, 0.4, 0.1, 1e-3, 1e-9])
     found = noise.survival_function(beta, noise.quantile(beta, 1 - shares))
     np.testing.assert_allclose(found, shares, rtol=1e-5)
+
+
+@pytest.mark.parametrize("length", [1, 3001, 70_001])
+def test_a_frames_noise_ignores_the_betas_of_the_others(length):
+    betas = np.resize([5, 0.7, 2, 2, 1], 15)
+    mixed = noise.tabulated_noise(stream("x"), betas, length)
+    for beta in set(betas):
+        alone = noise.tabulated_noise(stream("x"), np.full(15, beta), length)
+        np.testing.assert_array_equal(mixed[betas == beta], alone[betas == beta])
