@@ -8,6 +8,7 @@ import numpy as np
 from amccore.signals.channel import draw_channels
 from amccore.signals.condition import Signal
 from amccore.signals.draws import Between, per_frame
+from amccore.signals.echoes import Echoes
 from amccore.signals.impairments import impaired, transforms
 from amccore.signals.noise import gamma_noise, tabulated_noise
 from amccore.signals.pulse import GUARD, waveform
@@ -101,14 +102,14 @@ def _fill(
     symbols = _symbols(stream(*purpose, "symbols"), modulation.points, math.prod(shape))
     rolloff = per_frame(signal.rolloff, frames, *purpose, "rolloff")
 
-    def arriving(delay: np.ndarray | None = None) -> np.ndarray:
+    def arriving(echoes: Echoes | None = None) -> np.ndarray:
         sent = waveform(
             symbols.reshape(shape),
             modulation,
             signal.pulse,
             signal.samples_per_symbol,
             rolloff,
-            delay,
+            echoes,
         )
         return sent if signal.channel == "none" else matrices @ sent
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args
 import numpy as np
 
 from amccore.signals.draws import Quantity, is_zero
+from amccore.signals.echoes import Echoes
 from amccore.signals.noise import tabulated_noise
 from amccore.signals.pulse import phasor
 from amccore.signals.transforms import Block, Key, Transform
@@ -30,12 +31,10 @@ class Paths(Transform):
     def __call__(self, iq: np.ndarray, block: Block) -> np.ndarray:
         timing = block.drawn("timing", self.timing)
         if is_zero(self.delay_spread):
-            return block.delayed(timing)
-        spread, total = block.drawn("delay_spread", self.delay_spread), np.zeros_like(iq)
-        gains = path_gains(block.stream("paths"), block.frames)
-        for gain, delay in zip(gains.T, PATH_DELAYS, strict=True):
-            total += gain[:, None, None] * block.delayed(timing + delay * spread)
-        return total
+            return block.echoed(Echoes.single(timing))
+        spread = block.drawn("delay_spread", self.delay_spread)
+        delays = timing[:, None] + PATH_DELAYS * spread[:, None]
+        return block.echoed(Echoes(delays, path_gains(block.stream("paths"), block.frames)))
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,18 @@ class Carrier(Transform):
     """The standard deviation of the carrier phase's random walk over one symbol."""
 
     def __call__(self, iq: np.ndarray, block: Block) -> np.ndarray:
-        times = np.arange(iq.shape[2]) / block.samples_per_symbol
         phase, cfo = block.drawn("phase_deg", self.phase_deg), block.drawn("cfo", self.cfo)
-        angle = np.radians(phase)[:, None] + 2 * np.pi * cfo[:, None] * times
+        angle = np.radians(phase)[:, None]
+        per_sample = 2 * np.pi * cfo[:, None] / block.samples_per_symbol
         if not is_zero(self.phase_noise_deg):
-            steps = _gaussian(block.stream("phase walk"), block.frames, len(times))
             per_symbol = np.radians(block.drawn("phase_noise_deg", self.phase_noise_deg))
-            per_sample = per_symbol / np.sqrt(block.samples_per_symbol)
-            angle[:, 1:] += per_sample[:, None] * steps[:, 1:].cumsum(1, dtype=float)
+            steps = _gaussian(block.stream("phase walk"), block.frames, iq.shape[2]).astype(float)
+            steps *= per_symbol[:, None] / np.sqrt(block.samples_per_symbol)
+            steps += per_sample
+            steps[:, :1] = angle
+            angle = steps.cumsum(1, out=steps)
+        elif not is_zero(self.cfo):
+            angle = angle + per_sample * np.arange(iq.shape[2])
         return np.asarray(iq * phasor(angle)[:, None])
 
 
@@ -73,9 +76,10 @@ class IqImbalance(Transform):
     def __call__(self, iq: np.ndarray, block: Block) -> np.ndarray:
         gain = 10 ** (block.drawn("iq_gain_db", self.iq_gain_db)[:, None, None] / 20)
         lean = np.radians(block.drawn("iq_phase_deg", self.iq_phase_deg))[:, None, None]
+        gain, cos, sin = (each.astype(np.float32) for each in (gain, np.cos(lean), np.sin(lean)))
         unbalanced = np.empty_like(iq)
         unbalanced.real = iq.real * gain
-        unbalanced.imag = np.cos(lean) * iq.imag + np.sin(lean) * iq.real
+        unbalanced.imag = cos * iq.imag + sin * iq.real
         return unbalanced
 
 
@@ -109,7 +113,8 @@ def impaired(clean: np.ndarray, chain: Sequence[Transform], block: Block) -> np.
     iq = clean
     for transform in chain:
         iq = transform(iq, block)
-    return np.asarray(iq * np.sqrt(_power(clean) / np.maximum(_power(iq), 1e-30)))
+    scale = np.sqrt(_power(clean) / np.maximum(_power(iq), 1e-30))
+    return np.asarray(iq.view(np.float32) * scale).view(np.complex64)
 
 
 def path_gains(rng: np.random.Generator, frames: int) -> np.ndarray:
@@ -124,4 +129,4 @@ def _gaussian(rng: np.random.Generator, frames: int, count: int) -> np.ndarray:
 
 
 def _power(iq: np.ndarray) -> np.ndarray:
-    return np.asarray(np.mean(iq.real**2 + iq.imag**2, axis=(1, 2), keepdims=True))
+    return np.asarray(2 * np.square(iq.view(np.float32)).mean((1, 2), keepdims=True))

@@ -3,8 +3,10 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
+from amccore.signals.echoes import Echoes, sum_of_windows
 from amccore.signals.modulation import Modulation
 
 GUARD = 16
@@ -13,6 +15,8 @@ _PHASE_ROTATION_PER_SYMBOL = math.pi / 2
 """The phase rotation of FSK in radians, which is a modulation index of 1/2."""
 _GAUSSIAN_REACH = 2
 """Symbols on either side, beyond which a filter of BT 0.35 moves the phase by under 1e-7."""
+_ANGLES_AT_ONCE = 2**14
+"""Few enough to stay in the processor's cache."""
 
 
 def waveform(
@@ -21,31 +25,34 @@ def waveform(
     pulse: str,
     samples_per_symbol: int,
     rolloff: np.ndarray,
-    delay: np.ndarray | None = None,
+    echoes: Echoes | None = None,
 ) -> np.ndarray:
     """(frames, tx, GUARD + n + GUARD) symbols give (frames, tx, n * samples_per_symbol) samples.
 
-    `rolloff` and `delay`, in symbols, have one value a frame. FSK has no `pulse`.
+    `rolloff` has one value a frame. FSK has no `pulse`.
     """
     if modulation.bandwidth_time is not None:
-        times = _sample_times(symbols, samples_per_symbol, delay)
-        return _fsk(symbols.real, times, modulation.bandwidth_time)
+        return _fsk(symbols.real, samples_per_symbol, modulation.bandwidth_time, echoes)
     if pulse == "rrc":
-        return _root_raised_cosine(symbols, samples_per_symbol, rolloff, delay, modulation.offset)
-    if delay is None:
+        return _root_raised_cosine(symbols, samples_per_symbol, rolloff, echoes, modulation.offset)
+    if echoes is None:
         return _rectangular(symbols, samples_per_symbol, modulation.offset)
-    times = _sample_times(symbols, samples_per_symbol, delay)
-    i, q = (
-        _mean_over_sample(component, times - lag, 1 / samples_per_symbol)
-        for component, lag in ((symbols.real, 0), (symbols.imag, modulation.offset / 2))
-    )
-    return np.asarray(i + 1j * q, np.complex64)
+    if not modulation.offset:
+        return _rectangular_echoes(symbols, samples_per_symbol, echoes)
+    lagging = Echoes(echoes.delays + 0.5, 1j * echoes.gains)
+    samples = _rectangular_echoes(symbols.real.astype(np.complex64), samples_per_symbol, echoes)
+    samples += _rectangular_echoes(symbols.imag.astype(np.complex64), samples_per_symbol, lagging)
+    return samples
 
 
 def phasor(radians: np.ndarray) -> np.ndarray:
     """Return exp(j * radians) as complex64, in the shape of `radians`."""
-    wrapped = (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
-    return np.stack([np.cos(wrapped), np.sin(wrapped)], -1).view(np.complex64)[..., 0]
+    flat, values = radians.ravel(), np.empty(radians.size, np.complex64)
+    for first in range(0, len(flat), _ANGLES_AT_ONCE):
+        angles, part = (each[first : first + _ANGLES_AT_ONCE] for each in (flat, values))
+        wrapped = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
+        part.real, part.imag = np.cos(wrapped), np.sin(wrapped)
+    return values.reshape(radians.shape)
 
 
 def _rectangular(symbols: np.ndarray, samples_per_symbol: int, offset: bool) -> np.ndarray:
@@ -65,65 +72,110 @@ def _rectangular(symbols: np.ndarray, samples_per_symbol: int, offset: bool) -> 
     return samples
 
 
+def _rectangular_echoes(symbols: np.ndarray, samples_per_symbol: int, echoes: Echoes) -> np.ndarray:
+    """A delayed sample is the mean over its own duration, and so a mix of two held ones."""
+    held = np.repeat(symbols, samples_per_symbol, axis=-1)
+    edge = GUARD * samples_per_symbol
+    windows = sliding_window_view(held, held.shape[-1] - 2 * edge, axis=-1)
+    return sum_of_windows(
+        (windows, edge + whole + step, gain * weight)
+        for whole, fraction, gain in echoes.in_samples(samples_per_symbol)
+        for step, weight in enumerate((1 - fraction, fraction))
+    )
+
+
 def _root_raised_cosine(
     symbols: np.ndarray,
     samples_per_symbol: int,
     rolloff: np.ndarray,
-    delay: np.ndarray | None,
+    echoes: Echoes | None,
     offset: bool,
 ) -> np.ndarray:
     """Shape the symbols with a root-raised-cosine pulse, at unit mean power.
 
     Without a delay, symbol k peaks at sample k * samples_per_symbol.
     """
-    length = symbols.shape[-1] * samples_per_symbol
-    cycles = np.fft.fftfreq(length, 1 / samples_per_symbol)
-    widths = (rolloff if np.ptp(rolloff) else rolloff[:1])[:, None, None]
-    slope = np.clip((np.abs(cycles) - (1 - widths) / 2) / widths, 0, 1)
+    count = symbols.shape[-1]
+    cycles = np.fft.fftfreq(count * samples_per_symbol, 1 / samples_per_symbol)
+    # Only the bins within a cycle a symbol of the carrier are worked on, since no pulse is wider.
+    band = np.stack([cycles[-count:], cycles[:count]])
+    widths = (rolloff if np.ptp(rolloff) else rolloff[:1])[:, None, None, None]
+    slope = np.clip((np.abs(band) - (1 - widths) / 2) / widths, 0, 1)
     response = (samples_per_symbol * np.cos(np.pi / 2 * slope)).astype(np.float32)
-    if delay is not None:
-        response = response * phasor(-2 * np.pi * cycles * delay[:, None, None])
+    if echoes is not None:
+        response = response * _frequency_response(echoes, count).reshape(-1, 1, 2, count)
     if offset:
-        lag = np.exp(-1j * np.pi * cycles).astype(np.complex64)
-        i, q = (np.tile(np.fft.fft(x), samples_per_symbol) for x in (symbols.real, symbols.imag))
-        spectrum = i + 1j * q * lag
+        lag = np.exp(-1j * np.pi * band).astype(np.complex64)
+        repeating = _spectrum(symbols.real) + 1j * _spectrum(symbols.imag) * lag
     else:
-        spectrum = np.tile(np.fft.fft(symbols), samples_per_symbol)
+        repeating = _spectrum(symbols)
+    spectrum = np.zeros((*symbols.shape[:2], samples_per_symbol, count), np.complex64)
+    spectrum[:, :, [-1, 0]] = repeating * response
+    samples = spectrum.reshape(*symbols.shape[:2], -1)
     edge = GUARD * samples_per_symbol
-    return np.fft.ifft(spectrum * response)[..., edge:-edge]
+    return np.fft.ifft(samples, out=samples)[..., edge:-edge]
 
 
-def _sample_times(
-    symbols: np.ndarray, samples_per_symbol: int, delay: np.ndarray | None
+def _spectrum(symbols: np.ndarray) -> np.ndarray:
+    """Return the transform of (frames, tx, n) in float64, rounded to complex64 (frames, tx, 1, n)."""
+    wide = symbols.astype(complex)
+    return np.fft.fft(wide, out=wide).astype(np.complex64)[:, :, None]
+
+
+def _frequency_response(echoes: Echoes, count: int) -> np.ndarray:
+    """Return (frames, 2 * count) values, from -1 cycle a symbol upwards in steps of 1 / `count`.
+
+    Each frequency is a coarse step plus a fine one, so a path's phasor is the product of two from
+    short lists, and the sum over the paths is a product of matrices.
+    """
+    side = math.isqrt(2 * count) + 1
+    radians = -2 * np.pi / count * echoes.delays[:, :, None]
+    fine = phasor(radians * np.arange(side))
+    coarse = phasor(radians * np.arange(-count, count, side)) * echoes.gains[:, :, None]
+    return np.asarray(coarse.swapaxes(1, 2) @ fine).reshape(len(fine), -1)[:, : 2 * count]
+
+
+def _fsk(
+    component: np.ndarray, samples_per_symbol: int, bandwidth_time: float, echoes: Echoes | None
 ) -> np.ndarray:
-    """Return the sampling times, (frames or 1, 1, samples), in symbols from the start of the guard."""
-    samples = (symbols.shape[-1] - 2 * GUARD) * samples_per_symbol
-    times = GUARD + np.arange(samples)[None, None] / samples_per_symbol
-    return times if delay is None else times - delay[:, None, None]
+    count, phases = component.shape[-1] - 2 * GUARD, np.arange(samples_per_symbol)[:, None]
+    keyed = _Keyed(component, bandwidth_time)
+    if echoes is None:
+        times = GUARD + (np.arange(count) * samples_per_symbol + phases) / samples_per_symbol
+        return keyed.samples(GUARD, times % 1)
+    edge = (GUARD - _GAUSSIAN_REACH) * samples_per_symbol
 
+    def windows(fraction: np.ndarray) -> np.ndarray:
+        within = (phases + fraction[:, None, None, None]) / samples_per_symbol
+        samples = keyed.samples(_GAUSSIAN_REACH, within)
+        return sliding_window_view(samples, count * samples_per_symbol, axis=-1)
 
-def _integral(component: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Integrate the held symbols of an I or Q component up to each of `times`, in symbols."""
-    whole = times.astype(np.intp)
-    sums = np.take_along_axis(component.cumsum(-1, dtype=float), whole, -1)
-    return np.asarray(sums - (whole + 1 - times) * np.take_along_axis(component, whole, -1))
-
-
-def _mean_over_sample(component: np.ndarray, times: np.ndarray, duration: float) -> np.ndarray:
-    return np.asarray(
-        (_integral(component, times + duration) - _integral(component, times)) / duration
+    return sum_of_windows(
+        (windows(fraction), edge + whole, gain)
+        for whole, fraction, gain in echoes.in_samples(samples_per_symbol)
     )
 
 
-def _fsk(component: np.ndarray, times: np.ndarray, bandwidth_time: float) -> np.ndarray:
-    """The phase is the integral of the held symbols, whose corners a Gaussian filter may round."""
-    phase = _integral(component, times)
-    if bandwidth_time < math.inf:
-        sigma = math.sqrt(math.log(2)) / (2 * math.pi * bandwidth_time)
-        jumps = np.diff(component, prepend=0)
-        for step in range(1 - _GAUSSIAN_REACH, _GAUSSIAN_REACH + 1):
-            corner = times.astype(np.intp) + step
-            z = np.abs(times - corner) / sigma
-            rounding = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi) - z * special.ndtr(-z)
-            phase += sigma * rounding * np.take_along_axis(jumps, corner, -1)
-    return phasor(_PHASE_ROTATION_PER_SYMBOL * phase)
+class _Keyed:
+    """FSK. Its phase is the integral of the held symbols, whose corners a Gaussian filter may round."""
+
+    def __init__(self, component: np.ndarray, bandwidth_time: float) -> None:
+        self._symbols = component.astype(float)[:, :, None]
+        self._sums, self._jumps = self._symbols.cumsum(-1), np.diff(self._symbols, prepend=0)
+        self._sigma = math.sqrt(math.log(2)) / (2 * math.pi * bandwidth_time)
+
+    def samples(self, margin: int, within: np.ndarray) -> np.ndarray:
+        """Return complex64 (frames, tx, samples) of all but `margin` symbols at each end.
+
+        `within` says how far into its symbol each sample lies, from 0 to 1. It broadcasts to
+        (frames, tx, samples a symbol, symbols).
+        """
+        stop = self._symbols.shape[-1] - margin
+        phase = self._sums[..., margin:stop] - (1 - within) * self._symbols[..., margin:stop]
+        if self._sigma > 0:
+            for step in range(1 - _GAUSSIAN_REACH, _GAUSSIAN_REACH + 1):
+                z = np.abs(within - step) / self._sigma
+                rounding = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi) - z * special.ndtr(-z)
+                phase += self._sigma * rounding * self._jumps[..., margin + step : stop + step]
+        phase *= _PHASE_ROTATION_PER_SYMBOL
+        return phasor(phase).swapaxes(2, 3).reshape(*phase.shape[:2], -1)

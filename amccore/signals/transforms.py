@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from amccore.signals.draws import Quantity, per_frame
+from amccore.signals.echoes import Echoes
 from amccore.streams import stream
 
 
@@ -29,8 +30,8 @@ class Block:
     frames: int
     samples_per_symbol: int
     purpose: tuple[str | int, ...]
-    delayed: Callable[[np.ndarray], np.ndarray]
-    """The same frames as they were sent, after a delay in symbols for each."""
+    echoed: Callable[[Echoes], np.ndarray]
+    """The same frames as they were sent, had they arrived by these paths."""
 
     def stream(self, name: str) -> np.random.Generator:
         return stream(*self.purpose, name)

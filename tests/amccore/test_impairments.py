@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, special
 
 from amccore import Signal, generate
+from amccore.signals.echoes import Echoes
 from amccore.signals.impairments import IMPAIRMENTS, PATH_DELAYS, path_gains
 from amccore.signals.modulation import MODULATIONS
 from amccore.signals.pulse import GUARD, waveform
@@ -172,10 +173,57 @@ def test_at_the_longest_delays_a_frames_ends_are_as_the_middle_of_a_longer_one(n
     timing, spread = IMPAIRMENTS["timing"], IMPAIRMENTS["delay_spread"]
     delays = np.array([timing.low, timing.high]) + spread.high * PATH_DELAYS[[0, -1]]
     short, long = (
-        waveform(each, modulation, pulse, 4, np.full(2, 0.35), delays)
+        waveform(each, modulation, pulse, 4, np.full(2, 0.35), Echoes.single(delays))
         for each in (symbols[..., more:-more], symbols)
     )
     middle = long[..., 4 * more : -4 * more]
     # The phase of FSK starts from the first symbol that was sent.
     turn = np.exp(1j * np.angle(np.sum(middle * short.conj(), -1, keepdims=True)))
     assert np.abs(short * turn - middle).max() < 0.02
+
+
+def plain_waveform(symbols, name, pulse, times):
+    """The definitions in float64, for (symbols,) at 3 samples a symbol; `times` count from the guard."""
+    modulation, count = MODULATIONS[name], len(symbols)
+    since = times[:, None] - np.arange(count)
+    if name == "cpfsk":
+        return np.exp(0.5j * np.pi * np.clip(since, 0, 1) @ symbols.real)
+    if name == "gfsk":
+        sigma = math.sqrt(math.log(2)) / (2 * np.pi * 0.35)
+        start, end = (
+            sigma * (z * special.ndtr(z) + np.exp(-(z**2) / 2) / math.sqrt(2 * np.pi))
+            for z in (since / sigma, (since - 1) / sigma)
+        )
+        return np.exp(0.5j * np.pi * (start - end) @ symbols.real)
+
+    def shape(t):
+        if pulse == "rect":
+            return 3 * (np.clip(t + 1 / 3, 0, 1) - np.clip(t, 0, 1))
+        cycles = np.arange(-count, count) / count
+        response = np.cos(np.pi / 2 * np.clip((np.abs(cycles) - 0.1) / 0.8, 0, 1))
+        return np.exp(2j * np.pi * t[..., None] * cycles) @ response / count
+
+    return shape(since) @ symbols.real + 1j * shape(since - modulation.offset / 2) @ symbols.imag
+
+
+@pytest.mark.parametrize("name", ["16qam", "oqpsk", "gfsk", "cpfsk"])
+@pytest.mark.parametrize("pulse", ["rect", "rrc"])
+def test_echoes_are_the_sum_of_the_delayed_waveforms(name, pulse):
+    rng = np.random.default_rng(0)
+    symbols = rng.choice(MODULATIONS[name].points, (2, 2, 2 * GUARD + 5))
+    delays = np.array([[-2.3, 0, 1 / 3], [1e-20, 0.77, 10.9]])
+    gains = rng.normal(size=(2, 6)).astype(np.float32).view(np.complex64)
+    found = waveform(symbols, MODULATIONS[name], pulse, 3, np.full(2, 0.8), Echoes(delays, gains))
+    times = GUARD + np.arange(15) / 3
+    for frame, antenna in np.ndindex(2, 2):
+        sent = symbols[frame, antenna].astype(complex)
+        paths = [plain_waveform(sent, name, pulse, times - delay) for delay in delays[frame]]
+        np.testing.assert_allclose(found[frame, antenna], gains[frame] @ paths, atol=3e-6)
+
+
+def test_the_carrier_keeps_its_phase_to_the_end_of_a_long_frame():
+    link = {"count": 1, "symbols": 200_000}
+    carrier = np.exp(2j * np.pi * 0.37 * np.arange(200_000))
+    for walk in (0, 3):
+        moved = iq(cfo=0.37, phase_noise_deg=walk, **link)
+        np.testing.assert_allclose(moved, iq(phase_noise_deg=walk, **link) * carrier, atol=1e-5)
