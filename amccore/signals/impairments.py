@@ -10,6 +10,7 @@ import numpy as np
 from amccore.signals.draws import Quantity, is_zero
 from amccore.signals.echoes import Echoes
 from amccore.signals.noise import tabulated_noise
+from amccore.signals.power import mean_square
 from amccore.signals.pulse import phasor
 from amccore.signals.transforms import Block, Key, Transform
 
@@ -129,4 +130,4 @@ def _gaussian(rng: np.random.Generator, frames: int, count: int) -> np.ndarray:
 
 
 def _power(iq: np.ndarray) -> np.ndarray:
-    return np.asarray(2 * np.square(iq.view(np.float32)).mean((1, 2), keepdims=True))
+    return np.asarray(mean_square(iq).mean(1)[:, None, None])
