@@ -1,9 +1,14 @@
 """Higher-order cumulants, which are zero for Gaussian noise."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+
+from amccore.features.chunks import in_chunks
+
+_SAMPLES_AT_ONCE = 2**15
 
 Averaged = Annotated[
     int, Field(ge=1, le=1024, description="samples averaged first; best set to samples_per_symbol")
@@ -19,12 +24,19 @@ def cumulants(iq: np.ndarray, averaged: Averaged = 1) -> np.ndarray:
     of a rectangular pulse of that length.
     """
     averaged = min(averaged, iq.shape[2])
-    whole = iq[:, :, : iq.shape[2] // averaged * averaged]
-    y = whole.reshape(*iq.shape[:2], -1, averaged).mean(3, dtype=np.complex128)
-    squares, powers = y**2, np.abs(y) ** 2
-    m20, m21 = squares.mean(2), powers.mean(2)
-    c40 = (squares**2).mean(2) - 3 * m20**2
-    c41 = (squares * powers).mean(2) - 3 * m20 * m21
-    c42 = (powers**2).mean(2) - np.abs(m20) ** 2 - 2 * m21**2
+    return in_chunks(partial(_cumulants, averaged=averaged), iq, _SAMPLES_AT_ONCE)
+
+
+def _cumulants(iq: np.ndarray, averaged: int) -> np.ndarray:
+    # The sums are in float64, since a cumulant is a small difference of moments.
+    count = iq.shape[2] // averaged
+    y = iq[:, :, : count * averaged].astype(complex)
+    if averaged > 1:
+        y = y.reshape(*iq.shape[:2], count, averaged) @ np.full(averaged, 1 / averaged, complex)
+    squares, powers = y * y, y * y.conj()
+    m20, m21 = squares.mean(2), powers.mean(2).real
+    c40 = np.vecdot(squares.conj(), squares) / count - 3 * m20**2
+    c41 = np.vecdot(powers, squares) / count - 3 * m20 * m21
+    c42 = np.vecdot(powers, powers).real / count - np.abs(m20) ** 2 - 2 * m21**2
     magnitudes = np.abs(np.stack([c40, c41, c42], 2)) / np.maximum(m21**2, 1e-300)[:, :, None]
     return np.asarray(magnitudes, np.float32)

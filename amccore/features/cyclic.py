@@ -1,16 +1,20 @@
 """What a blind receiver can measure without knowing the carrier's phase, frequency or the timing."""
 
+from functools import partial
+
 import numpy as np
 from scipy import fft
 
+from amccore.features.chunks import in_chunks
 from amccore.features.samples import Oversampling
+from amccore.signals.power import mean_square
 
 PHASES = 4
 """Samples a symbol after the matched filter."""
 _ROLLOFF = 0.5
 _NEAR = 0.4
 """A line of the squared signal is sought within this many cycles a symbol of its place."""
-_FRAMES_AT_ONCE = 128
+_SYMBOLS_AT_ONCE = 2**15
 
 
 def _spectrum(iq: np.ndarray, samples_per_symbol: int) -> tuple[np.ndarray, np.ndarray]:
@@ -41,30 +45,35 @@ def cyclic_statistics(iq: np.ndarray, oversampling: Oversampling = 0) -> np.ndar
     Commun. 36(5), 1988). Then come the amplitudes at the symbols and between them, in order of
     size, and the lines that appear in the signal's second, fourth and eighth powers.
     """
-    parts = range(0, len(iq), _FRAMES_AT_ONCE)
-    return np.concatenate([_statistics(iq[n : n + _FRAMES_AT_ONCE], oversampling) for n in parts])
+    statistics = partial(_statistics, oversampling=oversampling)
+    return in_chunks(statistics, iq, _SYMBOLS_AT_ONCE * oversampling)
 
 
 def _statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
     spectrum, cycles = _spectrum(iq, oversampling)
-    power = np.sum(np.abs(spectrum) ** 2, -1, keepdims=True) / len(cycles) ** 2
-    spectrum /= np.sqrt(power) + 1e-30
-    beat = np.resize(np.array([1, -1j, -1, 1j], np.complex64), len(cycles))
-    clock = np.mean(np.abs(fft.ifft(spectrum)) ** 2 * beat, -1, keepdims=True)
-    shift = -np.angle(clock) * cycles
-    timed = fft.ifft(spectrum * (np.cos(shift) + 1j * np.sin(shift)))
+    bins, apart = len(cycles), len(cycles) // PHASES
+    spectrum *= 1 / (np.sqrt(mean_square(spectrum)[..., None] / bins) + 1e-30)
+    # The power's line at the symbol rate is the inner product of bins that lie that far apart. The
+    # filter leaves nothing beyond a cycle a symbol, so only those on either side of 0 count.
+    clock = np.vecdot(spectrum[..., -apart:], spectrum[..., :apart])[..., None] / bins**2
+    for side in (np.s_[-apart:], np.s_[:apart]):
+        shift = -np.angle(clock) * cycles[side]
+        spectrum[..., side] *= np.cos(shift) + 1j * np.sin(shift)
+    timed = fft.ifft(spectrum, overwrite_x=True)
     symbols, between = timed[..., ::PHASES], timed[..., PHASES // 2 :: PHASES]
-    phasors = symbols / (np.abs(symbols) + 1e-30)
+    phasors = symbols * (1 / (np.abs(symbols) + 1e-30))
+    squares = np.square(phasors)
+    fourths = np.square(squares)
     square = np.abs(fft.fft(timed**2)) / len(cycles)
     columns = [
         np.abs(clock),
         _amplitude_quantiles(symbols, 24),
         _amplitude_quantiles(between, 8),
         *(
-            square[..., np.abs(cycles - place) < _NEAR].max(-1, keepdims=True)
+            square.compress(np.abs(cycles - place) < _NEAR, -1).max(-1, keepdims=True)
             for place in (-1, 0, 1)
         ),
-        *(_line(x) for x in (phasors**2, phasors**4, phasors**8, symbols**4)),
+        *(_line(x) for x in (squares, fourths, np.square(fourths), np.square(symbols**2))),
     ]
     return np.concatenate(columns, -1, dtype=np.float32)
 
