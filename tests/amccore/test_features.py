@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial import distance
 
 from amccore import Signal, generate
-from amccore.features import images, samples
+from amccore.features import images, neighbours, samples
 
 IQ = generate(Signal(modulations=["qpsk", "64qam"], symbols=500, snr_db=3), 3).iq
 
@@ -17,9 +17,21 @@ IQ = generate(Signal(modulations=["qpsk", "64qam"], symbols=500, snr_db=3), 3).i
 )
 def test_the_true_nearest_neighbours_are_found(symbols, snr_db, name):
     iq = generate(Signal(modulations=[name], symbols=symbols, snr_db=snr_db, beta=1), 1).iq
-    points = iq.view(np.float32).reshape(-1, 2)
-    brute = distance.squareform(distance.pdist(points)) + np.diag(np.full(len(points), np.inf))
-    np.testing.assert_allclose(images.nearest_distances(points), brute.min(1), rtol=1e-5)
+    assert_true_neighbours(iq[:, 0])
+
+
+def assert_true_neighbours(frames):
+    found = neighbours.nearest_distances(np.array([frames.real, frames.imag]))
+    for frame, distances in zip(frames, found, strict=True):
+        brute = distance.squareform(distance.pdist(np.transpose([frame.real, frame.imag])))
+        np.fill_diagonal(brute, np.inf)
+        np.testing.assert_allclose(distances, brute.min(1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("most_pairs", [0, math.inf])
+def test_neighbours_are_found_within_each_frame_even_on_a_vertical_line(most_pairs, monkeypatch):
+    monkeypatch.setattr(neighbours, "_MOST_PAIRS", most_pairs)
+    assert_true_neighbours(np.concatenate([IQ[:2, 0], 1j * IQ[2:4, 0].imag]))
 
 
 def test_a_point_is_drawn_where_it_lies_in_the_colour_of_its_distance():
