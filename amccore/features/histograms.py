@@ -13,7 +13,7 @@ def histograms(bins: np.ndarray, count: int) -> np.ndarray:
            [0.25, 0.75, 0.  ]], dtype=float32)
     """
     counts = np.zeros((*bins.shape[:-1], count), np.int32)
-    firsts = np.arange(0, counts.size, count, np.min_scalar_type(counts.size))
+    firsts = np.arange(0, counts.size, count, dtype=np.min_scalar_type(counts.size))
     places = bins + firsts.reshape(*bins.shape[:-1], 1)
     # This is quicker than `bincount`, which first searches the places for their range.
     np.add.at(counts.ravel(), places.ravel("K").astype(np.intp), np.int32(1))

@@ -111,7 +111,7 @@ def _root_raised_cosine(
         repeating = _spectrum(symbols)
     spectrum = np.zeros((*symbols.shape[:2], samples_per_symbol, count), np.complex64)
     spectrum[:, :, [-1, 0]] = repeating * response
-    samples = spectrum.reshape(*symbols.shape[:2], -1)
+    samples: np.ndarray = spectrum.reshape(*symbols.shape[:2], -1)
     edge = GUARD * samples_per_symbol
     return np.fft.ifft(samples, out=samples)[..., edge:-edge]
 
