@@ -31,6 +31,8 @@ def epochs(model: str, signal: dict[str, Any], train: int, val: int) -> Iterator
     from study.worker.messages import Ended, Job, ModelSource
 
     torch.set_num_threads(1)
+    # A study's runs checkpoint this often. Those of the release did so after every epoch.
+    pace = {"checkpoint_seconds": 30} if hasattr(Job, "checkpoint_seconds") else {}
     job = Job(
         run_id="run",
         arm="arm",
@@ -43,6 +45,7 @@ def epochs(model: str, signal: dict[str, Any], train: int, val: int) -> Iterator
         weights=None,
         train_frames=train,
         val_frames=val,
+        **pace,
     )
     for report in work(job):
         if isinstance(report.event, Ended):
