@@ -127,17 +127,20 @@ class _Block(nn.Module):
 
 
 class DilNet(nn.Module):
-    def __init__(self, rx: int, samples: int, n_classes: int, window: int = 5) -> None:
+    def __init__(
+        self, rx: int, samples: int, n_classes: int, window: int = 5, width: float = 1.0
+    ) -> None:
         super().__init__()
-        first = dilnet.CHANNELS[0]
+        channels = [max(2, round(n * width)) for n in dilnet.CHANNELS]
+        first = channels[0]
         self.downsample = nn.Sequential(
             nn.Conv2d(rx, first, (2, 8), (2, 8), bias=False), nn.BatchNorm2d(first), nn.ReLU(True)
         )
         self.blocks = nn.ModuleList(
-            _Block(a, b, samples // 8, window) for a, b in pairwise(dilnet.CHANNELS)
+            _Block(a, b, samples // 8, window) for a, b in pairwise(channels)
         )
-        self.output = nn.Linear(dilnet.CHANNELS[-1], n_classes)
-        self.auxiliary = nn.ModuleList(nn.Linear(n, n_classes) for n in dilnet.CHANNELS[1:-1])
+        self.output = nn.Linear(channels[-1], n_classes)
+        self.auxiliary = nn.ModuleList(nn.Linear(n, n_classes) for n in channels[1:-1])
 
     def forward(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
         x, pooled = self.downsample(x).squeeze(2), []

@@ -34,8 +34,8 @@ def test_gsenet():
 def test_dilnet():
     torch.manual_seed(0)
     signal = Signal(modulations=["bpsk", "qpsk", "8psk", "16qam", "64qam"], symbols=64, snr_db=0)
-    ours = dilnet.DilNet(Task(signal, (4, 2, 64)), tdia_window=7)
-    theirs = plain.DilNet(4, 64, 5, window=7)
+    ours = dilnet.DilNet(Task(signal, (4, 2, 64)), width=0.5, tdia_window=7)
+    theirs = plain.DilNet(4, 64, 5, window=7, width=0.5)
     blocks = [part for pair in zip(ours.blocks, ours.attention, strict=True) for part in pair]
     layers = weighted(ours.downsample, *blocks, ours.output, ours.auxiliary)
     assert_same(ours, layers, theirs, weighted(theirs), torch.randn(6, 4, 2, 64))
