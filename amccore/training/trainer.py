@@ -16,6 +16,7 @@ from amccore.features import IMAGES
 from amccore.parameters import Needs
 from amccore.training.batches import Feed, reflect
 from amccore.training.checkpoints import Progress, copied
+from amccore.training.memory import reusing_memory
 from amccore.training.optimizers import SCHEDULES, MakeOptimizer
 from amccore.training.predictor import Predictor
 from amccore.training.seeding import seeded
@@ -74,6 +75,11 @@ class Trainer:
 
     def fit(self, train: Examples, validation: Validation) -> Iterator[Epoch]:
         """Train the epochs that are left, and end with the best one's weights in the module."""
+        with reusing_memory():
+            yield from self._epochs(train, validation)
+        self._network.module.load_state_dict(self.progress.best_weights)
+
+    def _epochs(self, train: Examples, validation: Validation) -> Iterator[Epoch]:
         progress, feed = self.progress, None
         labels = torch.tensor(train.labels, device=self._task.device)
         while progress.epochs < self._loop.epochs and not self._is_out_of_patience():
@@ -103,7 +109,6 @@ class Trainer:
                 best,
                 time.perf_counter() - started,
             )
-        self._network.module.load_state_dict(progress.best_weights)
 
     def _is_out_of_patience(self) -> bool:
         return 0 < self._loop.patience <= self.progress.epochs - self.progress.best_epoch
