@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amccore.models.kernels import full_precision, widened
 from amccore.models.layers import scaled
 
 
@@ -41,10 +42,12 @@ class TDIA(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         # A sum's gradient is a view, where a mean's is a whole new tensor.
-        means, steps = x.sum(1) / x.shape[1], self.across_time(x.sum(2) / x.shape[2])
-        columns = torch.stack([self.across_channels(means), self.time_to_channels(steps)], 2)
-        gate = self.join(columns).squeeze(2).sigmoid()
-        return x * gate[:, None], means * gate
+        wide = widened(x)
+        means, steps = wide.sum(1) / x.shape[1], self.across_time(wide.sum(2) / x.shape[2])
+        with full_precision(x):
+            columns = torch.stack([self.across_channels(means), self.time_to_channels(steps)], 2)
+            gate = self.join(columns).squeeze(2).sigmoid()
+        return x * gate.to(x.dtype)[:, None], means * gate
 
 
 class CBAM(nn.Module):
@@ -61,7 +64,7 @@ class CBAM(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x = x * (self.channels(x.mean(1)) + self.channels(x.amax(1))).sigmoid()[:, None]
         x = x * self.time(torch.stack([x.mean(2), x.amax(2)], 1)).sigmoid().transpose(1, 2)
-        return x, x.mean(1)
+        return x, widened(x).mean(1)
 
 
 class CPAM(nn.Module):
@@ -80,9 +83,9 @@ class CPAM(nn.Module):
         by_time = functional.scaled_dot_product_attention(*self.project(x).split(self.sizes, 2))
         by_channel = functional.scaled_dot_product_attention(x.mT, x.mT, x.mT).mT
         x = x + self.weights[0] * by_time + self.weights[1] * by_channel
-        return x, x.mean(1)
+        return x, widened(x).mean(1)
 
 
 class NoAttention(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return x, x.sum(1) / x.shape[1]
+        return x, widened(x).sum(1) / x.shape[1]

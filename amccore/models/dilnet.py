@@ -7,14 +7,13 @@ Lightweight Network", 2022. Activations here are (frames, time, channels).
 from itertools import pairwise
 from typing import Annotated, Literal
 
-import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
 from amccore.contract import Task
 from amccore.models.attention import CBAM, CPAM, TDIA, NoAttention
-from amccore.models.layers import Downsample, Stride, Width
+from amccore.models.kernels import as_row, as_steps, pointwise
+from amccore.models.layers import Downsample, Logits, Stride, Width
 from amccore.models.networks import sample_model
 from amccore.parameters import Needs, Odd
 from amccore.training.losses import DEEP_LOSSES
@@ -42,10 +41,10 @@ class SeparableBlock(nn.Module):
         self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        filtered = self.depthwise(x[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        mixed = self.shortcut(x.flatten(0, 1))
-        mixed = torch.addmm(mixed, filtered.flatten(0, 2), self.pointwise.weight.T)
-        return functional.relu(self.norm(mixed), inplace=True).view(*x.shape[:2], -1)
+        filtered = as_steps(self.depthwise(as_row(x)))
+        mixed = pointwise(filtered, self.pointwise.weight) + pointwise(x, self.shortcut.weight)
+        normalised: Tensor = self.norm(mixed.flatten(0, 1))
+        return normalised.relu_().view(*x.shape[:2], -1)
 
 
 def _attention(channels: int, steps: int, kind: str, window: int) -> nn.Module:
@@ -77,8 +76,8 @@ class DilNet(nn.Module):
         self.attention = nn.ModuleList(
             _attention(n, self.downsample.steps, attention, tdia_window) for n in channels[1:]
         )
-        self.output = nn.Linear(channels[-1], task.n_classes)
-        self.auxiliary = nn.ModuleList(nn.Linear(n, task.n_classes) for n in channels[1:-1])
+        self.output = Logits(channels[-1], task.n_classes)
+        self.auxiliary = nn.ModuleList(Logits(n, task.n_classes) for n in channels[1:-1])
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:
         x, pooled = self.downsample(x), []

@@ -2,9 +2,12 @@
 
 from typing import Annotated
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
+
+from amccore.models.kernels import as_row, channel_means, full_precision, pointwise, widened
 
 Width = Annotated[float, Field(ge=0.01, le=16, description="scales every layer's channels")]
 Stride = Annotated[
@@ -16,6 +19,35 @@ def scaled(channels: int, width: float) -> int:
     return max(1, round(channels * width))
 
 
+class _Depthwise(nn.Conv2d):
+    """On a CPU it stays in float32 unless it has a stride of 1 and a kernel of 3 that fits its map.
+
+    For the gradients of the others oneDNN has only bfloat16 kernels that are up to 60 times slower.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        fits = all(k <= min(3, n) for k, n in zip(self.kernel_size, input.shape[2:], strict=True))
+        if not input.is_cpu or (fits and self.stride == (1, 1)):
+            return super().forward(input)
+        with full_precision(input):
+            return super().forward(widened(input)).to(input.dtype)
+
+
+class Logits(nn.Linear):
+    """An output layer. It stays in float32, since bfloat16 would round close scores into ties."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with full_precision(input):
+            return super().forward(widened(input))
+
+
+class ChannelMeans(nn.Module):
+    """(frames, channels, rows, columns) to (frames, channels, 1, 1), in at least float32."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return channel_means(widened(x))[:, :, None, None]
+
+
 def convolution(
     inputs: int,
     outputs: int,
@@ -25,11 +57,12 @@ def convolution(
     *,
     activation: type[nn.ReLU | nn.ReLU6 | nn.Hardswish | nn.Identity] = nn.ReLU,
     in_time: bool = False,
-) -> nn.Module:
+) -> nn.Sequential:
     """With batch norm. `in_time` is for maps that are one row high."""
     rows = 1 if in_time else size
+    kind = _Depthwise if groups > 1 else nn.Conv2d
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, (rows, size), stride, (rows // 2, size // 2), 1, groups, False),
+        kind(inputs, outputs, (rows, size), stride, (rows // 2, size // 2), 1, groups, False),
         nn.BatchNorm2d(outputs),
         activation(inplace=True),
     )
@@ -37,7 +70,7 @@ def convolution(
 
 def pooled_output(channels: int, n_classes: int, dropout: float = 0) -> nn.Module:
     return nn.Sequential(
-        nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels, n_classes)
+        ChannelMeans(), nn.Flatten(), nn.Dropout(dropout), Logits(channels, n_classes)
     )
 
 
@@ -61,9 +94,9 @@ class Downsample(nn.Sequential):
         if input.shape[3] % self.stride:
             input = functional.pad(input, (0, -input.shape[3] % self.stride))
         patches = input.unflatten(3, (-1, self.stride)).permute(0, 3, 1, 2, 4).flatten(2)
-        steps: Tensor = patches.flatten(0, 1)
-        for layer in self:
-            steps = layer(steps)
+        linear, norm, activation = self
+        assert isinstance(linear, nn.Linear)
+        steps: Tensor = activation(norm(pointwise(patches, linear.weight).flatten(0, 1)))
         return steps.view(*patches.shape[:2], -1)
 
 
@@ -71,7 +104,7 @@ class AsRow(nn.Module):
     """(frames, steps, channels) as a map that is one row high; in memory nothing moves."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x[:, None].permute(0, 3, 1, 2)
+        return as_row(x)
 
 
 class Residual(nn.Module):
@@ -82,6 +115,15 @@ class Residual(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         total: Tensor = self.body(x) + self.shortcut(x)
         return total
+
+
+def channels_last(module: nn.Module) -> nn.Module:
+    """Lay out the kernels of `module`, and so its maps, in the order that convolutions are fastest in.
+
+    Call it after drawing the weights, since the draws fill them in the order of memory.
+    """
+    laid_out: nn.Module = module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return laid_out
 
 
 def glorot(module: nn.Module) -> None:
