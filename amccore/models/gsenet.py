@@ -4,14 +4,22 @@ Guo, Gao, Cong and Yang, "Robust automatic modulation classification under noise
 EURASIP J. Adv. Signal Process. 2023:73. Fed KD-tree images, it is their KD-GSENet.
 """
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional
 
 from amccore.contract import Task
-from amccore.models.layers import Width, convolution, pooled_output, scaled
+from amccore.models.kernels import (
+    channel_means,
+    full_precision,
+    joint_batch_norm,
+    joint_linear,
+    widened,
+)
+from amccore.models.layers import Logits, Width, channels_last, convolution, pooled_output, scaled
 from amccore.models.networks import WithHeads, image_model
 
 # Channels of each inception block: 1x1; 3x3 reduction and 3x3; 5x5 reduction and 5x5; pooled 1x1.
@@ -27,6 +35,7 @@ STAGES = (
     ((256, 160, 320, 32, 128, 128), (384, 192, 384, 48, 128, 128)),
 )
 SUPERVISED_BLOCKS = ((1, 0), (1, 3))
+Layer = TypeVar("Layer", bound=nn.Module)
 AuxWeight = Annotated[float, Field(ge=0, le=100, description="weight of each auxiliary classifier")]
 Reduction = Annotated[
     int, Field(ge=1, le=1024, description="channels per hidden unit of an SE block")
@@ -41,7 +50,6 @@ class SqueezeExcitation(nn.Module):
 
     def __init__(self, branches: list[int], reduction: int) -> None:
         super().__init__()
-        self.branches = branches
         self.blocks = nn.ModuleList(
             nn.Sequential(
                 nn.Linear(channels, max(1, channels // reduction)),
@@ -52,9 +60,11 @@ class SqueezeExcitation(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        means = nn.functional.adaptive_avg_pool2d(x, 1).flatten(1).split(self.branches, 1)
-        gates = torch.cat([block(mean) for block, mean in zip(self.blocks, means, strict=True)], 1)
-        return x * gates.sigmoid()[:, :, None, None]
+        squeeze, _, excite = zip(*self.blocks, strict=True)
+        with full_precision(x):
+            hidden = joint_linear(widened(channel_means(x)), squeeze).relu()
+            gates = joint_linear(hidden, excite).sigmoid()
+        return x * gates.to(x.dtype).view(-1, x.shape[1], 1, 1)
 
 
 def _excitation(branches: list[int], reduction: int | None) -> nn.Module:
@@ -70,24 +80,49 @@ def _halving(channels: int, reduction: int | None) -> nn.Module:
 
 
 class Inception(nn.Module):
+    """Four branches of convolutions, each with batch norm and a ReLU, side by side.
+
+    Each layer has weights of its own, as they are stored. On small maps a call costs more than its
+    arithmetic, so the three convolutions of the input are applied as one, and the six norms as two.
+    """
+
     def __init__(self, inputs: int, channels: list[int], reduction: int | None) -> None:
         super().__init__()
         one, before_three, three, before_five, five, pooled = channels
         self.outputs = one + three + five + pooled
         self.one = convolution(inputs, one, 1)
-        self.three = nn.Sequential(
-            convolution(inputs, before_three, 1), convolution(before_three, three, 3)
+        to_three, of_three = (
+            convolution(inputs, before_three, 1),
+            convolution(before_three, three, 3),
         )
-        self.five = nn.Sequential(
-            convolution(inputs, before_five, 1), convolution(before_five, five, 5)
-        )
-        self.pooled = nn.Sequential(nn.MaxPool2d(3, 1, 1), convolution(inputs, pooled, 1))
+        to_five, of_five = convolution(inputs, before_five, 1), convolution(before_five, five, 5)
+        of_pooled = convolution(inputs, pooled, 1)
+        self.three, self.five = nn.Sequential(to_three, of_three), nn.Sequential(to_five, of_five)
+        self.pooled = nn.Sequential(nn.MaxPool2d(3, 1, 1), of_pooled)
         self.excite = _excitation([one, three, five, pooled], reduction)
+        self._first = _parts(nn.Conv2d, self.one, to_three, to_five)
+        self._second = _parts(nn.Conv2d, of_three, of_five, of_pooled)
+        self._inner_norms = _parts(nn.BatchNorm2d, to_three, to_five)
+        self._outer_norms = _parts(nn.BatchNorm2d, self.one, of_three, of_five, of_pooled)
 
     def forward(self, x: Tensor) -> Tensor:
-        branches = [self.one(x), self.three(x), self.five(x), self.pooled(x)]
-        excited: Tensor = self.excite(torch.cat(branches, 1))
+        one, *inner = (layer.out_channels for layer in self._first)
+        first = functional.conv2d(x, torch.cat([layer.weight for layer in self._first]))
+        direct, reduced = first.split_with_sizes([one, sum(inner)], 1)
+        reduced = reduced.contiguous(memory_format=torch.channels_last)
+        reduced = joint_batch_norm(reduced, self._inner_norms).relu_()
+        # Pooling leaves a single pixel as it is.
+        pooled = x if x.shape[2:] == (1, 1) else self.pooled[0](x)
+        inputs = [*reduced.split_with_sizes(inner, 1), pooled]
+        branches = [layer(each) for layer, each in zip(self._second, inputs, strict=True)]
+        joined = joint_batch_norm(torch.cat([direct, *branches], 1), self._outer_norms)
+        excited: Tensor = self.excite(joined.relu_())
         return excited
+
+
+def _parts(kind: type[Layer], *modules: nn.Module) -> list[Layer]:
+    """The layers of this kind in `modules`."""
+    return [layer for each in modules for layer in each.modules() if isinstance(layer, kind)]
 
 
 def _auxiliary(
@@ -105,7 +140,7 @@ def _auxiliary(
         nn.Linear(channels * pooled**2, hidden),
         nn.ReLU(),
         nn.Dropout(0.5),
-        nn.Linear(hidden, n_classes),
+        Logits(hidden, n_classes),
     )
 
 
@@ -145,7 +180,7 @@ class GSENet(WithHeads):
                     self.auxiliary[str(len(self.body))] = head
                 self.body.append(inception)
         self.output = pooled_output(channels, n_classes, 0.4)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        channels_last(self)
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:
         x = x.contiguous(memory_format=torch.channels_last)
