@@ -7,7 +7,7 @@ NeurIPS 2012; in the single-tower form, without local response normalisation.
 from torch import nn
 
 from amccore.contract import Task
-from amccore.models.layers import Width, scaled
+from amccore.models.layers import Logits, Width, channels_last, scaled
 from amccore.models.networks import image_model
 
 # Channels, kernel size, stride, and whether pooling follows.
@@ -40,7 +40,7 @@ def _alexnet(task: Task, width: Width = 1.0) -> nn.Module:
     for layer in layers:
         if isinstance(layer, nn.Conv2d | nn.Linear):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    return nn.Sequential(*layers, nn.Linear(hidden, task.n_classes))
+    return channels_last(nn.Sequential(*layers, Logits(hidden, task.n_classes)))
 
 
 MODEL = image_model("AlexNet, on constellation images", _alexnet, "density")

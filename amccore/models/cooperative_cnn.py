@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from amccore.contract import Task
-from amccore.models.layers import Stride, Width, scaled
+from amccore.models.layers import Logits, Stride, Width, scaled
 from amccore.models.networks import WithHeads, sample_model
 
 Decision = Annotated[Literal["average", "vote"], Field(description="over the antennas")]
@@ -36,7 +36,7 @@ class CooperativeCNN(WithHeads):
             *after(wide),
             nn.Linear(wide, narrow, bias=False),
             *after(narrow),
-            nn.Linear(narrow, task.n_classes),
+            Logits(narrow, task.n_classes),
         )
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, list[Tensor]]:

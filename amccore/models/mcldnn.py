@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from amccore.contract import Task
-from amccore.models.layers import Width, glorot, scaled
+from amccore.models.layers import Logits, Width, channels_last, glorot, scaled
 from amccore.models.networks import network_model
 
 
@@ -27,9 +27,10 @@ class Mcldnn(nn.Module):
         self.memory = nn.LSTM(2 * filters, units, 2, batch_first=True)
         self.output = nn.Sequential(
             *(m for _ in range(2) for m in (nn.Linear(units, units), nn.SELU(), nn.Dropout(0.5))),
-            nn.Linear(units, n_classes),
+            Logits(units, n_classes),
         )
         glorot(self)
+        channels_last(self)
 
     def forward(self, x: Tensor) -> Tensor:
         rails = torch.cat([layer(x[:, :, n : n + 1]) for n, layer in enumerate(self.rails)], 2)

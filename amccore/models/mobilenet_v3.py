@@ -3,7 +3,16 @@
 from torch import Tensor, nn
 
 from amccore.contract import Task
-from amccore.models.layers import Residual, Width, convolution, scaled
+from amccore.models.kernels import channel_means
+from amccore.models.layers import (
+    ChannelMeans,
+    Logits,
+    Residual,
+    Width,
+    channels_last,
+    convolution,
+    scaled,
+)
 from amccore.models.networks import image_model
 
 # Kernel size, expanded and output channels, whether it has an SE block, and stride.
@@ -36,7 +45,7 @@ class _Excite(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        gate: Tensor = self.gate(x.mean((2, 3)))
+        gate: Tensor = self.gate(channel_means(x))
         return x * gate[:, :, None, None]
 
 
@@ -55,16 +64,17 @@ def _mobilenet(task: Task, width: Width = 1.0) -> nn.Module:
         layers.append(Residual(block) if (stride, channels) == (1, narrow) else block)
         channels = narrow
     last, hidden = scaled(960, width), scaled(1280, width)
-    return nn.Sequential(
+    network = nn.Sequential(
         *layers,
         convolution(channels, last, 1, activation=nn.Hardswish),
-        nn.AdaptiveAvgPool2d(1),
+        ChannelMeans(),
         nn.Flatten(),
         nn.Linear(last, hidden),
         nn.Hardswish(),
         nn.Dropout(0.2),
-        nn.Linear(hidden, task.n_classes),
+        Logits(hidden, task.n_classes),
     )
+    return channels_last(network)
 
 
 MODEL = image_model("MobileNetV3-Large, on constellation images", _mobilenet, "density")
