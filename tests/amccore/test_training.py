@@ -1,5 +1,6 @@
 """The parts of training: optimizers, label smoothing, early stopping and augmentations."""
 
+from copy import deepcopy
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,7 @@ from amccore.models.networks import network_model
 from amccore.parameters import with_defaults
 from amccore.training.augmentations import flip, rotate
 from amccore.training.batches import Feed
+from amccore.training.optimizers import adamw
 
 TASK = Task(Signal(modulations=["bpsk", "qpsk"], symbols=1, snr_db=0), (4,))
 MODEL = network_model("", lambda task: nn.Linear(4, 2), ["iq"])
@@ -41,6 +43,25 @@ def test_sgd_with_label_smoothing_takes_the_steps_of_plain_torch():
     assert [e.train_loss for e in ours.fit(EASY, Validation(EASY))] == pytest.approx(
         losses, rel=1e-5
     )
+
+
+def test_adamw_takes_torchs_steps_whichever_weights_have_gradients():
+    torch.manual_seed(0)
+    own = [nn.Parameter(torch.randn(3, 2)) for _ in range(3)]
+    other = deepcopy(own)
+    ours, theirs = adamw(own, 0.1, 0.2), torch.optim.AdamW(other, weight_decay=0.2, fused=True)
+    for step, used in enumerate(["01", "01", "01", "12", "12", "", "", "012", "012", "012", "012"]):
+        for number, (one, twin) in enumerate(zip(own, other, strict=True)):
+            one.grad = twin.grad = torch.randn(3, 2) if str(number) in used else None
+        if step == 1:
+            earlier = deepcopy(theirs.state_dict())
+        for optimizer in (ours, theirs):
+            if step == 9:
+                optimizer.load_state_dict(deepcopy(earlier))
+            optimizer.param_groups[0]["lr"] = 1 / (step + 2)
+            optimizer.step()
+        found, expected = (own, ours.state_dict()["state"]), (other, theirs.state_dict()["state"])
+        torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("stop_after", [1, 2, 3, 4])

@@ -22,7 +22,15 @@ def assert_same(ours, our_layers, theirs, their_layers, x):
     for layer in (*ours.modules(), *theirs.modules()):
         if isinstance(layer, nn.Dropout):
             layer.p = 0
-    torch.testing.assert_close(ours.double()(x.double()), theirs.double()(x.double()))
+    outputs = [network.double()(x.double()) for network in (ours, theirs)]
+    torch.testing.assert_close(*outputs)
+    for logits, hidden in outputs:
+        (logits + sum(hidden)).square().sum().backward()
+    found, expected = (
+        [weight.grad.flatten() for layer in layers for weight in layer.parameters()]
+        for layers in (our_layers, their_layers)
+    )
+    torch.testing.assert_close(found, expected)
 
 
 def test_gsenet():
