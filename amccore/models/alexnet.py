@@ -43,4 +43,4 @@ def _alexnet(task: Task, width: Width = 1.0) -> nn.Module:
     return channels_last(nn.Sequential(*layers, Logits(hidden, task.n_classes)))
 
 
-MODEL = image_model("AlexNet, on constellation images", _alexnet, "density")
+MODEL = image_model("AlexNet, on constellation images", _alexnet, "density", bfloat16_from=150)

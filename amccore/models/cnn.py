@@ -28,4 +28,4 @@ def _cnn(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
     )
 
 
-MODEL = sample_model("a plain CNN, on the I/Q samples of all antennas", _cnn)
+MODEL = sample_model("a plain CNN, on the I/Q samples of all antennas", _cnn, bfloat16_from=1000)

@@ -51,4 +51,6 @@ class CooperativeCNN(WithHeads):
         return (joint.detach(), list(each.unbind(1))) if self.training else joint
 
 
-MODEL = sample_model("one CNN applied to each antenna, with a joint decision", CooperativeCNN)
+MODEL = sample_model(
+    "one CNN applied to each antenna, with a joint decision", CooperativeCNN, bfloat16_from=250
+)

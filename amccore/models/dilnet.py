@@ -91,5 +91,8 @@ class DilNet(nn.Module):
 
 
 MODEL = sample_model(
-    "separable residual blocks with TDIA, on the I/Q samples of all antennas", DilNet, DEEP_LOSSES
+    "separable residual blocks with TDIA, on the I/Q samples of all antennas",
+    DilNet,
+    DEEP_LOSSES,
+    bfloat16_from=250,
 )

@@ -15,4 +15,4 @@ def _googlenet(task: Task, width: Width = 1.0, aux_weight: AuxWeight = 0.3) -> n
     return GSENet(task.input_shape[-1], task.n_classes, width, None, aux_weight)
 
 
-MODEL = image_model("GoogLeNet, on constellation images", _googlenet, "density")
+MODEL = image_model("GoogLeNet, on constellation images", _googlenet, "density", bfloat16_from=700)

@@ -199,4 +199,9 @@ def _gsenet(
     return GSENet(task.input_shape[-1], task.n_classes, width, se_reduction, aux_weight)
 
 
-MODEL = image_model("GoogLeNet with squeeze-and-excitation, on constellation images", _gsenet, "kd")
+MODEL = image_model(
+    "GoogLeNet with squeeze-and-excitation, on constellation images",
+    _gsenet,
+    "kd",
+    bfloat16_from=700,
+)

@@ -105,7 +105,7 @@ def joint_linear(x: Tensor, layers: Sequence[nn.Linear]) -> Tensor:
     does not, so that those zeros are neither exported nor counted as multiply-adds.
     """
     if len(layers) > 1 and layers[0].training:
-        weight = _BlockDiagonal.apply(*(layer.weight for layer in layers))
+        weight = _BlockDiagonal.apply(*(layer.weight for layer in layers))  # type: ignore[no-untyped-call]
         return functional.linear(x, weight, torch.cat([layer.bias for layer in layers]))
     parts = x.split([layer.in_features for layer in layers], 1)
     return torch.cat([layer(part) for layer, part in zip(layers, parts, strict=True)], 1)

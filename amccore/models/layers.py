@@ -57,7 +57,7 @@ def convolution(
     *,
     activation: type[nn.ReLU | nn.ReLU6 | nn.Hardswish | nn.Identity] = nn.ReLU,
     in_time: bool = False,
-) -> nn.Sequential:
+) -> nn.Module:
     """With batch norm. `in_time` is for maps that are one row high."""
     rows = 1 if in_time else size
     kind = _Depthwise if groups > 1 else nn.Conv2d

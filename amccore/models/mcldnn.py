@@ -44,5 +44,8 @@ def _mcldnn(task: Task, width: Width = 1.0) -> nn.Module:
 
 
 MODEL = network_model(
-    "convolutions and LSTMs on I/Q samples; a usual baseline on RadioML", _mcldnn, ["iq"]
+    "convolutions and LSTMs on I/Q samples; a usual baseline on RadioML",
+    _mcldnn,
+    ["iq"],
+    bfloat16_from=16,
 )

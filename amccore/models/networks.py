@@ -1,5 +1,6 @@
 """From an architecture to an entry of the model table."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from torch import nn
@@ -36,7 +37,13 @@ def training_keys(
 
 
 def assembled(
-    model: Model, task: Task, settings: Settings, module: nn.Module, adapter: Adapter
+    model: Model,
+    task: Task,
+    settings: Settings,
+    module: nn.Module,
+    adapter: Adapter,
+    *,
+    bfloat16_pays: bool = False,
 ) -> Network:
     """The module with the training that `settings` describe."""
     loop = Loop(**keywords(LOOP, settings))
@@ -46,7 +53,7 @@ def assembled(
         loss, make_optimizer = model.part("loss", settings), model.part("optimizer", settings)
     if isinstance(module, WithHeads):
         loss = SupervisedLoss(loss.criterion, module.head_weights)
-    return Network(module, adapter, task, loop, loss, make_optimizer)
+    return Network(module, adapter, task, loop, loss, make_optimizer, bfloat16_pays=bfloat16_pays)
 
 
 def network_model(
@@ -54,28 +61,47 @@ def network_model(
     architecture: Callable[..., nn.Module],
     features: Sequence[str],
     losses: Choice = LOSSES,
+    bfloat16_from: float = math.inf,
     **defaults: Value,
 ) -> Model:
-    """`architecture(task, **parameters)` gives the module, and `defaults` are for its training."""
+    """`architecture(task, **parameters)` gives the module, and `defaults` are for its training.
+
+    `bfloat16_from` is the least size at which a CPU trains it faster in bfloat16. The size is the number
+    of values in an input times the square of `width`, which the arithmetic is proportional to.
+    """
     own = parameters_of(architecture)
 
     def make(model: Model, task: Task, settings: Settings) -> Network:
         with seeded(task, "weights"), task.step():
             module = architecture(task, **keywords(own, settings))
-        return assembled(model, task, settings, module, Adapter())
+        size = math.prod(task.input_shape) * settings.get("width", 1) ** 2
+        pays = size >= bfloat16_from
+        return assembled(model, task, settings, module, Adapter(), bfloat16_pays=pays)
 
     training = training_keys(features, losses)
     return Model(about, make, feature_choice(*features), own, training, defaults)
 
 
-def image_model(about: str, architecture: Callable[..., nn.Module], default: str) -> Model:
+def image_model(
+    about: str,
+    architecture: Callable[..., nn.Module],
+    default: str,
+    *,
+    bfloat16_from: float = math.inf,
+) -> Model:
     """A network on constellation images, by default of the kind `default`."""
     kinds = sorted(IMAGES, key=lambda kind: kind != default)
-    return network_model(about, architecture, kinds, lr=3e-4, batch_size=32)
+    return network_model(
+        about, architecture, kinds, bfloat16_from=bfloat16_from, lr=3e-4, batch_size=32
+    )
 
 
 def sample_model(
-    about: str, architecture: Callable[..., nn.Module], losses: Choice = LOSSES
+    about: str,
+    architecture: Callable[..., nn.Module],
+    losses: Choice = LOSSES,
+    *,
+    bfloat16_from: float = math.inf,
 ) -> Model:
     """A network of the second paper, on I/Q samples."""
-    return network_model(about, architecture, ["iq"], losses, lr=3e-3)
+    return network_model(about, architecture, ["iq"], losses, bfloat16_from, lr=3e-3)

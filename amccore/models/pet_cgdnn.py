@@ -43,6 +43,7 @@ def _pet_cgdnn(task: Task, width: Width = 1.0) -> nn.Module:
     return PetCgdnn(task.input_shape, task.n_classes, width)
 
 
+# It has no `bfloat16_from`, since the GRU would round its state to bfloat16 at every time step.
 MODEL = network_model(
     "a learned phase rotation, convolutions and a GRU on I/Q samples; a light baseline on RadioML",
     _pet_cgdnn,

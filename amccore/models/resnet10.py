@@ -37,4 +37,4 @@ def _resnet(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
     return nn.Sequential(*layers, pooled_output(channels, task.n_classes))
 
 
-MODEL = sample_model("ResNet10, on the I/Q samples of all antennas", _resnet)
+MODEL = sample_model("ResNet10, on the I/Q samples of all antennas", _resnet, bfloat16_from=1000)

@@ -24,8 +24,10 @@ class Network(Predictor):
         loop: Loop,
         loss: nn.Module,
         make_optimizer: MakeOptimizer,
+        *,
+        bfloat16_pays: bool = False,
     ) -> None:
-        super().__init__(module, adapter, task, loop.precision)
+        super().__init__(module, adapter, task, loop.precision, bfloat16_pays=bfloat16_pays)
         self.trainer = Trainer(self, loop, loss, make_optimizer)
 
     def fit(self, train: Examples, validation: Validation) -> Iterator[Epoch]:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from amccore.contract import Diverged, Task
 from amccore.inputs import Inputs
 from amccore.training.batches import as_batch
-from amccore.training.hardware import best_precision
+from amccore.training.hardware import best_precision, bfloat16_always_pays
 from amccore.training.seeding import seeded
 
 _VALUES_PER_EVALUATION_BATCH = 2**19
@@ -34,11 +34,23 @@ class Adapter:
 
 
 class Predictor:
-    def __init__(self, module: nn.Module, adapter: Adapter, task: Task, precision: str) -> None:
+    def __init__(
+        self,
+        module: nn.Module,
+        adapter: Adapter,
+        task: Task,
+        precision: str,
+        *,
+        bfloat16_pays: bool = False,
+    ) -> None:
+        """`bfloat16_pays` says that the module trains faster in bfloat16, however small its input."""
         self.module, self.adapter, self.task = module.to(task.device), adapter, task
+        size = math.prod(task.input_shape)
         if precision == "auto":
-            precision = best_precision(task.device, math.prod(task.input_shape))
+            precision = best_precision(task.device, size, bfloat16_pays=bfloat16_pays)
         self.precision = precision
+        # Scoring small inputs is cheap. In float32 it gives the same numbers on every processor.
+        self._scores_in_float32 = bfloat16_pays and not bfloat16_always_pays(task.device, size)
 
     def forward(self, batch: Tensor) -> Output:
         """In the mode that the module is in."""
@@ -70,4 +82,6 @@ class Predictor:
 
     def _autocast(self) -> torch.autocast:
         kind = torch.device(self.task.device).type
-        return torch.autocast(kind, torch.bfloat16, enabled=self.precision == "bfloat16")
+        exact = self._scores_in_float32 and not self.module.training
+        mixed = self.precision == "bfloat16" and not exact
+        return torch.autocast(kind, torch.bfloat16, enabled=mixed)

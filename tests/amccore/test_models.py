@@ -128,9 +128,45 @@ def test_bfloat16_learns_as_well_as_float32():
 
 
 @pytest.mark.parametrize(
-    ("native", "pixels", "chosen"),
-    [(True, 224, "bfloat16"), (True, 64, "float32"), (False, 224, "float32")],
+    ("name", "given", "native", "in_use", "chosen"),
+    [
+        ("gsenet", {"pixels": 224}, True, "AVX512", "bfloat16"),
+        ("gsenet", {"pixels": 224}, False, "AVX512", "float32"),
+        ("gsenet", {"pixels": 224}, True, "AVX2", "float32"),
+        ("gsenet", {"pixels": 64, "width": 0.25}, True, "AVX512", "bfloat16"),
+        ("gsenet", {"pixels": 32, "width": 0.25}, True, "AVX512", "float32"),
+        ("dilnet", {"width": 1}, True, "AVX512", "bfloat16"),
+        ("dilnet", {"width": 1}, False, "AVX512", "float32"),
+        ("dilnet", {"width": 0.2}, True, "AVX512", "float32"),
+        ("pointset", {"width": 4}, True, "AVX512", "float32"),
+    ],
 )
-def test_the_precision_follows_the_hardware(monkeypatch, native, pixels, chosen):
+def test_the_precision_follows_the_hardware_and_the_size(
+    monkeypatch, name, given, native, in_use, chosen
+):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
-    assert Setup("gsenet", frames=1, pixels=pixels).new().precision == chosen
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: in_use)
+    assert Setup(name, frames=1, **given).new().precision == chosen
+
+
+def test_a_small_network_that_trains_in_bfloat16_scores_as_in_float32():
+    setups = [Setup("dilnet", width=1, precision=each) for each in ("bfloat16", "float32")]
+    mixed, exact = (setup.new() for setup in setups)
+    inputs = setups[0].val.inputs
+    np.testing.assert_array_equal(mixed.scores(inputs), exact.scores(inputs))
+    assert setups[0].curve(mixed) != setups[1].curve(exact)
+
+
+@pytest.mark.parametrize("name", ["gsenet", "alexnet", "mobilenet_v3", "dilnet", "cnn", "mcldnn"])
+def test_logits_are_not_rounded_to_bfloat16(name):
+    setup = Setup(name, frames=1, width=0.05, precision="bfloat16")
+    logits = setup.new().logits(setup.val.inputs)
+    assert not torch.equal(logits, logits.bfloat16().float())
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("gsenet", (108663, 788512)), ("dilnet", (3655, 44500))]
+)
+def test_the_size_that_published_tables_give(name, size):
+    cost = Setup(name, frames=1).new().cost()
+    assert (cost.n_parameters, cost.macs) == size
