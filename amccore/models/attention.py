@@ -1,5 +1,7 @@
 """Attention for DilNet. Each kind gives (frames, time, channels) anew, with its mean over time."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,10 +11,10 @@ from amccore.models.layers import scaled
 
 
 class SlidingInteraction(nn.Module):
-    """Mixes each of `positions` values with its neighbours in a `window` (equations 6 and 7).
+    """The weights with which `interact` mixes each of `positions` values with its neighbours.
 
-    The paper shrinks each window to one value by kernel-3 convolutions that have weights of their
-    own at each position. Those are linear, so they are first folded into one filter a position.
+    The paper (equations 6 and 7) shrinks each `window` to one value by kernel-3 convolutions that have
+    weights of their own at each position. Those are linear, so they fold into one filter a position.
     """
 
     def __init__(self, positions: int, window: int) -> None:
@@ -22,12 +24,19 @@ class SlidingInteraction(nn.Module):
         kernels = torch.tensor([0.0, 1.0, 0.0]) + 0.2 * torch.randn(window // 2, positions, 3)
         self.kernels = nn.Parameter(kernels)
 
-    def forward(self, x: Tensor) -> Tensor:
-        taps = self.kernels[0]
-        for kernel in self.kernels[1:]:
-            taps = (functional.pad(taps, (2, 2)).unfold(1, 3, 1) * kernel.flip(1)[:, None]).sum(2)
-        windows = functional.pad(x, (self.window // 2, self.window // 2)).unfold(1, self.window, 1)
-        return (windows * taps).sum(2)
+
+def interact(layers: Sequence[SlidingInteraction], values: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Apply each of `layers`, which share their window, to its `values` (frames, positions).
+
+    The positions of all lie side by side, since the calls cost more than their arithmetic.
+    """
+    first, *others = torch.cat([layer.kernels for layer in layers], 1).unbind()
+    taps = first.T
+    for kernel in others:
+        taps = (functional.pad(taps, (0, 0, 2, 2)).unfold(0, 3, 1) * kernel.flip(1)).sum(2)
+    reach, sizes = layers[0].window // 2, [x.shape[1] for x in values]
+    shifted = [functional.pad(x, (reach, reach)).unfold(1, x.shape[1], 1) for x in values]
+    return (torch.cat(shifted, 2) * taps).sum(1).split_with_sizes(sizes, 1)
 
 
 class TDIA(nn.Module):
@@ -43,9 +52,12 @@ class TDIA(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         # A sum's gradient is a view, where a mean's is a whole new tensor.
         wide = widened(x)
-        means, steps = wide.sum(1) / x.shape[1], self.across_time(wide.sum(2) / x.shape[2])
+        means = wide.sum(1) / x.shape[1]
+        channels, steps = interact(
+            [self.across_channels, self.across_time], [means, wide.sum(2) / x.shape[2]]
+        )
         with full_precision(x):
-            columns = torch.stack([self.across_channels(means), self.time_to_channels(steps)], 2)
+            columns = torch.stack([channels, self.time_to_channels(steps)], 2)
             gate = self.join(columns).squeeze(2).sigmoid()
         return x * gate.to(x.dtype)[:, None], means * gate
 

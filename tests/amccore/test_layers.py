@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy, pad
 
-from amccore.models.attention import SlidingInteraction
+from amccore.models.attention import SlidingInteraction, interact
 from amccore.models.gsenet import GSENet, SqueezeExcitation
 from amccore.training.cost import network_cost
 from amccore.training.losses import SupervisedLoss
@@ -19,11 +19,13 @@ def _seeded():
 
 @pytest.mark.parametrize("window", [3, 5, 9])
 def test_the_folded_tdia_filter_equals_the_papers_repeated_convolutions(window):
-    layer, x = SlidingInteraction(12, window), torch.randn(4, 12)
-    values = pad(x, (window // 2, window // 2)).unfold(1, window, 1)
-    for kernel in layer.kernels:
-        values = (values.unfold(2, 3, 1) * kernel[:, None]).sum(3)
-    torch.testing.assert_close(layer(x), values[:, :, 0])
+    layers = [SlidingInteraction(positions, window) for positions in (12, 2)]
+    inputs = [torch.randn(4, positions) for positions in (12, 2)]
+    for layer, x, found in zip(layers, inputs, interact(layers, inputs), strict=True):
+        values = pad(x, (window // 2, window // 2)).unfold(1, window, 1)
+        for kernel in layer.kernels:
+            values = (values.unfold(2, 3, 1) * kernel[:, None]).sum(3)
+        torch.testing.assert_close(found, values[:, :, 0])
 
 
 def test_each_branch_is_excited_by_itself_alone():
