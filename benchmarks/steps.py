@@ -1,7 +1,9 @@
 """Training steps, beside the same networks in plain float32 eager PyTorch."""
 
-from collections.abc import Iterator
-from functools import partial
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
 import torch
 from torch import nn
@@ -9,51 +11,96 @@ from torch.nn.functional import cross_entropy
 
 from amccore import Signal, generate
 from amccore.models import MODELS, build
-from amccore.parameters import with_defaults
+from amccore.parameters import Value, with_defaults
 from amccore.training.batches import as_batch
+from amccore.training.hardware import has_bfloat16
+from amccore.training.memory import reusing_memory
 from benchmarks import plain
-from benchmarks.measuring import Figure, side_by_side
+from benchmarks.measuring import Figure
 
 SINGLE = Signal(modulations=["qpsk", "16qam"], symbols=1000, snr_db=5)
 MIMO = Signal(
     modulations=["qpsk", "16qam"], symbols=128, samples_per_symbol=8, tx=2, rx=4, snr_db=5
 )
+# The aims where the CPU has bfloat16, and in float32.
+_SMALL_AIMS, _FULL_AIMS = (2.0, 1.7), (2.7, 1.4)
 
 
-def _pair(
-    work: str, name: str, signal: Signal, theirs: nn.Module, steps: int, **given: float
-) -> Figure:
-    settings = with_defaults(MODELS[name].parameters, given)
-    frames = generate(signal, settings["batch_size"] // 2)
-    inputs, truth = (
-        torch.tensor(MODELS[name].extractor(settings)(frames)),
-        torch.tensor(frames.labels),
-    )
-    ours, ready = build(MODELS[name], signal, settings), as_batch(inputs).contiguous()
-    optimizer = torch.optim.Adam(theirs.parameters(), settings["lr"])
+class Ours:
+    """A network of the model table, with one batch of its inputs."""
 
-    def our_steps() -> None:
-        for _ in range(steps):
-            ours.trainer.gradients(as_batch(inputs), truth)
-            ours.trainer.optimizer.step()
+    def __init__(self, name: str, signal: Signal, **given: Value) -> None:
+        settings = with_defaults(MODELS[name].parameters, given)
+        frames = generate(signal, settings["batch_size"] // 2)
+        self.inputs = torch.tensor(MODELS[name].extractor(settings)(frames))
+        self.truth, self.lr = torch.tensor(frames.labels), settings["lr"]
+        self.network = build(MODELS[name], signal, settings)
 
-    def their_steps() -> None:
-        for _ in range(steps):
-            logits, hidden = theirs(ready)
-            loss = cross_entropy(logits, truth) + 0.3 * sum(cross_entropy(h, truth) for h in hidden)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+    def step(self) -> None:
+        self.network.trainer.gradients(as_batch(self.inputs), self.truth)
+        self.network.trainer.optimizer.step()
 
-    aim = 2 if ours.precision == "bfloat16" else 1.5
-    compare = partial(side_by_side, f"{work} ({ours.precision})", our_steps, their_steps)
-    return compare(steps * len(truth), aim, rounds=7 if steps > 1 else 3)
+
+def cpu_seconds(work: Callable[[], object], repeats: int, *, as_in_fit: bool) -> float:
+    """The CPU time of one call, after a call that fills the caches which other work has emptied.
+
+    `as_in_fit` sets the allocator as our training loop does.
+    """
+    with reusing_memory() if as_in_fit else nullcontext():
+        work()
+        started = time.process_time()
+        for _ in range(repeats):
+            work()
+        return (time.process_time() - started) / repeats
+
+
+def _plain_step(network: nn.Module, like: Ours) -> Callable[[], None]:
+    batch, truth = as_batch(like.inputs).contiguous(), like.truth
+    optimizer = torch.optim.Adam(network.parameters(), like.lr)
+
+    def step() -> None:
+        logits, hidden = network(batch)
+        loss = cross_entropy(logits, truth) + 0.3 * sum(cross_entropy(h, truth) for h in hidden)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    return step
+
+
+def _ratios(
+    work: str, name: str, signal: Signal, theirs: nn.Module, *, full: bool = False, **given: Value
+) -> Iterator[Figure]:
+    """All sides take turns, so that a slow spell of the machine meets them alike."""
+    (mixed_aim, exact_aim), steps, rounds = (_FULL_AIMS, 1, 3) if full else (_SMALL_AIMS, 5, 9)
+    default = Ours(name, signal, **given)
+    label = f"by default ({default.network.precision})"
+    sides = {label: (default, exact_aim)}
+    if has_bfloat16("cpu"):
+        exact = Ours(name, signal, precision="float32", **given)
+        sides = {label: (default, mixed_aim), "in float32": (exact, exact_aim)}
+    their_step, other = _plain_step(theirs, default), []
+    own: dict[str, list[float]] = {label: [] for label in sides}
+    for _ in range(rounds):
+        other.append(cpu_seconds(their_step, steps, as_in_fit=False))
+        for label, (ours, _) in sides.items():
+            own[label].append(cpu_seconds(ours.step, steps, as_in_fit=True))
+    for label, (ours, aim) in sides.items():
+        ratio = statistics.median(b / a for a, b in zip(own[label], other, strict=True))
+        rates = {
+            "ours_per_s": len(ours.truth) / statistics.median(own[label]),
+            "theirs_per_s": len(ours.truth) / statistics.median(other),
+        }
+        yield Figure(f"{work}, {label}", ratio, "x", at_least=aim, detail=rates)
 
 
 def measure() -> Iterator[Figure]:
-    small = plain.GSENet(64, 2, 0.25, 4)
-    yield _pair(
-        "GSENet steps, 64 px, width 0.25", "gsenet", SINGLE, small, 8, pixels=64, width=0.25
-    )
-    yield _pair("GSENet steps, full size", "gsenet", SINGLE, plain.GSENet(224, 2, 1, 4), 1)
-    yield _pair("DilNet steps, 2x4", "dilnet", MIMO, plain.DilNet(4, 512, 2), 16)
+    for pixels, batch_size in ((32, 64), (64, 32)):
+        work, theirs = f"GSENet steps, {pixels} px, width 0.25", plain.GSENet(pixels, 2, 0.25, 4)
+        size = {"pixels": pixels, "width": 0.25, "batch_size": batch_size}
+        yield from _ratios(work, "gsenet", SINGLE, theirs, **size)
+    theirs = plain.GSENet(224, 2, 1, 4)
+    yield from _ratios("GSENet steps, full size", "gsenet", SINGLE, theirs, full=True)
+    for width in (0.5, 1):
+        work, theirs = f"DilNet steps, 2x4, width {width}", plain.DilNet(4, 512, 2, width=width)
+        yield from _ratios(work, "dilnet", MIMO, theirs, width=width)
