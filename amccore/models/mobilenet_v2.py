@@ -51,6 +51,4 @@ def _mobilenet(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
     )
 
 
-MODEL = sample_model(
-    "MobileNetV2, on the I/Q samples of all antennas", _mobilenet, bfloat16_from=4000
-)
+MODEL = sample_model("MobileNetV2, on the I/Q samples of all antennas", _mobilenet)
