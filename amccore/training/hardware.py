@@ -3,7 +3,7 @@
 import torch
 
 _LEAST_INPUT_FOR_BFLOAT16 = 3 * 128 * 128
-"""On a CPU, a network on smaller inputs may lose more to conversions than it gains in products."""
+"""A network on smaller inputs may lose more to conversions than it gains in products."""
 
 
 def has_bfloat16(device: str) -> bool:
@@ -15,9 +15,9 @@ def has_bfloat16(device: str) -> bool:
     return in_use and bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
 
 
-def bfloat16_always_pays(device: str, input_size: int) -> bool:
+def bfloat16_always_pays(input_size: int) -> bool:
     """Whether any network gains from bfloat16 on inputs of so many values, if the hardware has it."""
-    return device != "cpu" or input_size >= _LEAST_INPUT_FOR_BFLOAT16
+    return input_size >= _LEAST_INPUT_FOR_BFLOAT16
 
 
 def best_precision(device: str, input_size: int, *, bfloat16_pays: bool = False) -> str:
@@ -25,5 +25,5 @@ def best_precision(device: str, input_size: int, *, bfloat16_pays: bool = False)
 
     `bfloat16_pays` says that this network is known to gain from it, however small its input.
     """
-    pays = bfloat16_pays or bfloat16_always_pays(device, input_size)
+    pays = bfloat16_pays or bfloat16_always_pays(input_size)
     return "bfloat16" if pays and has_bfloat16(device) else "float32"

@@ -50,7 +50,7 @@ class Predictor:
             precision = best_precision(task.device, size, bfloat16_pays=bfloat16_pays)
         self.precision = precision
         # Scoring small inputs is cheap. In float32 it gives the same numbers on every processor.
-        self._scores_in_float32 = bfloat16_pays and not bfloat16_always_pays(task.device, size)
+        self._scores_in_float32 = bfloat16_pays and not bfloat16_always_pays(size)
 
     def forward(self, batch: Tensor) -> Output:
         """In the mode that the module is in."""

@@ -89,11 +89,11 @@ def test_a_short_run_makes_no_checkpoint(tmp_path):
 def test_a_resumed_run_keeps_its_precision(tmp_path, monkeypatch):
     path, chooser = one_run(tmp_path, **EVERY_EPOCH), "amccore.training.predictor.best_precision"
     with monkeypatch.context() as other_machine:
-        other_machine.setattr(chooser, lambda *_: "bfloat16")
+        other_machine.setattr(chooser, lambda *_, **__: "bfloat16")
         unbroken = drive(path, out=tmp_path / "unbroken")
         with driving(prepare(path, out=tmp_path / "results")) as campaign:
             five_epochs(campaign, (3,))
-    monkeypatch.setattr(chooser, lambda *_: "float32")
+    monkeypatch.setattr(chooser, lambda *_, **__: "float32")
     assert_same_tables(resumed := drive(path), unbroken)
     assert list(resumed.runs["precision_used"]) == ["bfloat16"]
     assert not resumed.epochs["val_loss"].equals(drive(path, out=tmp_path).epochs["val_loss"])
