@@ -13,7 +13,10 @@ import torch
 NAMES = (
     "frames",
     "images",
+    "features",
+    "fresh",
     "steps",
+    "models",
     "commands",
     "scaling",
     "reading",
@@ -28,9 +31,11 @@ RESULTS = Path("results/bench.json")
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"some of {', '.join(NAMES)}; default: all")
+    parser.add_argument(
+        "names", nargs="*", help=f"some of {', '.join(NAMES)}; default: all. Or cuda"
+    )
     names = parser.parse_args().names or NAMES
-    if unknown := set(names) - set(NAMES):
+    if unknown := set(names) - {*NAMES, "cuda"}:
         parser.error(f"no benchmark is called {unknown.pop()}")
     torch.set_num_threads(1)
     machine = {"cpu": torch.cpu.get_capabilities().get("cpu_name"), "cores": os.cpu_count()}

@@ -7,7 +7,7 @@ from amccore import Signal
 from amccore.features import IMAGES
 from amccore.models import MODELS
 from benchmarks.measuring import Figure
-from benchmarks.steps import MIMO, SINGLE, Ours, cpu_seconds
+from benchmarks.steps import MIMO, SINGLE, Ours, call_seconds
 
 _LIKE_RADIOML = Signal(modulations=["qpsk", "16qam"], symbols=16, samples_per_symbol=8, snr_db=5)
 _SIGNALS = {"mcldnn": _LIKE_RADIOML, "pet_cgdnn": _LIKE_RADIOML, "pointset": SINGLE}
@@ -22,9 +22,9 @@ def _rates(name: str, width: float) -> Figure:
     else:
         ours = Ours(name, _SIGNALS.get(name, MIMO), width=width)
     network, frames = ours.network, len(ours.truth)
-    training = frames / cpu_seconds(ours.step, 4, as_in_fit=True)
+    training = frames / call_seconds(ours.step, 4, as_in_fit=True)
     scored = ours.inputs.repeat_interleave(_BATCHES_SCORED, 0).numpy()
-    scoring = len(scored) / cpu_seconds(partial(network.logits, scored), 1, as_in_fit=True)
+    scoring = len(scored) / call_seconds(partial(network.logits, scored), 1, as_in_fit=True)
     detail = {
         "scored_per_s": round(scoring),
         "precision": network.precision,
