@@ -16,9 +16,16 @@ Loaders = dict[str, Callable[[], Any]]
 
 Each gives a numpy array, an HDF5 data set that is still on disk, or `Rows`.
 """
+Remember = Callable[[Path, str, Callable[[], np.ndarray]], np.ndarray]
+"""Gives the array that the function reads from a file, or the one that it gave under that name before."""
 UNNAMED = ""
 """The name of the array in a file that holds just one."""
 MAX_NESTING = 3
+
+
+def read_anew(path: Path, name: str, read: Callable[[], np.ndarray]) -> np.ndarray:
+    """The `Remember` that keeps nothing."""
+    return read()
 
 
 class FileError(SourceError):

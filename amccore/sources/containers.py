@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from amccore.sources import SourceError
-from amccore.sources.arrays import UNNAMED, Loaders, check_fits, reading
+from amccore.sources.arrays import UNNAMED, Loaders, Remember, check_fits, read_anew, reading
 from amccore.sources.csv_files import CsvFrames, table_columns
 from amccore.sources.pickles import pickled_arrays
 
@@ -20,16 +20,21 @@ from amccore.sources.pickles import pickled_arrays
 class Container:
     """An open file. A CSV file holds frames, unless it is opened with the `headings` of a table."""
 
-    def __init__(self, path: Path, headings: Collection[str] | None = None) -> None:
+    def __init__(
+        self, path: Path, headings: Collection[str] | None = None, remember: Remember = read_anew
+    ) -> None:
         self.path, suffix = path, path.suffix.lower()
         self.from_matlab = suffix == ".mat"
         self.is_table = suffix in _TEXT and headings is not None
         with reading(path):
-            if suffix not in _READERS:
+            if suffix not in SUFFIXES:
                 raise SourceError(f"is of no known kind; a data set ends in {', '.join(SUFFIXES)}")
-            self._loaders = (
-                table_columns(path, headings or ()) if self.is_table else _READERS[suffix](path)
-            )
+            if self.is_table:
+                self._loaders = table_columns(path, headings or ())
+            elif suffix in _HDF5:
+                self._loaders = _hdf5(path, remember)
+            else:
+                self._loaders = _READERS[suffix](path)
         self.names = list(self._loaders)
 
     def array(self, name: str) -> Any:
@@ -78,10 +83,10 @@ def _npz_member(path: Path, member: str) -> Any:
         return load()
 
 
-def _hdf5(path: Path) -> Loaders:
+def _hdf5(path: Path, remember: Remember) -> Loaders:
     from amccore.sources.hdf5_files import hdf5_arrays, open_hdf5
 
-    return hdf5_arrays(open_hdf5(path))
+    return hdf5_arrays(open_hdf5(path), partial(remember, path))
 
 
 def _matlab(path: Path) -> Loaders:
@@ -90,13 +95,14 @@ def _matlab(path: Path) -> Loaders:
     return matlab_arrays(path)
 
 
+_PICKLE = (".pkl", ".pickle", ".dat")
+_HDF5 = (".h5", ".hdf5", ".hdf")
 _TEXT = (".csv", ".txt")
 _READERS: dict[str, Callable[[Path], Loaders]] = {
-    **dict.fromkeys((".pkl", ".pickle", ".dat"), _pickle),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5),
+    **dict.fromkeys(_PICKLE, _pickle),
     ".npz": _npz,
     ".npy": _npy,
     ".mat": _matlab,
     **dict.fromkeys(_TEXT, lambda path: {UNNAMED: partial(CsvFrames, path)}),
 }
-SUFFIXES = tuple(_READERS)
+SUFFIXES = tuple(dict.fromkeys((*_PICKLE, *_HDF5, *_READERS)))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from amccore.sources import SourceError
-from amccore.sources.arrays import FileError, concerning
+from amccore.sources.arrays import FileError, Remember, concerning, read_anew
 from amccore.sources.conditions import SPLITS
 from amccore.sources.frame_arrays import FrameArray, frame_axes, frames_at_once
 from amccore.sources.labels import (
@@ -28,9 +28,10 @@ _RADIOML_2018_SNRS = range(-20, 31, 2)
 class Dataset:
     """`labels` index `classes`; `levels` are the SNRs in dB, or None if the files have none."""
 
-    def __init__(self, source: Path | Layout) -> None:
+    def __init__(self, source: Path | Layout, remember: Remember = read_anew) -> None:
+        """`remember` is offered the labels and SNRs that are slow to read."""
         layout = Layout.of_file(str(source)) if isinstance(source, Path) else source
-        parts = find_arrays(layout)
+        parts = find_arrays(layout, remember)
         labels = [_labels(part) for part in parts]
         counts = [len(each.values) for each in labels]
         self._frames = [FrameArray(p.frames, n) for p, n in zip(parts, counts, strict=True)]

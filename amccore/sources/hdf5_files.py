@@ -1,7 +1,7 @@
 """The arrays in an HDF5 file, also where a group has a member for each frame, as TorchSig writes it."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +14,28 @@ from amccore.sources.arrays import MAX_NESTING, Loaders, Rows, stacked
 _PARENT = "parent_metadata_id"
 _MOST_ANCESTORS = 16
 
+_Remember = Callable[[str, Callable[[], np.ndarray]], np.ndarray]
+"""A `Remember` for one file."""
+
 
 def open_hdf5(path: Path) -> h5py.File:
     # Left open, since frames are read as they are needed. A lock would fail on shared file systems.
     return h5py.File(path, locking=False)
 
 
-def hdf5_arrays(group: h5py.Group, prefix: str = "", depth: int = MAX_NESTING) -> Loaders:
+def hdf5_arrays(
+    group: h5py.Group, remember: _Remember, prefix: str = "", depth: int = MAX_NESTING
+) -> Loaders:
     """A group whose members are numbered counts as one array, or as one for each of their fields."""
     found: Loaders = {}
-    numbered = _NumberedGroups(group)
+    numbered = _NumberedGroups(group, remember)
     for name, member in group.items():
         if isinstance(member, h5py.Dataset):
             found[prefix + name] = partial(group.get, name)
         elif name in numbered.groups:
             found |= {prefix + key: load for key, load in numbered.arrays(name).items()}
         elif isinstance(member, h5py.Group) and depth > 1:
-            found |= hdf5_arrays(member, f"{prefix}{name}/", depth - 1)
+            found |= hdf5_arrays(member, remember, f"{prefix}{name}/", depth - 1)
     return found
 
 
@@ -72,7 +77,10 @@ class _NumberedGroups:
     members are frames, and `component_signals` which signals are in each.
     """
 
-    def __init__(self, parent: h5py.Group) -> None:
+    def __init__(self, parent: h5py.Group, remember: _Remember) -> None:
+        self._remember = remember
+        # Each field of a frame asks for the same signals and ancestors.
+        self._signals, self._parent = cache(self._read_signals), cache(self._read_parent)
         self.groups = {
             name: each
             for name, each in parent.items()
@@ -87,7 +95,7 @@ class _NumberedGroups:
         first = _entry(self.groups["index"], "0") if self._is_indexed else next(iter(group))
         if not isinstance(group.get(str(first)), h5py.Group):
             return {name: partial(self._array, name)}
-        fields = {field for key in self._describing(group, str(first)) for field in group[key]}
+        fields = {field for key in self._describing(name, str(first)) for field in group[key]}
         return {f"{name}/{f}": partial(self._field, name, f) for f in sorted(fields - {_PARENT})}
 
     @cached_property
@@ -103,7 +111,11 @@ class _NumberedGroups:
     @cached_property
     def _indexed(self) -> list[str]:
         index = self.groups["index"]
-        return [str(_entry(index, str(number))) for number in range(len(index))]
+
+        def read() -> np.ndarray:
+            return np.array([str(_entry(index, str(number))) for number in range(len(index))])
+
+        return list(map(str, self._remember(index.name, read)))
 
     def _keys(self, name: str) -> list[str]:
         """Of the frames, in their order."""
@@ -123,39 +135,55 @@ class _NumberedGroups:
         group, keys = self.groups[name], self._keys(name)
         if group[keys[0]].size > 1:
             return _GroupRows(group, keys)
-        return stacked([_entry(group, key) for key in keys], name)
+        return self._remember(group.name, lambda: stacked([_entry(group, k) for k in keys], name))
 
     def _field(self, name: str, field: str) -> np.ndarray:
-        group, entries = self.groups[name], []
-        for key in self._keys(name):
-            places = (f"{each}/{field}" for each in self._describing(group, key))
-            if (place := next((each for each in places if _has(group, each)), None)) is None:
-                raise SourceError(f"has no {field} in {name}/{key}; every frame needs one")
-            entries.append(_entry(group, place))
-        return stacked(entries, f"{name}/{field}")
+        group, keys = self.groups[name], self._keys(name)
 
-    def _describing(self, metadata: h5py.Group, frame: str) -> Iterator[str]:
-        """The members of `metadata` that hold for a frame: its one signal's, then its own."""
-        signals = []
-        if (components := self.groups.get("component_signals")) and _has(components, frame):
+        @cache
+        def own(member: str) -> Any:
+            place = f"{member}/{field}"
+            return _entry(group, place) if _has(group, place) else None
+
+        def of_frame(key: str) -> Any:
+            for member in self._describing(name, key):
+                if (entry := own(member)) is not None:
+                    return entry
+            raise SourceError(f"has no {field} in {name}/{key}; every frame needs one")
+
+        return self._remember(
+            f"{group.name}/{field}", lambda: stacked(list(map(of_frame, keys)), f"{name}/{field}")
+        )
+
+    def _describing(self, name: str, frame: str) -> Iterator[str]:
+        """The members of a group that hold for a frame: its one signal's, then its own.
+
+        TorchSig keeps what signals have in common, such as a class name, with their generator.
+        """
+        for first in (*self._signals(frame), frame):
+            key = first
+            for _ in range(_MOST_ANCESTORS):
+                yield key
+                if (parent := self._parent(name, key)) is None:
+                    break
+                key = parent
+
+    def _read_parent(self, name: str, key: str) -> str | None:
+        group, place = self.groups[name], f"{key}/{_PARENT}"
+        return str(_entry(group, place)) if _has(group, place) else None
+
+    def _read_signals(self, frame: str) -> list[str]:
+        signals: list[str] = []
+        components = self.groups.get("component_signals")
+        if components is not None and _has(components, frame):
             signals = _values(components, frame).astype(str).tolist()
         if len(signals) > 1:
             raise SourceError(
                 f"has {len(signals)} signals in the frame data/{frame}, which therefore has no one "
                 "class; generate the data set with one signal in each frame"
             )
-        for key in (*signals, frame):
-            yield from _with_ancestors(metadata, key)
+        return signals
 
 
 def _has(group: h5py.Group, key: str) -> bool:
     return key.encode() in group.id
-
-
-def _with_ancestors(metadata: h5py.Group, key: str) -> Iterator[str]:
-    """TorchSig keeps what signals have in common, such as a class name, with their generator."""
-    for _ in range(_MOST_ANCESTORS):
-        yield key
-        if not _has(metadata, f"{key}/{_PARENT}"):
-            return
-        key = str(_entry(metadata, f"{key}/{_PARENT}"))

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from amccore.sources.arrays import UNNAMED, FileError
+from amccore.sources.arrays import UNNAMED, FileError, Remember
 from amccore.sources.containers import Container
 from amccore.sources.layout import Layout, Location, Part, Role
 
@@ -53,9 +53,9 @@ class Arrays:
     classes: Found | None
 
 
-def find_arrays(layout: Layout) -> list[Arrays]:
+def find_arrays(layout: Layout, remember: Remember) -> list[Arrays]:
     """One entry without a split; or else those of train, of val if there is one, and of test."""
-    lookup, parts = _Lookup(layout), list(layout.parts)
+    lookup, parts = _Lookup(layout, remember), list(layout.parts)
     if len(parts) == 1 and parts[0].file and parts[0].locations.keys() <= {"classes"}:
         parts = lookup.splits_in(parts[0], parts[0].file) or parts
     found = [lookup.arrays(part) for part in parts]
@@ -127,7 +127,8 @@ def _example(part: Part, container: Container, role: Role, name: str = "NAME") -
 
 
 class _Lookup:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, remember: Remember) -> None:
+        self._remember = remember
         self._open: dict[str, Container] = {}
         self._locations = [each for part in layout.parts for each in part.locations.values()]
         self._of_frames = {part.frames.file if part.frames else part.file for part in layout.parts}
@@ -136,7 +137,8 @@ class _Lookup:
         if file not in self._open:
             headings = {at.name.lower() for at in self._locations if at.name and at.file == file}
             headings.update(*_USUAL.values(), *_LAST_RESORT.values())
-            self._open[file] = Container(Path(file), None if file in self._of_frames else headings)
+            of_table = None if file in self._of_frames else headings
+            self._open[file] = Container(Path(file), of_table, self._remember)
         return self._open[file]
 
     def splits_in(self, whole: Part, file: str) -> list[Part]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -37,10 +37,17 @@ def sha256_of(*paths: Path) -> str:
     return Cache().array(digest(version, 32), 32, 1, read).tobytes().hex()
 
 
+def _remembered(path: Path, name: str, read: Callable[[], np.ndarray]) -> np.ndarray:
+    """Only the first process on a node reads what a file keeps frame by frame."""
+    key = digest([FINGERPRINT, sha256_of(path), "array", name], 32)
+    # Its size is not known beforehand, and is slight beside that of the frames.
+    return np.array(Cache().array(key, 1, 1, lambda: iter([read()[None]]))[0])
+
+
 @lru_cache(maxsize=1)
 def dataset_at(layout: Layout, sha256: str) -> Dataset:
     """The hash keeps a changed file from being taken for the one that is open."""
-    dataset, cache = Dataset(layout), Cache()
+    dataset, cache = Dataset(layout, _remembered), Cache()
     if dataset.is_scattered:
         rows, row_bytes = len(dataset.labels), 8 * math.prod(dataset.frame_shape)
         if rows * row_bytes > max(cache.limit, psutil.virtual_memory().total / 2):

@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from amccore.sources import SourceError
+from amccore.sources import SourceError, hdf5_files
 from amccore.sources.datasets import Dataset
+from amccore.sources.layout import Layout
+from study.worker.user_data import dataset_at
 from tests.datasets import CLASSES, COMPONENTS, EACH, IQ, NAMES, NUMBERS, SNRS, TEXTS, npz, split
 
 FIELDS = ("iq", "label", "snr")
@@ -361,3 +363,17 @@ def test_arrays_in_a_group_do_not_join_those_that_a_file_has_at_its_top(tmp_path
     hdf5(tmp_path / "a.h5", X=IQ, y=NUMBERS, **{"old/X": IQ, "old/y": NUMBERS, "old/snr": SNRS})
     dataset = Dataset(tmp_path / "a.h5")
     assert (dataset.origins, dataset.levels) == ({"frames": ["a.h5:X"], "labels": ["a.h5:y"]}, None)
+
+
+def test_torchsigs_labels_are_read_frame_by_frame_only_once(tmp_path, monkeypatch):
+    torchsig(path := tmp_path / "data.h5")
+    layout = Layout.of_file(str(path))
+    dataset_at(layout, "a" * 64)
+    read, keys = hdf5_files._values, []
+    dataset_at.cache_clear()
+    monkeypatch.setattr(hdf5_files, "_values", lambda *at: keys.append(at[1]) or read(*at))
+    again = dataset_at(layout, "a" * 64)
+    assert len(keys) < 20
+    assert [again.classes[n] for n in again.labels] == [CLASSES[n] for n in NUMBERS]
+    assert again.levels.tolist() == SNRS.tolist()
+    assert np.array_equal(again.read(slice(None))[:, 0], IQ)
