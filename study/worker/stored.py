@@ -1,6 +1,6 @@
 """Frames that a worker reads from users' files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -73,15 +73,25 @@ class DatasetFrames(FrameSource):
 class RecordedFrames(FrameSource):
     def __init__(self, recorded: Recorded, context: Context) -> None:
         path = _checked(recorded.sha256, context.files)
-        frames = labelled_frames(path, recorded.receiver, recorded.label, context.trained)
-        counts = [len(frames[name]) for name in recorded.modulations]
-        if sum(counts) != recorded.sizes[-1]:
-            raise RuntimeError(f"it gives {sum(counts)} frames here, not {recorded.sizes[-1]}")
-        self._iq = np.concatenate([frames[name] for name in recorded.modulations])
-        self._labels, self._context = context.labels(recorded.modulations, counts), context
+        trained = context.trained
+        row = np.dtype([("label", np.int64), ("iq", np.complex64, trained.frame_shape)])
+
+        def by_class() -> Iterator[np.ndarray]:
+            frames = labelled_frames(path, recorded.receiver, recorded.label, trained)
+            if (count := sum(len(frames[n]) for n in recorded.modulations)) != recorded.sizes[-1]:
+                raise RuntimeError(f"it gives {count} frames here, not {recorded.sizes[-1]}")
+            for name in recorded.modulations:
+                rows = np.empty(len(frames[name]), row)
+                rows["label"], rows["iq"] = trained.modulations.index(name), frames[name]
+                yield rows
+
+        # All seeds are tested on the same frames, so the receiver runs once on a node.
+        key = digest([FINGERPRINT, signal_values(recorded), signal_values(trained)], 32)
+        rows = Cache().array(key, recorded.sizes[-1], row.itemsize, by_class)
+        self._iq, self._labels, self._context = rows["iq"], np.array(rows["label"]), context
 
     def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
-        inputs = self._context.inputs(len(self._iq), partial(self._iq.take, axis=0))
+        inputs = self._context.inputs(len(self._iq), lambda rows: self._iq[rows])
         return Examples(inputs, self._labels)
 
     def clearest(self) -> np.ndarray:

@@ -328,3 +328,16 @@ def test_a_label_does_not_overrule_a_recordings_annotations(tmp_path):
     study = air_study(tmp_path, {"recording": "two.sigmf-meta", "label": "bpsk", **AIR})
     with pytest.raises(BadInput, match="has an annotation of qpsk"):
         prepare(study, out=tmp_path)
+
+
+def test_a_recording_is_received_once_for_all_seeds(tmp_path, monkeypatch):
+    monkeypatch.setenv("AMCSTUDY_CACHE", str(tmp_path / "cache"))
+    calls = []
+    monkeypatch.setattr(
+        "study.worker.stored.labelled_frames", lambda *a: calls.append(a) or labelled_frames(*a)
+    )
+    entries = ({"name": n, "recording": "a b.wav", "label": n, **AIR} for n in ("bpsk", "qpsk"))
+    results = drive(air_study(tmp_path, *entries), "parameters.epochs=1", "seeds=2")
+    assert (len(results.scores), len(calls)) == (4, 2)
+    assert results.confusion.groupby("cell")["true_class"].agg(set).map(len).tolist() == [1, 1]
+    assert set(results.confusion["true_class"]) == {"bpsk", "qpsk"}
