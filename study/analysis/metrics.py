@@ -26,7 +26,11 @@ class ArmScores:
         scored = np.array([[cell in run.scores for cell in self._ids] for run in runs], bool)
         self.run_of, self.cell_of = np.nonzero(scored.reshape(len(runs), len(self.cells)))
         """Each row's place in `runs` and in `cells`."""
-        counts = self.confusions()
+        classes = len(arm.signal.modulations)
+        flat = chain.from_iterable(run.scores.get(cell, ()) for run in runs for cell in self._ids)
+        counts = np.fromiter(flat, int).reshape(-1, classes, classes)
+        self.confusions = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+        """Counts of shape (rows, true class, predicted class), in the least type that holds them."""
         self.frames = np.array([plan.frames_in(cell) for cell in self.cells], int)[self.cell_of]
         self.correct = counts.trace(axis1=1, axis2=2)
         self.metrics = {name: metric(counts) for name, metric in OF_CONFUSION.items()}
@@ -35,12 +39,6 @@ class ArmScores:
         keys = {name: name for name in OF_SCORES} | {plan.code[k].function: k for k in plan.metrics}
         for name, key in keys.items():
             self.metrics[name] = np.array([each.get(key) for each in recorded], float)
-
-    def confusions(self) -> np.ndarray:
-        """Counts of shape (rows, true class, predicted class). They are too many to keep."""
-        classes = len(self.arm.signal.modulations)
-        flat = chain.from_iterable(r.scores.get(cell, ()) for r in self.runs for cell in self._ids)
-        return np.fromiter(flat, int).reshape(-1, classes, classes)
 
     @cached_property
     def rows_by_cell(self) -> dict[str, np.ndarray]:

@@ -63,7 +63,7 @@ def robustness(curve: Curve, matched: Curve | None) -> Robustness | None:
     if not seeds:
         return None
     frames = curve.own_frames(cells, len(seeds))
-    means = [sum(curve.accuracies([cell], seeds)) / len(seeds) for cell in cells]
+    means = [curve.points[cell].mean_accuracy(seeds) for cell in cells]
     snrs_db = [curve.points[cell].level for cell in cells]
     known = [snr_db for snr_db in snrs_db if snr_db is not None]
     return Robustness(

@@ -30,6 +30,9 @@ class CurvePoint:
         """The frames that each seed adds: all are scored on the same ones if those are from a file."""
         return self.frames if self.cell.signal.generated else self.frames / seeds
 
+    def mean_accuracy(self, seeds: list[int]) -> float:
+        return sum([self.correct[seed] / self.frames for seed in seeds]) / len(seeds)
+
     @property
     def level(self) -> float | None:
         level = self.cell.signal.level_db
@@ -64,7 +67,8 @@ class Curve:
     def accuracies(self, cells: list[str], seeds: list[int]) -> list[float]:
         """For each seed, the mean over the cells."""
         points = [self.points[cell] for cell in cells]
-        return [sum(p.correct[seed] / p.frames for p in points) / len(points) for seed in seeds]
+        by_cell = [[point.correct[seed] / point.frames for seed in seeds] for point in points]
+        return [sum(of_seed) / len(points) for of_seed in zip(*by_cell, strict=True)]
 
 
 @dataclass

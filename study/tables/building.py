@@ -153,10 +153,14 @@ class Builder:
     def confusion(self, arm: Arm) -> pa.Table:
         names, counts = (
             pa.array(arm.signal.modulations, pa.string()),
-            self._scores[arm.id].confusions(),
+            self._scores[arm.id].confusions,
         )
         score, true, predicted = np.nonzero(counts)
-        pairs = (names.take(true), names.take(predicted), counts[score, true, predicted])
+        pairs = (
+            pa.DictionaryArray.from_arrays(true.astype(np.int32), names),
+            pa.DictionaryArray.from_arrays(predicted.astype(np.int32), names),
+            counts[score, true, predicted].astype(np.int64),
+        )
         repeated = coded(self._counts(self._scores[arm.id])).take(score)
         return beside(repeated, pa.table(dict(zip(c.PAIR, pairs, strict=True))))
 

@@ -1,6 +1,7 @@
 """Writing the tables, each whole or not at all."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from study.tables.building import Builder
 from study.tables.freshness import CHECKSUM, STAMP, TABLES, checksum, is_current, mark, table_path
 
 _ARMS_PER_PART = 16
+_ROWS_PER_BATCH = 2**16
 
 
 def write_tables(folder: Folder, snapshot: Snapshot) -> None:
@@ -40,9 +42,24 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
         # Without Arrow's own schema in the file, coded texts are read back as plain texts.
         with (
             files.replacing(table_path(folder, name)) as draft,
-            pq.ParquetWriter(draft, first.schema, compression="zstd", store_schema=False) as writer,
+            pq.ParquetWriter(
+                draft,
+                first.schema,
+                compression="zstd",
+                store_schema=False,
+                write_batch_size=_ROWS_PER_BATCH,
+            ) as writer,
         ):
-            for part in chain([first], rest):
-                writer.write_table(part)
+            _write_parts(writer, chain([first], rest))
             pages = checksum(draft, draft.stat().st_size)
             writer.add_key_value_metadata({STAMP: mark(snapshot.stamp), CHECKSUM: pages})
+
+
+def _write_parts(writer: pq.ParquetWriter, parts: Iterable[pa.Table]) -> None:
+    """Encoding releases the GIL, so each part is written while the next is made."""
+    with ThreadPoolExecutor(1) as thread:
+        written = thread.submit(lambda: None)
+        for part in parts:
+            written.result()
+            written = thread.submit(writer.write_table, part)
+        written.result()
