@@ -142,12 +142,15 @@ def _against_baseline(study: Study) -> Iterator[str]:
 def _gap_to_reference(study: Study) -> Iterator[str]:
     """Compare only in cells that training covers, since elsewhere the Bayes classifier is no bound."""
     plan = study.plan
-    covered = {
-        (arm.id, cell.id)
-        for arm in plan.scored
-        for cell in plan.cells_of(arm)
-        if covers(arm.signal, cell.signal)
-    }
+    if not study.summary["is_reference"].any():
+        return
+    covered: set[tuple[str, str]] = set()
+    # Arms that differ only in their method or settings cover the same cells.
+    by_condition: dict[tuple[str, str | None], list[str]] = {}
+    for arm in plan.scored:
+        if (key := (arm.signal.model_dump_json(), arm.cells)) not in by_condition:
+            by_condition[key] = [c.id for c in plan.cells_of(arm) if covers(arm.signal, c.signal)]
+        covered.update((arm.id, cell) for cell in by_condition[key])
     cells = study.summary.drop_duplicates(["arm", "cell"])
     cells = cells[[pair in covered for pair in zip(cells["arm"], cells["cell"], strict=True)]]
     reference = cells[cells["is_reference"]].drop_duplicates(["train", "cell"])

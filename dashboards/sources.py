@@ -101,7 +101,9 @@ class Study:
     def draws(self, runs: pd.DataFrame) -> list[dict[str, Value]]:
         """For each row of `runs`, the values that its search drew."""
         found = []
-        for row in runs.to_dict("records"):
+        spaces = (self.plan.arms[arm].space for arm in runs["arm"].unique())
+        wanted = {parameter_column(c) for s in spaces for d in s.dimensions for c in d.columns}
+        for row in runs[["arm", *wanted]].to_dict("records"):
             space = self.plan.arms[row["arm"]].space
             # A column that is null in some rows has lost its type on the way through pandas.
             settings = {
