@@ -1,6 +1,6 @@
 """A final run, loaded as a classifier of I/Q frames."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike
 
 import numpy as np
@@ -107,13 +107,14 @@ def _find(snapshot: Snapshot, name: str | None) -> Run:
     if not usable:
         raise BadInput(f"{plan.name} has no trained final run yet; `amcstudy run` makes them")
 
-    def names(run: Run) -> set[str | None]:
-        arm = plan.arms[run.arm]
+    @cache
+    def names(arm_id: str) -> set[str | None]:
+        arm = plan.arms[arm_id]
         winners = {each.id for each in snapshot.by_arm.get(arm.tuned_by or "", ())} & chosen
         trials = {each for each in winners if snapshot.runs[each].stage == "search"}
         return {None, arm.id, arm.label, arm.method, *trials}
 
-    found = [run for run in usable if name in names(run)]
+    found = [run for run in usable if name in names(run.arm)]
     if not found and name in snapshot.runs:
         raise BadInput(f"{name} has no weights; name a final run that does, such as {usable[0].id}")
     if not found:
