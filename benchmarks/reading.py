@@ -2,6 +2,8 @@
 
 import statistics
 from collections.abc import Iterator
+from functools import cache
+from unittest.mock import patch
 
 from amccore.signals.modulation import MODULATIONS
 from amccore.streams import stream
@@ -35,15 +37,22 @@ STUDY = {
 _SQL = "SELECT method, width, test_beta, avg(accuracy) FROM scores GROUP BY ALL"
 
 
+@cache
+def _luck(run_id: str) -> float:
+    return 0.01 * stream(run_id).normal()
+
+
 def _accuracy(job, signal) -> float:
     level = signal.ebn0_db if isinstance(signal.ebn0_db, float) else 0
     mismatch = 0.02 * abs(signal.beta - job.signal.beta)
-    return 0.75 + 0.02 * level - mismatch - job.settings["lr"] + 0.01 * stream(job.run_id).normal()
+    return 0.75 + 0.02 * level - mismatch - job.settings["lr"] + _luck(job.run_id)
 
 
 def measure() -> Iterator[Figure]:
     with scratch() as directory:
-        folder = fill(study_file(directory, STUDY), directory, _accuracy)
+        # Making up the results is not what is timed, so it need not wait for the disk.
+        with patch("os.fsync"):
+            folder = fill(study_file(directory, STUDY), directory, _accuracy)
         rebuilding = command(AMCSTUDY, "status", folder)
         results = load(folder)
         size = {"runs": len(results.runs), "scores": len(results.scores)}

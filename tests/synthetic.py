@@ -1,6 +1,7 @@
 """Study folders whose results are made up, for testing what reads them."""
 
 import io
+from functools import cache
 
 import numpy as np
 
@@ -46,7 +47,10 @@ def _events(job, accuracy, failure):
 def _counts(job, cell, accuracy):
     """Each class's errors go to the next class."""
     right = round(job.test_frames * min(max(accuracy, 0), 1))
-    diagonal = np.diag([int(name in cell.signal.modulations) for name in job.signal.modulations])
-    return tuple(
-        (right * diagonal + (job.test_frames - right) * np.roll(diagonal, 1, 1)).ravel().tolist()
-    )
+    return _confusion(job.signal.modulations, cell.signal.modulations, job.test_frames, right)
+
+
+@cache
+def _confusion(trained, tested, frames, right):
+    diagonal = np.diag([int(name in tested) for name in trained])
+    return tuple((right * diagonal + (frames - right) * np.roll(diagonal, 1, 1)).ravel().tolist())
