@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy import fft
+import scipy  # It imports a subpackage when that is first used.
 
 from amccore.features.chunks import in_chunks
 from amccore.features.samples import Oversampling
@@ -23,8 +23,8 @@ def _spectrum(iq: np.ndarray, samples_per_symbol: int) -> tuple[np.ndarray, np.n
     The bins are those of a signal with `PHASES` samples per symbol.
     """
     symbols = iq.shape[-1] // samples_per_symbol
-    spectrum = fft.fft(iq[..., : symbols * samples_per_symbol])
-    cycles = fft.fftfreq(PHASES * symbols, 1 / PHASES).astype(np.float32)
+    spectrum = scipy.fft.fft(iq[..., : symbols * samples_per_symbol])
+    cycles = scipy.fft.fftfreq(PHASES * symbols, 1 / PHASES).astype(np.float32)
     response = np.cos(np.pi / 2 * np.clip((np.abs(cycles) - (1 - _ROLLOFF) / 2) / _ROLLOFF, 0, 1))
     # At one sample a symbol the spectrum repeats, and two such filters leave the samples as they are.
     response **= 2 if samples_per_symbol == 1 else 1
@@ -33,7 +33,7 @@ def _spectrum(iq: np.ndarray, samples_per_symbol: int) -> tuple[np.ndarray, np.n
 
 def matched(iq: np.ndarray, samples_per_symbol: int) -> np.ndarray:
     """Apply the matched filter to complex (..., samples), giving (..., symbols * `PHASES`)."""
-    return np.asarray(fft.ifft(_spectrum(iq, samples_per_symbol)[0]))
+    return np.asarray(scipy.fft.ifft(_spectrum(iq, samples_per_symbol)[0]))
 
 
 def cyclic_statistics(iq: np.ndarray, oversampling: Oversampling = 0) -> np.ndarray:
@@ -59,12 +59,12 @@ def _statistics(iq: np.ndarray, oversampling: int) -> np.ndarray:
     for side in (np.s_[-apart:], np.s_[:apart]):
         shift = -np.angle(clock) * cycles[side]
         spectrum[..., side] *= np.cos(shift) + 1j * np.sin(shift)
-    timed = fft.ifft(spectrum, overwrite_x=True)
+    timed = scipy.fft.ifft(spectrum, overwrite_x=True)
     symbols, between = timed[..., ::PHASES], timed[..., PHASES // 2 :: PHASES]
     phasors = symbols * (1 / (np.abs(symbols) + 1e-30))
     squares = np.square(phasors)
     fourths = np.square(squares)
-    square = np.abs(fft.fft(timed**2)) / len(cycles)
+    square = np.abs(scipy.fft.fft(timed**2)) / len(cycles)
     columns = [
         np.abs(clock),
         _amplitude_quantiles(symbols, 24),
@@ -86,4 +86,4 @@ def _amplitude_quantiles(samples: np.ndarray, count: int) -> np.ndarray:
 def _line(samples: np.ndarray) -> np.ndarray:
     """Return the amplitude of the strongest spectral line along the last axis."""
     count = samples.shape[-1]
-    return np.asarray(np.abs(fft.fft(samples, 2 * count)).max(-1, keepdims=True) / count)
+    return np.asarray(np.abs(scipy.fft.fft(samples, 2 * count)).max(-1, keepdims=True) / count)

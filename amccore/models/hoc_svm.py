@@ -7,8 +7,8 @@ from typing import Annotated
 
 import numpy as np
 import safetensors.numpy
+import scipy  # It imports a subpackage when that is first used.
 from pydantic import Field
-from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 from amccore.contract import Cost, Epoch, Examples, Task, Validation
@@ -97,7 +97,8 @@ class Svm:
         """A class scores its worst margin against another class, and the one with most votes leads."""
         x, fitted = inputs.reshape(len(inputs), -1) * self._arrays["scale"], self._arrays
         margins = [
-            np.exp(-cdist(part, fitted["vectors"], "sqeuclidean")) @ fitted["weights"]
+            np.exp(-scipy.spatial.distance.cdist(part, fitted["vectors"], "sqeuclidean"))
+            @ fitted["weights"]
             for part in np.array_split(x, 1 + len(x) // _FRAMES_AT_ONCE)
         ]
         first, second = self._pairs[:, 0], self._pairs[:, 1]

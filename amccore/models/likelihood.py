@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+import scipy  # It imports a subpackage when that is first used.
 import torch
-from scipy import sparse, special
+from scipy import special
 
 from amccore.signals.condition import Signal
 from amccore.signals.draws import Between, OneOf, Quantity, at_quantiles
@@ -104,7 +105,7 @@ class PointLikelihood:
         """(frames, classes), up to a constant a frame."""
         bins, (frames, _, samples) = len(self._edges) - 1, iq.shape
         i, q = (np.searchsorted(self._edges, np.abs(x), "right") - 1 for x in (iq.real, iq.imag))
-        histograms = sparse.csr_array(
+        histograms = scipy.sparse.csr_array(
             (np.ones(iq.size, np.float32), (i * bins + q).ravel(), np.arange(frames + 1) * samples),
             shape=(frames, bins**2),
         )
