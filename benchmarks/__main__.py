@@ -20,6 +20,7 @@ NAMES = (
     "commands",
     "scaling",
     "reading",
+    "using",
     "driver",
     "overhead",
     "cores",

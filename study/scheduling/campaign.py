@@ -15,8 +15,7 @@ class Campaign(Scheduler):
             left_out = superseded(ledger.at_start)
             for run in ledger.at_start.runs.values():
                 if run.status == "failed" and run.id not in left_out:
-                    epochs = () if run.checkpoint is None and run.weights is None else run.epochs
-                    ledger.commit(run, status="running", reason=None, crashes=0, epochs=epochs)
+                    ledger.commit(run, status="running", reason=None, crashes=0)
         self._finals = FinalSeeds(ledger)
         self._trials = Trials(ledger, self._finals)
         super().__init__(ledger.plan, [self._trials, self._finals])

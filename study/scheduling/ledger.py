@@ -134,9 +134,11 @@ class RunTask:
             case Scored():
                 run = self._after_scores(run, event)
             case Ended():
-                # A failed run keeps its checkpoint, and the epochs up to it, for --retry-failed.
-                kept = run.checkpoint if event.status == "failed" else None
-                run = run if kept is None else ledger.roll_back(run.id)
+                kept = None
+                if event.status == "failed":
+                    # --retry-failed goes on from the checkpoint, and records never lose an epoch.
+                    saved = ledger.roll_back(run.id)
+                    run, kept = run.model_copy(update={"epochs": saved.epochs}), saved.checkpoint
                 run = ledger.commit(run, status=event.status, reason=event.reason, checkpoint=kept)
         if run.status != "running":
             self.ended(run)
