@@ -78,7 +78,8 @@ STUDY = {
         "batch_size": 16,
         "lr": {"min": 1e-3, "max": 0.3, "log": True},
     },
-    "search": {"trials": 3},
+    # It prunes none of three trials, so that a test can count on all of them.
+    "search": {"trials": 3, "pruner": "median"},
     "seeds": 2,
 }
 EVERY_EPOCH = {"resources": {"checkpoint_seconds": 0}}
@@ -100,9 +101,9 @@ def parameters(**changes):
     return {**STUDY["parameters"], **changes}
 
 
-def plan_of(study, size=None):
+def plan_of(study, size=None, overrides=()):
     """Without trying its models, which is quick."""
-    spec = check(document := read(study, size=size))
+    spec = check(document := read(study, overrides, size))
     return make_plan(document, spec, Externals.read(document, spec), History(None))[0]
 
 

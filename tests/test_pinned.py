@@ -44,7 +44,8 @@ def frames_under(keys):
 
 
 def ids_of(preset):
-    plan = plan_of(preset)
+    # The quickstarts take the default pruner, which was this one. The others must name theirs.
+    plan = plan_of(preset, overrides=["search.pruner=median"] if "quickstart" in preset else [])
     arms = [[a.id, a.label, [d.name for d in a.space.searched]] for a in plan.arms.values()]
     return digest([arms, [[cell.id, cell.text] for each in plan.cells.values() for cell in each]])
 
@@ -52,7 +53,8 @@ def ids_of(preset):
 def training_of(model, folder):
     shared = {} if model in ("hoc_svm", "bayes") else {"epochs": 2, "batch_size": 32, "lr": 1e-3}
     space = {"model": model, **shared, **METHODS[model]}
-    results = drive(write_study(folder, parameters=space, seeds=1, search={"trials": 2}))
+    search = {"trials": 2, "pruner": "median"}
+    results = drive(write_study(folder, parameters=space, seeds=1, search=search))
     return {
         "runs": list(results.runs["run_id"]),
         "losses": list(results.epochs["train_loss"].dropna()),

@@ -21,7 +21,7 @@ parameters:
   epochs: 12
   batch_size: 64
   lr: {min: 1e-3, max: 1e-2, log: true}
-search: {trials: 6}
+search: {trials: 6, pruner: median}
 seeds: 5
 sizes:
   paper:

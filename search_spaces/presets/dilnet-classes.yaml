@@ -26,4 +26,4 @@ sizes:
   paper:
     frames: {train: 20000, val: 5000, test: 2000}
     parameters: {width: 1, epochs: 30, lr: {min: 3e-4, max: 3e-2, log: true}}
-    search: {trials: 12, condition: {tx: 4, snr_db: 0, symbols: 128, channel_seed: 0}}
+    search: {trials: 12, pruner: median, condition: {tx: 4, snr_db: 0, symbols: 128, channel_seed: 0}}

@@ -35,5 +35,5 @@ sizes:
       mobilenet-v2: {when: {}}
       cooperative-average: {width: 1, lr: {min: 3e-4, max: 3e-2, log: true}, when: {}}
       cooperative-vote: {model: cooperative_cnn, decision: vote}
-    search: {trials: 12, condition: {tx: 4, snr_db: -2}}
+    search: {trials: 12, pruner: median, condition: {tx: 4, snr_db: -2}}
     seeds: 5

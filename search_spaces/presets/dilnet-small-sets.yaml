@@ -34,5 +34,5 @@ sizes:
       mobilenet-v2: {model: mobilenet_v2}
       cooperative-average: {model: cooperative_cnn}
       cooperative-vote: {model: cooperative_cnn, decision: vote}
-    search: {trials: 12, condition: {tx: 4}}
+    search: {trials: 12, pruner: median, condition: {tx: 4}}
     seeds: 5

@@ -32,5 +32,5 @@ sizes:
       kd-gsenet: {lr: {min: 1e-4, max: 3e-3, log: true}}
       googlenet: {lr: {min: 1e-4, max: 3e-3, log: true}}
       alexnet: {lr: {min: 3e-5, max: 1e-3, log: true}}
-    search: {trials: 20, condition: {beta: 2}}
+    search: {trials: 20, pruner: median, condition: {beta: 2}}
     seeds: 5

@@ -25,5 +25,5 @@ parameters:
   epochs: 12
   lr: {min: 1e-3, max: 3e-2, log: true}
   width: {values: [0.5, 1, 2]}
-search: {trials: 6}
+search: {trials: 6, pruner: median}
 seeds: 3

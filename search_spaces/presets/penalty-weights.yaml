@@ -22,7 +22,7 @@ parameters:
     - {min: 0.01, max: 3, log: true}
     - {min: 0.01, max: 3, log: true}
     - {min: 0.01, max: 3, log: true}
-search: {trials: 16, condition: {tx: 4}}
+search: {trials: 16, pruner: median, condition: {tx: 4}}
 seeds: 5
 baseline: {loss: cross_entropy}
 sizes:

@@ -16,7 +16,7 @@ parameters:
   batch_size: 64
   lr: {min: 1e-3, max: 1e-2, log: true}
   se_reduction: {grid: [2, 4, 8, 16]}
-search: {trials: 6}
+search: {trials: 6, pruner: median}
 seeds: 5
 baseline: {se_reduction: 4}
 sizes:

@@ -20,7 +20,7 @@ parameters:
   model: dilnet
   epochs: 10
   lr: {min: 1e-3, max: 3e-2, log: true}
-search: {trials: 6, condition: {tx: 4}}
+search: {trials: 6, pruner: median, condition: {tx: 4}}
 seeds: 5
 baseline: no-attention
 sizes:

@@ -29,8 +29,8 @@ from tests.support import (
 )
 
 EXAMPLE = ROOT / "examples/own-code/study.yaml"
-REPEATABLE = "search.sampler=random"
-"""With three trials nothing is pruned, so the order in which they end does not matter."""
+REPEATABLE = ("search.sampler=random", "search.pruner=none")
+"""Nothing is pruned, so the order in which they end does not matter."""
 
 
 @pytest.mark.parametrize("name", ["cluster.yaml", "docs/cluster-aws.yaml"])
@@ -158,7 +158,8 @@ def test_a_campaign_survives_its_worker(directory):
         assert source.read_text().endswith("# and again\n")
 
         laptop.ray("rsync-up", f"{EXAMPLE.parent}/", "example/")
-        laptop.ray("exec", f"amcstudy run example/study.yaml --address auto --set {REPEATABLE}")
+        overrides = " ".join(f"--set {each}" for each in REPEATABLE)
+        laptop.ray("exec", f"amcstudy run example/study.yaml --address auto {overrides}")
         assert not list(homes["worker"].rglob("radio.py"))
 
         laptop.ray(
@@ -203,4 +204,4 @@ def test_a_campaign_survives_its_worker(directory):
     assert_same_tables(results, drive(path))
     example = load(directory / "fetched/own-code")
     assert set(example.runs["node"]) == {"head", "worker"}
-    assert_same_tables(example, drive(EXAMPLE, REPEATABLE, out=directory / "alone"))
+    assert_same_tables(example, drive(EXAMPLE, *REPEATABLE, out=directory / "alone"))
