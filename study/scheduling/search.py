@@ -17,6 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 from amccore.streams import seed_for
 from search_spaces.domains import Values
 from search_spaces.space import Dimension, Space, Value
+from study.scheduling.screening import Screening
 from study.storage.plan import MAXIMISED, Arm, Plan, digest
 from study.storage.records import Run
 
@@ -68,6 +69,8 @@ class Search:
             sampler=self._given,
             pruner=self._pruner(),
         )
+        screens = plan.pruner == "screening" and plan.objectives[0] in MAXIMISED
+        self._screening = Screening(arm, plan.objectives[0]) if screens else None
         self._open: dict[int, optuna.Trial] = {}
         self._broken: set[int] = set()
         """Optuna's numbers of the trials that diverged or failed."""
@@ -78,7 +81,7 @@ class Search:
             self._replay(run)
 
     def _pruner(self) -> optuna.pruners.BasePruner:
-        if self._plan.pruner == "none" or self._plan.objectives[0] not in MAXIMISED:
+        if self._plan.pruner in ("none", "screening") or self._plan.objectives[0] not in MAXIMISED:
             return optuna.pruners.NopPruner()
         epochs = max(int(each.get("epochs", 1)) for each in self._arm.space.examples())
         if self._plan.pruner == "hyperband":
@@ -97,6 +100,8 @@ class Search:
             self._report(run, epoch, ask=self._plan.pruner in ("hyperband", "halving"))
         if run.status != "running":
             self.tell(run)
+        elif self._screening:
+            self._screening.note(run)
 
     def _enter(self, number: int, draws: dict[str, Value]) -> None:
         self._given.draws = draws
@@ -179,12 +184,17 @@ class Search:
             return False
         trial = self._open[run.trial]
         trial.report(getattr(run.epochs[epoch - 1], name), epoch)
-        return ask and trial.should_prune() and epoch < int(run.settings.get("epochs", 1))
+        if not ask:
+            return False
+        is_behind = self._screening.rejects(run) if self._screening else trial.should_prune()
+        return is_behind and epoch < int(run.settings.get("epochs", 1))
 
     def tell(self, run: Run) -> None:
         """Take note of a run that has ended."""
         assert run.trial is not None
         trial = self._open.pop(run.trial)
+        if self._screening:
+            self._screening.note(run)
         if run.status == "complete":
             self._study.tell(trial, [run.objective(name) or 0 for name in self._plan.objectives])
             return

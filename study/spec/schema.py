@@ -32,6 +32,7 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+Pruner = Literal["screening", "median", "hyperband", "halving", "none"]
 
 
 class _Section(BaseModel):
@@ -58,7 +59,7 @@ class FrameCounts(_Section):
 class SearchOptions(_Section):
     trials: Count = 20
     sampler: Annotated[Literal["tpe", "random"], AnyCase] = "tpe"
-    pruner: Annotated[Literal["median", "hyperband", "halving", "none"], AnyCase] = "median"
+    pruner: Annotated[Pruner, AnyCase] = "screening"
     condition: dict[str, Any] | None = None
 
 

@@ -64,7 +64,7 @@ def test_test_frames_cannot_reach_selection(tmp_path, monkeypatch):
     assert {seed for split, seed in asked if split == "test"} == {(0,), (1,)}
 
 
-@pytest.mark.parametrize("pruner", ["median", "hyperband", "halving"])
+@pytest.mark.parametrize("pruner", ["screening", "median", "hyperband", "halving"])
 def test_a_search_in_instalments_equals_one_in_one_go(tmp_path, pruner):
     changes = {
         "search": {"trials": 12, "pruner": pruner},
