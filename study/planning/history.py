@@ -9,11 +9,14 @@ from typing import Any
 from amccore.checks.behaviour import differences
 from study.analysis.selection import superseded
 from study.plugins.sources import version_of
+from study.spec.schema import StudyFile
 from study.storage.plan import Arm, ModelSource, Plan
 from study.storage.records import Snapshot
 
 _FOLLOWING = ("search.condition", "signal.sizes", "signal.commonest")
 """These follow from other keys, which say more."""
+_DEFAULT_PRUNERS = ("median", "screening")
+"""Every pruner that some release has used where a study file named none."""
 _WORDS = {
     "parameters.model": "the model or its code",
     "parameters.code": "your code",
@@ -32,6 +35,22 @@ class History:
         self.arms = {arm_id: arm for arm_id, arm in arms.items() if arm_id in used or arm.kept}
         self.stamp = recorded.stamp if recorded else None
         self._ruled_out: set[str] = set()
+
+    def with_its_defaults(self, spec: StudyFile) -> StudyFile:
+        """A file that names no pruner gets the default that the folder began with.
+
+        A plan does not say whether its pruner was named, so the oldest trial under any default
+        decides. Trying another pruner and taking it out again then brings the first runs back.
+        """
+        if self.recorded is None or "pruner" in spec.search.model_fields_set:
+            return spec
+        runs = sorted(self.recorded.runs.values(), key=lambda run: run.started)
+        used = [self.arms[run.born_in[0]].identity.get("search.pruner") for run in runs]
+        for pruner in (*used, self.recorded.plan.pruner):
+            if pruner in _DEFAULT_PRUNERS:
+                search = spec.search.model_copy(update={"pruner": pruner})
+                return spec.model_copy(update={"search": search})
+        return spec
 
     def code_version(self, source: ModelSource) -> str:
         """What an arm's identity says of its code: what the folder calls it, if it has that code."""
