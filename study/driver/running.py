@@ -66,6 +66,7 @@ def prepare(
     externals = Externals.read(file, spec)
     folder = Folder(as_path(out) / spec.name)
     history = History(_recorded(Store(folder)))
+    spec = history.with_its_defaults(spec)
     if is_local(address):
         _check_processors(file, spec.resources)
     plan, estimates = plan_study(file, spec, externals, history)
