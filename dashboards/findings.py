@@ -205,3 +205,5 @@ def _settings(study: Study) -> Iterator[str]:
             f"For {', '.join(unclear)}, no searched parameter explains more than shuffled results "
             "do: the trials are too few to say which settings matter."
         )
+    if study.pruning_note:
+        yield study.pruning_note

@@ -98,6 +98,16 @@ class Study:
             found[str(method)] = importances(values, result.to_numpy(), trials["arm"].to_numpy())
         return found
 
+    @cached_property
+    def pruning_note(self) -> str:
+        """A sentence for wherever importances are shown; empty if no trial was pruned."""
+        if not (pruned := (self.trials["status"] == "pruned").sum()):
+            return ""
+        return (
+            f"{pruned} of {len(self.trials)} trials were pruned and count as far as they got, so the "
+            "importances favour what matters early in training. Use pruner: none to judge the end."
+        )
+
     def draws(self, runs: pd.DataFrame) -> list[dict[str, Value]]:
         """For each row of `runs`, the values that its search drew."""
         found = []

@@ -81,12 +81,11 @@ def importance(study: Study) -> Iterator[s.Figure]:
             "tooltip": s.tips("parameter", "p", fraction="explained"),
         },
     }
-    yield s.figure(
+    caption = (
         "The variance of the trials' ranks that each parameter explains by itself. Only parameters "
-        "that beat shuffled results are drawn." + note,
-        data,
-        s.panels(data, inner),
+        f"that beat shuffled results are drawn. {study.pruning_note}"
     )
+    yield s.figure(caption.strip() + note, data, s.panels(data, inner))
 
 
 def progress(study: Study) -> Iterator[s.Figure]:

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from amccore.streams import stream
 from dashboards.cautions import cautions
 from dashboards.figures import SECTIONS
+from dashboards.findings import findings as findings_of
 from dashboards.freshness import report_is_current
 from dashboards.latex import escaped
 from dashboards.report import write_report
@@ -235,6 +236,14 @@ def test_a_conditional_parameter_is_not_credited_with_its_parents_effect(tmp_pat
 
     (found,) = Study(Folder(load(fill(path, tmp_path, by_loss)).folder)).importances.values()
     assert [each.parameter for each in found if each.beats_chance] == ["loss"]
+
+
+@pytest.mark.parametrize(("pruner", "is_noted"), [("screening", True), ("none", False)])
+def test_importances_say_when_they_rest_on_pruned_trials(tmp_path, pruner, is_noted):
+    path = write_study(tmp_path, search={"trials": 12, "sampler": "random", "pruner": pruner})
+    folder = fill(path, tmp_path, lambda job, signal: 0.7 + job.settings["lr"])
+    study = Study(Folder(load(folder).folder))
+    assert any("early in training" in each for each in findings_of(study)) == is_noted
 
 
 def test_findings_and_figures_keep_to_what_was_trained_and_searched(tmp_path):
