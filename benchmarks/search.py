@@ -1,31 +1,60 @@
-"""A 40-trial search, beside the tutorials' script: the time from the launch until the winner is known."""
+"""A 40-trial search beside the tuned script: replayed on recorded curves, and then run for real."""
 
 import json
 import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import fmean
 
 from benchmarks import task
+from benchmarks.curves.replay import Ours, Script, replay
+from benchmarks.curves.table import Table
+from benchmarks.curves.tasks import TASKS
 from benchmarks.measuring import AMCSTUDY, Figure, command, scratch, study_file
 from study.analysis.selection import winner
 from study.storage.folder import Folder
 from study.storage.store import Store
 
+SAMPLER_SEEDS = range(5)
+"""The default policy was chosen on other seeds."""
+_GAP = "  our winner's test accuracy less its winner's"
+
+
+def replayed() -> Iterator[Figure]:
+    for each in TASKS:
+        table, default, median = Table(each), each.plan(), each.plan(sampler="tpe", pruner="median")
+        sides = {
+            "our": [Ours(default, seed) for seed in SAMPLER_SEEDS],
+            "their": [Script(each, seed) for seed in SAMPLER_SEEDS],
+            "median": [Ours(median, seed) for seed in SAMPLER_SEEDS],
+        }
+        found = {k: [replay(table, one, task.TRIALS) for one in side] for k, side in sides.items()}
+        epochs = {f"{k}_epochs": fmean(one.epochs for one in v) for k, v in found.items()}
+        accuracy = {
+            f"{k}_accuracy": fmean(one.test_accuracy for one in v) for k, v in found.items()
+        }
+        ratio = epochs["their_epochs"] / epochs["our_epochs"]
+        work = f"The tuned script's epochs over ours, replayed on {each.name}"
+        yield Figure(work, ratio, "x", at_least=2, detail=epochs)
+        gap = 100 * (accuracy["our_accuracy"] - accuracy["their_accuracy"])
+        yield Figure(_GAP, gap, "points", at_least=-0.5, detail=accuracy)
+
 
 @dataclass(frozen=True)
 class Outcome:
     seconds: float
+    """From the launch until the winner is known."""
     epochs: int
     accuracy: float
 
 
-def _ours(pruner: str) -> Outcome:
+def _ours(trials: int) -> Outcome:
     study = {
         "signal": task.LINK,
         "frames": task.FRAMES,
         "parameters": {"model": "dilnet", **task.FIXED, **task.SPACE},
-        "search": {"trials": task.TRIALS, "pruner": pruner},
+        "search": {"trials": trials},
         "seeds": 1,
     }
     with scratch() as directory:
@@ -33,30 +62,34 @@ def _ours(pruner: str) -> Outcome:
         command(AMCSTUDY, "run", study_file(directory, study), "--out", directory, cores=(0, 1))
         records = Store(Folder(directory / "bench")).snapshot()
     (arm,) = records.plan.searches
-    trials = records.trials(arm.id)
+    runs = records.trials(arm.id)
     return Outcome(
-        max(run.updated for run in trials) - launched,
-        sum(len(run.epochs) for run in trials),
-        task.judged(arm.space.draws(winner(records.plan, trials).settings)),
+        max(run.updated for run in runs) - launched,
+        sum(len(run.epochs) for run in runs),
+        task.judged(arm.space.draws(winner(records.plan, runs).settings)),
     )
 
 
-def _theirs(mode: str) -> Outcome:
+def _theirs(loop: str, trials: int) -> Outcome:
     with scratch() as directory:
         launched = time.time()
-        command(sys.executable, "-m", "benchmarks.tutorial", mode, directory, cores=(0, 1))
+        script = (sys.executable, "-m", "benchmarks.tutorial")
+        command(*script, loop, directory, str(trials), cores=(0, 1))
         found = json.loads((directory / "winner.json").read_text())
     return Outcome(found["found"] - launched, found["epochs"], task.judged(found["config"]))
 
 
+def timed(trials: int = task.TRIALS) -> Iterator[Figure]:
+    ours = _ours(trials)
+    for loop, words, aim in (("ours", "our loop", 1.5), ("plain", "plain PyTorch", 3)):
+        theirs = _theirs(loop, trials)
+        detail = {f"our_{key}": value for key, value in vars(ours).items()}
+        detail |= {f"their_{key}": value for key, value in vars(theirs).items()}
+        work = f"A {trials}-trial search, beside the tuned script on {words}"
+        yield Figure(work, theirs.seconds / ours.seconds, "x", at_least=aim, detail=detail)
+        yield Figure(_GAP, 100 * (ours.accuracy - theirs.accuracy), "points", at_least=-0.5)
+
+
 def measure() -> Iterator[Figure]:
-    ours = {pruner: _ours(pruner) for pruner in ("median", "halving")}
-    for mode, aim in (("plain", 5), ("tuned", 1.5)):
-        theirs = _theirs(mode)
-        for pruner, own in ours.items():
-            work = f"A 40-trial search with pruner {pruner}, beside the {mode} script"
-            detail = {f"our_{key}": value for key, value in vars(own).items()}
-            detail |= {f"their_{key}": value for key, value in vars(theirs).items()}
-            yield Figure(work, theirs.seconds / own.seconds, "x", at_least=aim, detail=detail)
-            gap = 100 * (own.accuracy - theirs.accuracy)
-            yield Figure("  our winner's accuracy less its winner's", gap, "points", at_least=-1)
+    yield from replayed()
+    yield from timed()
