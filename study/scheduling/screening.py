@@ -7,14 +7,12 @@ from study.storage.records import Run
 
 _FEWEST_STAGES = 4
 """A space that allows a single epoch must not leave its long trials with a single stage."""
-_MOST_STAGES = 20
-"""A long trial's first stage then ends with the learning rate's warm-up."""
 _LEARNED_FRACTION = 0.2
 """Of the way from chance to no errors. Below it, the order of trials says little of how they end."""
 
 
 class Screening:
-    """Compares trials at stages, which are equal fractions of each one's epochs.
+    """Compares trials at stages: epochs, or equal fractions of them where `epochs` is searched.
 
     A trial that is ahead at any stage is never pruned. Halfway through a schedule, the settings
     that end best are often behind, since their learning rate is still high. A trial that is level
@@ -27,7 +25,7 @@ class Screening:
         """`objective` names an accuracy that each epoch has."""
         self._objective = objective
         shortest = min(int(each.get("epochs", 1)) for each in arm.space.examples())
-        self._stages = min(max(shortest, _FEWEST_STAGES), _MOST_STAGES)
+        self._stages = max(shortest, _FEWEST_STAGES)
         chance = 1 / len(arm.signal.modulations)
         self._learned_accuracy = chance + _LEARNED_FRACTION * (1 - chance)
         self._reached: dict[int, list[float]] = {}

@@ -73,9 +73,10 @@ def test_trials_that_are_level_are_judged_once_they_differ(tmp_path):
     assert trials.lasts(0.5, 0.5, 0.7, 0.7, 0.9) == 5
 
 
-def test_a_long_trial_is_judged_after_its_warm_up(tmp_path):
-    trials = Trials(tmp_path, epochs=100)
-    assert [trials.lasts(*[accuracy] * 100) for accuracy in (0.9, 0.5)] == [100, 5]
+@pytest.mark.parametrize("epochs", [2, 3, 100])
+def test_the_first_epoch_decides_however_many_there_are(tmp_path, epochs):
+    trials = Trials(tmp_path, epochs=epochs)
+    assert [trials.lasts(*[accuracy] * epochs) for accuracy in (0.9, 0.5)] == [epochs, 1]
 
 
 def test_trials_of_other_lengths_are_compared_at_the_same_fraction_of_their_epochs(tmp_path):
