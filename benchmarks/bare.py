@@ -67,6 +67,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     mode, file, share, shares = sys.argv[1:]
     mine = pickle.loads(Path(file).read_bytes())[int(share) :: int(shares)]
+    started = time.perf_counter()
     seconds = {"worker": _as_a_worker, "ready": _with_data_ready}[mode](mine)
     peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps({"seconds": seconds, "bytes": peak}))
+    print(json.dumps({"seconds": seconds, "with_data": time.perf_counter() - started, "bytes": peak}))

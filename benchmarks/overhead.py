@@ -1,6 +1,6 @@
 """What Ray, the records, the views and the report cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchmarks import task
@@ -21,22 +21,27 @@ def study_of(epochs: int, seeds: int) -> dict[str, Any]:
     }
 
 
-def _bare(study: dict[str, Any]) -> float:
+def _bare(study: dict[str, Any]) -> dict[str, float]:
     with scratch() as directory:
-        return run_bare("ready", study_file(directory, study), processes=2)["seconds"]
+        return run_bare("ready", study_file(directory, study), processes=2)
 
 
-def wall_seconds(study: dict[str, Any], *cores: int) -> float:
+def wall_seconds(study: dict[str, Any], *cores: int, options: Sequence[str] = ()) -> float:
     with scratch() as out:
         path = study_file(out, study)
-        return command(AMCSTUDY, "run", path, "--out", out, "--address", "local", cores=cores)
+        return command(AMCSTUDY, "run", path, "--out", out, *options, cores=cores)
 
 
 def measure() -> Iterator[Figure]:
     """The bare runs are timed half before ours and half after, in case the machine's speed drifts."""
-    epochs = max(1, round(_SECONDS_A_RUN * 3 * 5 / _bare(study_of(3, 1))))
+    epochs = max(1, round(_SECONDS_A_RUN * 3 * 5 / _bare(study_of(3, 1))["seconds"]))
     before = _bare(study_of(epochs, 10))
-    ours = wall_seconds(study_of(epochs, 20), 0, 1)
-    bare = before + _bare(study_of(epochs, 10))
-    detail = {"ours_s": ours, "bare_s": bare, "bare_s_per_run": bare / 100, "epochs": epochs}
-    yield Figure("200 runs, over bare processes", ours / bare, "x", at_most=1.1, detail=detail)
+    ours = {
+        way: wall_seconds(study_of(epochs, 20), 0, 1, options=options)
+        for way, options in (("by default", ()), ("through Ray", ("--address", "local")))
+    }
+    after = _bare(study_of(epochs, 10))
+    bare, whole = (before[key] + after[key] for key in ("seconds", "with_data"))
+    for way, own in ours.items():
+        detail = {"ours_s": own, "bare_s": bare, "bare_with_data_s": whole, "epochs": epochs}
+        yield Figure(f"200 runs {way}, over bare processes", own / bare, "x", None, 1.1, detail)

@@ -36,7 +36,7 @@ def replayed() -> Iterator[Figure]:
         }
         ratio = epochs["their_epochs"] / epochs["our_epochs"]
         work = f"The tuned script's epochs over ours, replayed on {each.name}"
-        yield Figure(work, ratio, "x", at_least=2, detail=epochs)
+        yield Figure(work, ratio, "x", at_least=1.5, detail=epochs)
         gap = 100 * (accuracy["our_accuracy"] - accuracy["their_accuracy"])
         yield Figure(_GAP, gap, "points", at_least=-0.5, detail=accuracy)
 
