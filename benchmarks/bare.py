@@ -70,4 +70,6 @@ if __name__ == "__main__":
     started = time.perf_counter()
     seconds = {"worker": _as_a_worker, "ready": _with_data_ready}[mode](mine)
     peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps({"seconds": seconds, "with_data": time.perf_counter() - started, "bytes": peak}))
+    print(
+        json.dumps({"seconds": seconds, "with_data": time.perf_counter() - started, "bytes": peak})
+    )

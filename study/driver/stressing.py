@@ -102,7 +102,7 @@ def stress(
     finish: Callable[[Folder], None],
 ) -> list[str]:
     """Returns the ids of the records that answer the request. See `running.execute` for the calls."""
-    with folder.claimed(), Crew(address or "local") as crew:
+    with folder.claimed(), Crew(address) as crew:
         test = planned(folder, request)
         resources, machine = test.plan.resources, Machine.here()
         if is_local(address) and (
@@ -110,6 +110,7 @@ def stress(
         ):
             raise BadInput("the study's runs ask for more than this machine has; use --address")
         scheduler = Scheduler(test.plan, [test])
-        workload = Workload(test.plan, {}, address, resources.concurrent)
+        # Nothing is trained, so it counts as short.
+        workload = Workload(test.plan, {}, address, resources.concurrent, seconds=0)
         work_through(Store(folder), scheduler, workload, crew, lambda _: tick(test), finish)
     return test.ids

@@ -14,8 +14,8 @@ from study.storage.folder import Folder
 from study.storage.store import Store
 from study.system.machine import Machine
 
-_SECONDS_WORTH_RAY = 120
-"""Ray and its actors take five seconds or more to start, which is then a twentieth of the time."""
+_SECONDS_WORTH_RAY = 600
+"""Ray takes about ten seconds to start and stop, and the estimate of a study's time is rough."""
 
 
 def work_through(
@@ -46,7 +46,7 @@ def _run_jobs(
     is_plain = workload.plan.resources.cpus == 1 and not takes_gpus
     is_short = workload.address is None and workload.seconds < _SECONDS_WORTH_RAY
     if is_plain and is_short and not _program_has_started_ray():
-        run_directly(scheduler, crew.server, log, workload.most or 1, tick)
+        run_directly(scheduler, crew.server, log, workload.most or Machine.here().cpus, tick)
         return
     crew.server.close()
     # Imported here so that a study that needs no Ray never pays for it.

@@ -1,6 +1,5 @@
 """What a scheduler's jobs ask of the machines."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -21,7 +20,7 @@ class Workload:
     address: str | None
     most: int | None
     """Runs at a time."""
-    seconds: float = math.inf
+    seconds: float
     """As estimated for this machine, with `most` runs at a time."""
 
     @property

@@ -24,7 +24,7 @@ def cluster_of(monkeypatch):
         monkeypatch.setattr(
             slots.ray, "nodes", lambda: [*listed, {"Alive": False, "Resources": GPU}]
         )
-        return slots.Slots(Workload(plan, dict(costs), address, None))
+        return slots.Slots(Workload(plan, dict(costs), address, None, 0))
 
     return make
 
