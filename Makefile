@@ -20,8 +20,9 @@ install: .venv/.runs
 quickstart: .venv/.runs
 	$(BIN)/amcstudy run quickstart-noise quickstart-mimo
 
+# One process more than two cores, since some tests mostly wait.
 test: .venv/.tests
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile
 
 lint: .venv/.tests
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 
@@ -8,6 +9,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+# The collector would walk the objects of torch, Ray and MLflow again and again.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -85,6 +85,7 @@ STUDY = {
 EVERY_EPOCH = {"resources": {"checkpoint_seconds": 0}}
 EXECUTORS = {"direct": (), "ray": ("--address", "local")}
 """The options that choose each, for a study that is short."""
+EACH_EXECUTOR = ["direct", pytest.param("ray", marks=pytest.mark.faults)]
 
 
 def write_study(directory, **changes):

@@ -14,6 +14,7 @@ import pytest
 from study import load
 from tests.support import (
     AMCSTUDY,
+    EACH_EXECUTOR,
     EVERY_EPOCH,
     EXECUTORS,
     amcstudy,
@@ -108,7 +109,7 @@ def is_worker(process):
     )
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", EACH_EXECUTOR)
 def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path, executor):
     path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=12), **EVERY_EPOCH)
     folder, command = tmp_path / "tiny", ("run", path, "--out", tmp_path)
@@ -142,7 +143,7 @@ def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path, execu
     assert_same_tables(load(folder), drive(path))
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", EACH_EXECUTOR)
 def test_nothing_outlives_a_killed_driver(tmp_path, executor):
     env = os.environ | {"PAUSE": "0.2"}
     command = ("run", write_study(tmp_path, **EVERY_EPOCH), "--out", tmp_path, *EXECUTORS[executor])

@@ -23,6 +23,7 @@ from study.views.database import sqlite_uri
 from study.views.tracking import create_database
 from tests.support import (
     AMCSTUDY,
+    EACH_EXECUTOR,
     EXECUTORS,
     ROOT,
     amcstudy,
@@ -200,7 +201,7 @@ def test_a_read_only_folder_of_the_first_format_is_queried_and_served(tmp_path, 
         assert server.wait() == 143
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", EACH_EXECUTOR)
 def test_runs_that_raise_diverge_or_crash_are_recorded_and_the_rest_go_on(tmp_path, executor):
     space = parameters(lr=0.05, fault={"grid": ["crash", "raise", "diverge", "none"]})
     path = write_study(tmp_path, parameters=space, seeds=1)

@@ -45,7 +45,7 @@ def scratch_of(driver):
 @pytest.mark.parametrize(
     ("ending", "to", "when", "executor"),
     [
-        (signal.SIGTERM, "every process", "training", "ray"),
+        pytest.param(signal.SIGTERM, "every process", "training", "ray", marks=pytest.mark.faults),
         (signal.SIGTERM, "every process", "training", "direct"),
         pytest.param(signal.SIGTERM, "the driver", "training", "ray", marks=pytest.mark.faults),
         pytest.param(signal.SIGTERM, "every process", "starting", "ray", marks=pytest.mark.faults),
@@ -139,6 +139,7 @@ app(sys.argv[2:])
 """
 
 
+@pytest.mark.faults
 @pytest.mark.parametrize(("timeouts", "code"), [(1, 0), (99, 1)])
 def test_a_ray_that_times_out_is_started_again_or_named(tmp_path, timeouts, code):
     path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=1), seeds=1)

@@ -9,7 +9,7 @@ from study.analysis.stress import confirmation
 from study.driver.stressing import read_request
 from study.scheduling.stress_searches import limit_of, worst_condition
 from study.storage.records import Finding
-from tests.support import EXECUTORS, amcstudy, ask, drive, stressed, write_study
+from tests.support import EACH_EXECUTOR, EXECUTORS, amcstudy, ask, drive, stressed, write_study
 
 PLAIN = Signal(modulations=["bpsk"], symbols=1, snr_db=0)
 # BPSK has no power on Q until it is turned, and this rule calls a frame with more than 0.3 there
@@ -131,7 +131,7 @@ def test_more_seeds_replace_the_findings(folder):
     assert load(folder).stress["seeds"].tolist() == [4, 4]
 
 
-@pytest.mark.parametrize("executor", ["direct", pytest.param("ray", marks=pytest.mark.faults)])
+@pytest.mark.parametrize("executor", EACH_EXECUTOR)
 def test_the_command_fills_every_view(folder, executor):
     options = ["--range", "phase_deg=0:80", "--trials", 4, "--frames", 10, *EXECUTORS[executor]]
     assert "phase_deg=32.5" in amcstudy("stress", folder, *options).stdout
