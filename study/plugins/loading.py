@@ -69,7 +69,8 @@ def _import_anew(name: str, imports: Iterable[str]) -> ModuleType:
     _USERS_PACKAGES.update(packages)
     earlier: dict[str, ModuleType] = {}
     for package in packages:
-        members = {n: m for n, m in sys.modules.copy().items() if n.partition(".")[0] == package}
+        alike = [each for each in list(sys.modules) if package in each]
+        members = {n: sys.modules[n] for n in alike if n.partition(".")[0] == package}
         # Compiled modules, as in a torch that is built from source, cannot be loaded twice.
         loaders = (getattr(module, "__loader__", None) for module in members.values())
         if not any(isinstance(loader, ExtensionFileLoader) for loader in loaders):
