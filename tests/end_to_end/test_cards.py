@@ -17,6 +17,7 @@ app(sys.argv[1:])
 """
 
 
+@pytest.mark.faults
 def test_a_card_that_cannot_be_used_stops_the_study_and_fails_no_run(tmp_path):
     path = write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1)
     command = [sys.executable, "-c", DRIVER_SEES_A_CARD, "run", path, "--out", tmp_path]

@@ -109,7 +109,8 @@ def is_worker(process):
     )
 
 
-@pytest.mark.parametrize("executor", EACH_EXECUTOR)
+@pytest.mark.faults
+@pytest.mark.parametrize("executor", EXECUTORS)
 def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path, executor):
     path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=12), **EVERY_EPOCH)
     folder, command = tmp_path / "tiny", ("run", path, "--out", tmp_path)

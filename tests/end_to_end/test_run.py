@@ -124,6 +124,7 @@ def test_a_finished_study_rebuilds_its_views_without_ray(finished, tmp_path):
     assert_each_run_once(copy)
 
 
+@pytest.mark.faults
 def test_a_server_that_is_down_stops_nothing_and_is_caught_up(finished, tmp_path, port):
     path, folder, _ = finished
     shutil.copytree(folder, tmp_path / "tiny")

@@ -103,6 +103,7 @@ HABITS = """
 """
 
 
+@pytest.mark.faults
 def test_a_run_that_hangs_is_named_and_ended_and_no_run_affects_the_next(tmp_path):
     """The slow run's epoch takes twice as long as the limit."""
     (tmp_path / "net.py").write_text(MODEL.replace('\n        if self.fault == "crash":\n', HABITS))

@@ -35,7 +35,8 @@ EDITS = {
     "only names": ("amccore/models/statistical.py", "units", "widths", set()),
 }
 SCRIPT = """
-import sys, study
+import gc; gc.disable()
+import os, sys, study
 from pathlib import Path
 from tests.support import drive
 try:
@@ -44,6 +45,8 @@ try:
 except study.BadInput as error:
     print(error)
 drive(Path("study.yaml"), "seeds=2")
+sys.stdout.flush()
+os._exit(0)
 """
 
 
