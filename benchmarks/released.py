@@ -7,7 +7,7 @@ import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,6 +22,6 @@ def released() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as path, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(path, filter="data")
         compileall.compile_dir(path, quiet=2)
-        # The safe path keeps the working folder, which may be this checkout, from coming first.
-        with patch.dict(os.environ, PYTHONPATH=path, PYTHONSAFEPATH="1"):
+        # Ray's workers look first in the working folder, which may be this checkout.
+        with patch.dict(os.environ, PYTHONPATH=path), chdir(path):
             yield
