@@ -70,10 +70,11 @@ def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterato
     for epoch in classifier.fit(data.training(), validation):
         cost, unsaved = cost or classifier.cost(), unsaved + epoch.seconds
         is_due = is_checkpoint_due(job.checkpoint_seconds, unsaved, epoch.seconds, saving)
-        started, checkpoint = time.perf_counter(), classifier.checkpoint() if is_due else None
+        # In CPU time, since a pause of the driver or the machine says nothing of the next checkpoint.
+        started, checkpoint = time.thread_time(), classifier.checkpoint() if is_due else None
         yield EpochEnded(epoch, checkpoint, cost, device, classifier.precision)
         if is_due:
-            unsaved, saving = 0.0, time.perf_counter() - started
+            unsaved, saving = 0.0, time.thread_time() - started
     if job.final:
         timed = validation.matched.inputs[:_FRAMES_TIMED]
         started = time.perf_counter()

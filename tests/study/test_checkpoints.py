@@ -1,5 +1,6 @@
 """What a stop costs, and what checkpoints cost."""
 
+import time
 from dataclasses import replace
 from itertools import islice
 
@@ -97,3 +98,12 @@ def test_a_resumed_run_keeps_its_precision(tmp_path, monkeypatch):
     assert_same_tables(resumed := drive(path), unbroken)
     assert list(resumed.runs["precision_used"]) == ["bfloat16"]
     assert not resumed.epochs["val_loss"].equals(drive(path, out=tmp_path).epochs["val_loss"])
+
+
+def test_a_pause_of_the_driver_does_not_space_out_the_checkpoints(tmp_path, monkeypatch):
+    monkeypatch.setenv("PAUSE", "0.05")
+    with driving(prepare(one_run(tmp_path), out=tmp_path)) as campaign:
+        reports = work(replace(campaign.next_job(), checkpoint_seconds=0.01))
+        assert next(reports).event.checkpoint
+        time.sleep(0.5)
+        assert any(each.event.checkpoint for each in islice(reports, 4))
