@@ -26,7 +26,8 @@ class ForkServer(ExitStack):
         if self._requests is None:
             self._requests, theirs = socket.socketpair()
             # As in Ray's workers, numpy has one thread, and imports find what the driver's do.
-            environment = {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+            paths = os.pathsep.join(each for each in sys.path if isinstance(each, str))
+            environment = {"OMP_NUM_THREADS": "1", "PYTHONPATH": paths}
             with theirs, endings_blocked():
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "study.worker.server", str(theirs.fileno())],

@@ -23,6 +23,8 @@ def main() -> None:
 
     def serve(driver: Connection) -> None:
         """The driver answers each message with whether the job goes on."""
+        # Otherwise a process that a job has left behind would hide this one's death.
+        os.register_at_fork(after_in_child=driver.close)
         driver.send(FINGERPRINT)
         while True:
             with closing(isolated(*driver.recv(), gpus=0)) as messages:

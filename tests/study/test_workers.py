@@ -1,0 +1,38 @@
+"""The forked workers of a study that runs without Ray."""
+
+import sys
+import threading
+from pathlib import Path
+
+import psutil
+
+import study
+from tests.support import MODEL, lives, parameters, records, wait_for, write_study
+
+LEAVES_A_PROCESS = """
+        if not (note := Path(os.environ["NOTE"])).exists():
+            worker = os.getppid()
+            if os.fork() == 0:
+                time.sleep(1e6)
+            note.write_text(str(worker))
+            time.sleep(1e6)
+        if self.fault == "crash":
+"""
+
+
+def test_a_killed_worker_is_noticed_although_its_job_left_a_process(tmp_path, monkeypatch):
+    code = MODEL.replace('\n        if self.fault == "crash":\n', LEAVES_A_PROCESS)
+    (tmp_path / "net.py").write_text(code)
+    monkeypatch.setenv("NOTE", str(note := tmp_path / "note"))
+    # Scripts put a Path there, which imports pass over.
+    monkeypatch.setattr(sys, "path", [*sys.path, Path("lib")])
+    path = write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1)
+    driver = threading.Thread(target=study.run, args=[path], kwargs={"out": tmp_path}, daemon=True)
+    driver.start()
+    worker = psutil.Process(int(wait_for(lambda: note.exists() and note.read_text(), 60)))
+    left = worker.children(recursive=True)
+    worker.kill()
+    driver.join(60)
+    assert [run.status for run in records(tmp_path / "tiny").values()] == ["complete"]
+    assert len(left) == 2
+    wait_for(lambda: not any(map(lives, left)), 10)
