@@ -87,10 +87,11 @@ class _FusedAdamW(torch.optim.AdamW):
 def adamw(
     parameters: Sequence[nn.Parameter], lr: float, weight_decay: WeightDecay = 0.0
 ) -> torch.optim.Optimizer:
-    # The fused kernel has no complex numbers.
-    if any(weight.is_complex() for weight in parameters):
-        return torch.optim.AdamW(parameters, lr=lr, weight_decay=weight_decay, fused=False)
-    return _FusedAdamW(parameters, lr, weight_decay)
+    # One call of the fused kernel takes one data type on a card, and nowhere complex numbers.
+    if {weight.dtype for weight in parameters} == {torch.float32}:
+        return _FusedAdamW(parameters, lr, weight_decay)
+    fused = not any(weight.is_complex() for weight in parameters)
+    return torch.optim.AdamW(parameters, lr=lr, weight_decay=weight_decay, fused=fused)
 
 
 def sgd(
