@@ -106,13 +106,12 @@ class Store:
     @contextmanager
     def writing_behind(self) -> Iterator[None]:
         """Within this, the commits of runs return at once. All are on the disk when it is left."""
-        with Backlog() as backlog:
-            self._backlog = backlog
-            try:
-                yield
-                backlog.wait()
-            finally:
-                self._backlog = None
+        self._backlog = backlog = Backlog()
+        try:
+            yield
+        finally:
+            self._backlog = None
+            backlog.wait()
 
     def sweep(self, runs: Mapping[str, Run]) -> None:
         """Delete what a killed driver wrote but did not commit, or no longer needed."""

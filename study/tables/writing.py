@@ -1,7 +1,6 @@
 """Writing the tables, each whole or not at all."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import pyarrow as pa
@@ -50,16 +49,7 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
                 write_batch_size=_ROWS_PER_BATCH,
             ) as writer,
         ):
-            _write_parts(writer, chain([first], rest))
+            for part in chain([first], rest):
+                writer.write_table(part)
             pages = checksum(draft, draft.stat().st_size)
             writer.add_key_value_metadata({STAMP: mark(snapshot.stamp), CHECKSUM: pages})
-
-
-def _write_parts(writer: pq.ParquetWriter, parts: Iterable[pa.Table]) -> None:
-    """Encoding releases the GIL, so each part is written while the next is made."""
-    with ThreadPoolExecutor(1) as thread:
-        written = thread.submit(lambda: None)
-        for part in parts:
-            written.result()
-            written = thread.submit(writer.write_table, part)
-        written.result()
