@@ -1,5 +1,6 @@
 """Whole commands, from the launch to the report, beside the previous release."""
 
+import math
 import statistics
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -33,12 +34,12 @@ def _tiny() -> list[float]:
         ]
 
 
-def _quickstart() -> tuple[float, list[float]]:
-    """The seconds, and each preset's mean accuracy over its arms and cells."""
+def _quickstart() -> tuple[float, list[pd.Series]]:
+    """The seconds, and for each preset each seed's mean accuracy over the arms and cells."""
     with scratch() as out:
         seconds = command(AMCSTUDY, "run", *_QUICKSTARTS, "--out", out, cores=(0, 1))
-        tables = (pd.read_parquet(out / name / "tables/summary.parquet") for name in _QUICKSTARTS)
-        return seconds, [100 * each["accuracy"].mean() for each in tables]
+        tables = (pd.read_parquet(out / name / "tables/scores.parquet") for name in _QUICKSTARTS)
+        return seconds, [100 * each.groupby("seed")["accuracy"].mean() for each in tables]
 
 
 def _under(version, work):
@@ -59,7 +60,7 @@ def measure() -> Iterator[Figure]:
     (ours, own), (theirs, other) = (_under(version, _quickstart) for version in _VERSIONS)
     yield _ratio("The quickstart, beside the release", ours, theirs, 1.7)
     for name, one, another in zip(_QUICKSTARTS, own, other, strict=True):
-        detail = {"ours": one, "release": another}
-        yield Figure(
-            f"  {name}: accuracy less the release's", one - another, "points", -1, None, detail
-        )
+        gap, error = one.mean() - another.mean(), math.hypot(one.sem(), another.sem())
+        detail = {"ours": one.mean(), "release": another.mean(), "standard_error": error}
+        work = f"  {name}: accuracy less the release's"
+        yield Figure(work, gap, "points", at_least=-round(2 * error, 2), detail=detail)
