@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import os
+import time
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -44,11 +45,13 @@ def main() -> None:
     kept = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     RESULTS.parent.mkdir(exist_ok=True)
     for name in names:
-        figures = []
+        figures, started = [], time.perf_counter()
         for figure in importlib.import_module(f"benchmarks.{name}").measure():
             print(figure, flush=True)
             figures.append({**asdict(figure), "met": figure.met})
-        kept[name] = {"machine": machine, "figures": figures}
+        seconds = round(time.perf_counter() - started)
+        print(f"({name} took {seconds} s)\n", flush=True)
+        kept[name] = {"machine": machine, "figures": figures, "seconds": seconds}
         RESULTS.write_text(json.dumps(kept, indent=1) + "\n")
 
 
