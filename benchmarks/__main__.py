@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
+from threadpoolctl import threadpool_limits
 
 NAMES = (
     "frames",
@@ -40,6 +41,7 @@ def main() -> None:
     if unknown := set(names) - {*NAMES, "cuda"}:
         parser.error(f"no benchmark is called {unknown.pop()}")
     torch.set_num_threads(1)
+    threadpool_limits(1)
     machine = {"cpu": torch.cpu.get_capabilities().get("cpu_name"), "cores": os.cpu_count()}
     machine |= {name: version(name) for name in ("torch", "numpy", "ray")}
     kept = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}

@@ -61,7 +61,7 @@ _FRAMES = {
 
 def _started(kind: str, arguments: dict[str, Any], **environment: str) -> subprocess.Popen[str]:
     return subprocess.Popen(
-        [sys.executable, _SCRIPT, kind, json.dumps(arguments)],
+        [sys.executable, "-P", _SCRIPT, kind, json.dumps(arguments)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
