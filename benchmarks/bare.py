@@ -5,7 +5,6 @@ Usage: python -m benchmarks.bare MODE JOBS_FILE SHARE SHARES. It prints seconds 
 
 import json
 import pickle
-import resource
 import subprocess
 import sys
 import time
@@ -69,7 +68,9 @@ if __name__ == "__main__":
     mine = pickle.loads(Path(file).read_bytes())[int(share) :: int(shares)]
     started = time.perf_counter()
     seconds = {"worker": _as_a_worker, "ready": _with_data_ready}[mode](mine)
-    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # The peak that getrusage gives includes that of the process which started this one.
+    status = Path("/proc/self/status").read_text().split()
+    peak = 1024 * int(status[status.index("VmHWM:") + 1])
     print(
         json.dumps({"seconds": seconds, "with_data": time.perf_counter() - started, "bytes": peak})
     )
