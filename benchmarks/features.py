@@ -9,7 +9,8 @@ from typing import Any
 from amccore import Signal, generate
 from amccore.features import FEATURES, Extractor
 from amccore.parameters import with_defaults
-from benchmarks.fresh import IMPAIRMENTS, MIMO, NOISE
+from benchmarks.fresh import IMPAIRMENTS, NOISE
+from benchmarks.links import MIMO
 from benchmarks.measuring import Figure
 
 _FRAMES = 100

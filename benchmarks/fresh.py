@@ -9,25 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from benchmarks.links import MIMO, SINGLE
 from benchmarks.measuring import Figure, scratch
 from benchmarks.released import released
 
 _SCRIPT = Path(__file__).with_name("stepping.py")
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-NOISE = {
-    "modulations": ["bpsk", "4ask", "qpsk", "oqpsk", "8psk", "16qam", "32qam", "64qam"],
-    "symbols": 1000,
-    "ebn0_db": {"min": -7, "max": 5},
-    "beta": {"values": [1, 2, 5]},
-}
-MIMO = {
-    "modulations": ["bpsk", "qpsk", "8psk", "16qam"],
-    "symbols": 128,
-    "samples_per_symbol": 8,
-    "tx": 2,
-    "rx": 4,
-    "snr_db": {"values": list(range(-10, 11, 2))},
-}
+NOISE = SINGLE | {"beta": {"values": [1, 2, 5]}}
 IMPAIRMENTS = {
     "phase_deg": {"min": -180, "max": 180},
     "cfo": {"min": -0.01, "max": 0.01},

@@ -15,13 +15,11 @@ from amccore.parameters import Value, with_defaults
 from amccore.training.batches import as_batch
 from amccore.training.hardware import has_bfloat16
 from amccore.training.memory import reusing_memory
-from benchmarks import plain
+from benchmarks import links, plain
 from benchmarks.measuring import Figure
 
-SINGLE = Signal(modulations=["qpsk", "16qam"], symbols=1000, snr_db=5)
-MIMO = Signal(
-    modulations=["qpsk", "16qam"], symbols=128, samples_per_symbol=8, tx=2, rx=4, snr_db=5
-)
+_TWO_CLASSES = {"modulations": ["qpsk", "16qam"]}
+SINGLE, MIMO = (Signal(**link | _TWO_CLASSES) for link in (links.SINGLE, links.MIMO))
 # The aims where the CPU has bfloat16, and in float32.
 _SMALL_AIMS, _FULL_AIMS = (2.0, 1.7), (2.7, 1.4)
 

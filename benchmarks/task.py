@@ -13,17 +13,10 @@ from amccore.contract import Examples, Validation
 from amccore.evaluation.scoring import accuracy
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
+from benchmarks.links import MIMO
 
-LINK = {
-    "modulations": ["bpsk", "qpsk", "8psk", "16qam"],
-    "symbols": 128,
-    "samples_per_symbol": 8,
-    "tx": 2,
-    "rx": 4,
-    "channel": "fixed",
-    "snr_db": {"min": -10, "max": 10, "step": 2},
-}
-SIGNAL = Signal(**{**LINK, "snr_db": {"values": list(range(-10, 11, 2))}})
+LINK = MIMO | {"channel": "fixed"}
+SIGNAL = Signal(**LINK)
 FRAMES = {"train": 1000, "val": 200, "test": 200}
 FIXED = {"width": 0.5, "epochs": 7}
 SPACE = {

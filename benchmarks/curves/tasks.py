@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import task
+from benchmarks import links, task
 from benchmarks.measuring import scratch, study_file
 from study.planning.arms import make_plan
 from study.planning.externals import Externals
@@ -90,11 +90,7 @@ GSENET = SearchTask(
 )
 POINTSET = SearchTask(
     "pointset",
-    {
-        "modulations": ["bpsk", "4ask", "qpsk", "oqpsk", "8psk", "16qam", "32qam", "64qam"],
-        "symbols": 1000,
-        "ebn0_db": {"min": -7, "max": 5},
-    },
+    links.SINGLE,
     {"train": 150, "val": 250},
     {"model": "pointset", "epochs": 24},
     {
