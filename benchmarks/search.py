@@ -3,8 +3,8 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, dataclass
 from statistics import fmean
 
 from benchmarks import task
@@ -45,7 +45,7 @@ def replayed() -> Iterator[Figure]:
 class Outcome:
     seconds: float
     """From the launch until the winner is known."""
-    epochs: int
+    epochs: float
     accuracy: float
 
 
@@ -79,15 +79,25 @@ def _theirs(loop: str, trials: int) -> Outcome:
     return Outcome(found["found"] - launched, found["epochs"], task.judged(found["config"]))
 
 
-def timed(trials: int = task.TRIALS) -> Iterator[Figure]:
-    ours = _ours(trials)
-    for loop, words, aim in (("ours", "our loop", 1.5), ("plain", "plain PyTorch", 3)):
-        theirs = _theirs(loop, trials)
-        detail = {f"our_{key}": value for key, value in vars(ours).items()}
+def _mean(outcomes: Iterable[Outcome]) -> Outcome:
+    return Outcome(*map(fmean, zip(*map(astuple, outcomes), strict=True)))
+
+
+def timed(trials: int = task.TRIALS, rounds: int = 3) -> Iterator[Figure]:
+    """The sides take turns. The epochs of each depend on the order in which its trials end."""
+    turns = [
+        (_ours(trials), _theirs("ours", trials), _theirs("plain", trials)) for _ in range(rounds)
+    ]
+    ours, *scripts = zip(*turns, strict=True)
+    for script, words, aim in zip(scripts, ("our loop", "plain PyTorch"), (1.5, 3), strict=True):
+        own, theirs = _mean(ours), _mean(script)
+        ratios = [other.seconds / one.seconds for one, other in zip(ours, script, strict=True)]
+        detail = {f"our_{key}": value for key, value in vars(own).items()}
         detail |= {f"their_{key}": value for key, value in vars(theirs).items()}
+        detail |= {"least_ratio": min(ratios), "most_ratio": max(ratios)}
         work = f"A {trials}-trial search, beside the tuned script on {words}"
-        yield Figure(work, theirs.seconds / ours.seconds, "x", at_least=aim, detail=detail)
-        yield Figure(_GAP, 100 * (ours.accuracy - theirs.accuracy), "points", at_least=-0.5)
+        yield Figure(work, theirs.seconds / own.seconds, "x", at_least=aim, detail=detail)
+        yield Figure(_GAP, 100 * (own.accuracy - theirs.accuracy), "points", at_least=-0.5)
 
 
 def measure() -> Iterator[Figure]:
