@@ -56,7 +56,7 @@ class Scheduler:
         self.plan, self._policies = plan, policies
         self._live: dict[str, Task] = {}
         self._cut_off: deque[Task] = deque()
-        self._stalled: dict[str, float | None] = {}
+        self._stalled: dict[str, float] = {}
 
     @property
     def finished(self) -> bool:
@@ -70,7 +70,7 @@ class Scheduler:
     @property
     def stalled(self) -> dict[str, float]:
         """The runs that seem to hang, and the seconds for which they have."""
-        return {run: seconds for run in self._live if (seconds := self._stalled.get(run))}
+        return {run: seconds for run, seconds in self._stalled.items() if run in self._live}
 
     def next_job(self, arms: Container[str] | None = None) -> Job | Probe | None:
         """None if all must wait. New work is only of these `arms`, for which there is room."""
@@ -81,12 +81,15 @@ class Scheduler:
         if task is None:
             return None
         job = task.job()
-        self._live[job.run_id], self._stalled[job.run_id] = task, None
+        self._live[job.run_id] = task
+        self._stalled.pop(job.run_id, None)
         return job
 
     def receive(self, run_id: str, message: Message) -> bool:
         """Act on what a job's worker says; returns whether the job should go on."""
-        self._stalled[run_id] = message.stalled_seconds if isinstance(message, Waiting) else None
+        self._stalled.pop(run_id, None)
+        if isinstance(message, Waiting) and message.stalled_seconds:
+            self._stalled[run_id] = message.stalled_seconds
         if isinstance(message, NoCard):
             raise Stopped(
                 f"the GPU of {message.node} cannot be used: {message.cause}. To train on CPUs "
