@@ -10,7 +10,7 @@ from pathlib import Path
 from study.driver.crew import Crew
 from study.driver.working import work_through
 from study.errors import Stopped
-from study.executor.workload import Workload
+from study.executor.workload import Workload, shortage
 from study.planning.estimate import RunCost, left_to_do
 from study.planning.externals import Externals
 from study.planning.history import History
@@ -21,7 +21,7 @@ from study.spec import document, schema
 from study.spec.writing import write_study_file
 from study.storage.folder import Folder, as_path
 from study.storage.manifest import check_generator, write_manifest
-from study.storage.plan import Plan, Resources
+from study.storage.plan import Plan
 from study.storage.records import Snapshot
 from study.storage.store import Store
 from study.system.machine import Machine, is_local
@@ -44,11 +44,7 @@ class Prepared:
 
     @property
     def local_slots(self) -> int:
-        """How many runs this machine has the cores and the memory for, if the study allows as many."""
-        machine, resources = Machine.here(), self.plan.resources
-        largest = max(each.memory_bytes for each in self.estimates.values())
-        slots = min(machine.cpus // resources.cpus, int(machine.memory / largest))
-        return max(1, min(slots, resources.concurrent or slots))
+        return Workload(self.plan, self.estimates, self.address).local_slots
 
 
 def prepare(
@@ -67,8 +63,11 @@ def prepare(
     folder = Folder(as_path(out) / spec.name)
     history = History(_recorded(Store(folder)))
     spec = history.with_its_defaults(spec)
-    if is_local(address):
-        _check_processors(file, spec.resources)
+    if is_local(address) and (short := shortage(spec.resources)):
+        key, problem = short
+        raise file.error(
+            ("resources", key), f"{problem}; lower it, or use a cluster with --address"
+        )
     plan, estimates = plan_study(file, spec, externals, history)
     estimates = {
         arm: replace(each, data_bytes=each.data_bytes + externals.files.held_bytes)
@@ -85,18 +84,6 @@ def _recorded(store: Store) -> Snapshot | None:
         return None
     check_generator(store.folder)
     return store.snapshot()
-
-
-def _check_processors(file: document.Document, resources: Resources) -> None:
-    machine = Machine.here()
-    for key in ("cpus", "gpus"):
-        asked, present = getattr(resources, key) or 0, getattr(machine, key)
-        if asked > present:
-            raise file.error(
-                ("resources", key),
-                f"each run asks for {asked:g}, and this machine has {present}; lower it, or use a "
-                "cluster with --address",
-            )
 
 
 def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, RunCost]) -> None:
@@ -160,12 +147,6 @@ def execute(
 
 
 def _workload(prepared: Prepared, snapshot: Snapshot) -> Workload:
-    estimates, slots = prepared.estimates, prepared.local_slots
-    left = left_to_do(snapshot)
-    return Workload(
-        snapshot.plan,
-        estimates,
-        prepared.address,
-        slots if is_local(prepared.address) else prepared.plan.resources.concurrent,
-        sum(left[arm].seconds(estimates[arm]) for arm in left.keys() & estimates.keys()) / slots,
-    )
+    estimates, left = prepared.estimates, left_to_do(snapshot)
+    seconds = sum(left[arm].seconds(estimates[arm]) for arm in left.keys() & estimates.keys())
+    return Workload(snapshot.plan, estimates, prepared.address, seconds)

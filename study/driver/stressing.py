@@ -10,7 +10,7 @@ from amccore.signals.impairments import IMPAIRMENTS
 from study.driver.crew import Crew
 from study.driver.working import work_through
 from study.errors import BadInput
-from study.executor.workload import Workload
+from study.executor.workload import Workload, shortage
 from study.planning.planner import check_weights_apply
 from study.plugins.components import library_for
 from study.scheduling.scheduler import Scheduler
@@ -22,7 +22,7 @@ from study.storage.manifest import check_generator
 from study.storage.plan import Plan
 from study.storage.records import Ranges, Request
 from study.storage.store import Store
-from study.system.machine import Machine, is_local
+from study.system.machine import is_local
 
 DEFAULT_RANGES: Ranges = {"beta": (0.5, 8)} | {
     name: key.stress for name, key in IMPAIRMENTS.items()
@@ -104,13 +104,10 @@ def stress(
     """Returns the ids of the records that answer the request. See `running.execute` for the calls."""
     with folder.claimed(), Crew(address) as crew:
         test = planned(folder, request)
-        resources, machine = test.plan.resources, Machine.here()
-        if is_local(address) and (
-            resources.cpus > machine.cpus or (resources.gpus or 0) > machine.gpus
-        ):
-            raise BadInput("the study's runs ask for more than this machine has; use --address")
+        if is_local(address) and (short := shortage(test.plan.resources)):
+            raise BadInput("resources.{}: {}; use a cluster with --address".format(*short))
         scheduler = Scheduler(test.plan, [test])
         # Nothing is trained, so it counts as short.
-        workload = Workload(test.plan, {}, address, resources.concurrent, seconds=0)
+        workload = Workload(test.plan, {}, address)
         work_through(Store(folder), scheduler, workload, crew, lambda _: tick(test), finish)
     return test.ids

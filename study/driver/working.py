@@ -42,12 +42,11 @@ def _run_jobs(
     log: IO[str],
     tick: Callable[[int], None],
 ) -> None:
-    machine = Machine.here()
-    takes_gpus = machine.gpus and any(map(workload.gpu_fraction, workload.plan.arms))
+    slots = workload.local_slots
+    takes_gpus = Machine.here().gpus and any(map(workload.gpu_fraction, workload.plan.arms))
     is_plain = workload.plan.resources.cpus == 1 and not takes_gpus
-    is_short = workload.address is None and workload.seconds < _SECONDS_WORTH_RAY
+    is_short = workload.address is None and workload.seconds / slots < _SECONDS_WORTH_RAY
     if is_plain and is_short and not _program_has_started_ray():
-        slots = min(workload.most or machine.cpus, machine.cpus)
         run_directly(scheduler, crew.server, log, slots, tick)
         return
     crew.server.close()

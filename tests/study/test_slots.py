@@ -24,7 +24,8 @@ def cluster_of(monkeypatch):
         monkeypatch.setattr(
             slots.ray, "nodes", lambda: [*listed, {"Alive": False, "Resources": GPU}]
         )
-        return slots.Slots(Workload(plan, dict(costs), address, None, 0))
+        monkeypatch.setattr(Workload, "local_slots", 1000)
+        return slots.Slots(Workload(plan, dict(costs), address))
 
     return make
 

@@ -1,5 +1,6 @@
 """The forked workers of a study that runs without Ray."""
 
+import os
 import sys
 import threading
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import psutil
 
 import study
-from tests.support import MODEL, lives, parameters, records, wait_for, write_study
+from study.executor.workload import Workload
+from tests.support import MODEL, lives, parameters, plan_of, records, wait_for, write_study
 
 LEAVES_A_PROCESS = """
         if not (note := Path(os.environ["NOTE"])).exists():
@@ -36,3 +38,9 @@ def test_a_killed_worker_is_noticed_although_its_job_left_a_process(tmp_path, mo
     assert [run.status for run in records(tmp_path / "tiny").values()] == ["complete"]
     assert len(left) == 2
     wait_for(lambda: not any(map(lives, left)), 10)
+
+
+def test_work_without_estimates_keeps_to_the_cores_whatever_the_study_allows(tmp_path):
+    plan = plan_of(write_study(tmp_path, resources={"concurrent": 500}))
+    assert Workload(plan, {}, None).most <= len(os.sched_getaffinity(0))
+    assert Workload(plan, {}, "auto").most == 500
