@@ -110,3 +110,15 @@ def test_augmented_inputs_are_not_made_ahead_for_a_gpu():
     asked = []
     inputs = LazyInputs(32, lambda rows: asked.append(len(rows)) or INPUTS[rows], is_random=True)
     assert (Feed(inputs, "cuda").index_device, asked) == ("cpu", [1])
+
+
+def test_adamw_updates_weights_of_mixed_data_types_as_torch_does():
+    own = [nn.Parameter(torch.ones(3, dtype=each)) for each in (torch.float32, torch.float64)]
+    other = deepcopy(own)
+    ours, theirs = adamw(own, 0.1), torch.optim.AdamW(other, lr=0.1, weight_decay=0)
+    for step in range(3):
+        for weight in (*own, *other):
+            weight.grad = torch.full_like(weight, step + 1)
+        ours.step()
+        theirs.step()
+    torch.testing.assert_close(own, other)

@@ -1,11 +1,13 @@
 """The forked workers of a study that runs without Ray."""
 
 import os
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import psutil
+import pytest
 
 import study
 from study.executor.workload import Workload
@@ -19,6 +21,12 @@ LEAVES_A_PROCESS = """
             note.write_text(str(worker))
             time.sleep(1e6)
         if self.fault == "crash":
+"""
+OUTLIVED = """
+import pathlib, study, sys, threading, time
+threading.Thread(target=study.run, args=[sys.argv[1]], kwargs={"out": sys.argv[2]}).start()
+while not pathlib.Path(sys.argv[2], "tiny", "manifest.json").exists():
+    time.sleep(0.01)
 """
 
 
@@ -44,3 +52,10 @@ def test_work_without_estimates_keeps_to_the_cores_whatever_the_study_allows(tmp
     plan = plan_of(write_study(tmp_path, resources={"concurrent": 500}))
     assert Workload(plan, {}, None).most <= len(os.sched_getaffinity(0))
     assert Workload(plan, {}, "auto").most == 500
+
+
+@pytest.mark.faults
+def test_a_study_in_a_thread_is_finished_after_the_main_thread_has_ended(tmp_path):
+    path = write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1)
+    subprocess.run([sys.executable, "-c", OUTLIVED, path, tmp_path], check=True, timeout=120)
+    assert study.load(tmp_path / "tiny").runs["status"].tolist() == ["complete"]
