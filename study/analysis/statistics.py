@@ -1,4 +1,4 @@
-"""Intervals and tests whose unit is one trained network. All are two-sided, at 95 %."""
+"""Intervals and tests whose unit is one trained network. All are two-sided, by default at 95 %."""
 
 import math
 from collections.abc import Sequence
@@ -24,11 +24,13 @@ class Estimate:
     high: float | None = None
     p_value: float | None = None
     """Only a difference has one; the null hypothesis is that it is zero."""
+    over: str = "seeds"
+    """It is `frames` where the interval is Wilson's, and holds only the error of the test frames."""
 
 
 @cache
-def _t(seeds: int) -> float:
-    return float(special.stdtrit(seeds - 1, 1 - ALPHA / 2))
+def t_quantile(seeds: int, alpha: float = ALPHA) -> float:
+    return float(special.stdtrit(seeds - 1, 1 - alpha / 2))
 
 
 def _mean_and_standard_error(values: Sequence[float]) -> tuple[float, float]:
@@ -52,19 +54,22 @@ def wilson(fraction: float, frames: float) -> tuple[float, float]:
 def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
     """Return the mean and interval of one accuracy per seed, each from `frames` independent frames.
 
-    The interval is Student's t, clipped to [0, 1]. Seeds that all agree still leave the sampling error
-    of the frames, and counts of very few errors are too far from normal for t alone, so in both cases
-    it is widened to Wilson's interval.
+    The interval is Student's t, clipped to [0, 1]. Where seeds tie, the binomial error of the frames
+    stands in for their spread. Counts of very few errors are too far from normal for t alone, so
+    there it is widened to Wilson's interval.
     """
-    mean, error = _mean_and_standard_error(accuracies)
-    if len(accuracies) == 1:
+    seeds, (mean, error) = len(accuracies), _mean_and_standard_error(accuracies)
+    if seeds == 1:
         return Estimate(mean)
-    half = _t(len(accuracies)) * error
+    if error < _ROUNDING:
+        error = math.sqrt(max(0, mean * (1 - mean)) / (frames * seeds))
+    half = t_quantile(seeds) * error
     low, high = max(0.0, mean - half), min(1.0, mean + half)
-    if error < _ROUNDING or min(mean, 1 - mean) * frames < _FEW_ERRORS:
-        least, most = wilson(mean, frames * len(accuracies))
-        low, high = min(low, least), max(high, most)
-    return Estimate(mean, low, high)
+    if min(mean, 1 - mean) * frames >= _FEW_ERRORS:
+        return Estimate(mean, low, high)
+    least, most = wilson(mean, frames * seeds)
+    over = "frames" if least <= low and high <= most else "seeds"
+    return Estimate(mean, min(low, least), max(high, most), over=over)
 
 
 def bounded_mean(values: Sequence[float], least: float, most: float) -> Estimate:
@@ -75,25 +80,33 @@ def bounded_mean(values: Sequence[float], least: float, most: float) -> Estimate
     mean, error = _mean_and_standard_error(values)
     if error < _ROUNDING * max(1, abs(mean)):
         return Estimate(mean)
-    half = _t(len(values)) * error
+    half = t_quantile(len(values)) * error
     return Estimate(mean, max(least, mean - half), min(most, mean + half))
 
 
-def paired_difference(first: Sequence[float], second: Sequence[float], frames: float) -> Estimate:
+def paired_difference(
+    first: Sequence[float], second: Sequence[float], frames: float, alpha: float = ALPHA
+) -> Estimate:
     """Estimate `first` minus `second` by the paired t test; each has one accuracy per seed.
 
     Counts of frames can agree by chance. Where all differences do, the binomial error of the frames
-    stands in for the spread, which would otherwise be zero and prove anything.
+    stands in for the spread, which would otherwise be zero and prove anything. Where all are zero,
+    the interval holds the differences under which so many ties would not be rare.
     """
     seeds = len(first)
     mean, error = _mean_and_standard_error([a - b for a, b in zip(first, second, strict=True)])
     if seeds == 1:
         return Estimate(mean)
+    if error < _ROUNDING and abs(mean) < _ROUNDING:
+        # Counts that differ by m frames on average are taken to tie with a probability of at most
+        # 1 / (1 + m). That is so if their difference is Poisson, geometric or about normal.
+        half = min(1.0, ((2 / alpha) ** (1 / seeds) - 1) / frames)
+        return Estimate(0.0, -half, half, 1.0)
     if error < _ROUNDING:
         total = frames * seeds
         fractions = [(abs(math.fsum(side)) * frames + 1) / (total + 2) for side in (first, second)]
         error = math.sqrt(sum(fraction * (1 - fraction) for fraction in fractions) / (total + 2))
-    half = _t(seeds) * error
+    half = t_quantile(seeds, alpha) * error
     p_value = float(2 * special.stdtr(seeds - 1, -abs(mean) / error))
     return Estimate(mean, mean - half, mean + half, p_value)
 

@@ -201,6 +201,7 @@ class Builder:
                     "frames": point.frames * seeds,
                     "correct": sum(point.correct.values()),
                     **_interval(estimate, "accuracy"),
+                    "ci_over": estimate.over if estimate and seeds > 1 else None,
                 }
             )
         return beside(
@@ -258,6 +259,7 @@ class Builder:
                     row |= {
                         **vars(found),
                         **_interval(found.mean, "mean_accuracy"),
+                        "ci_over": found.mean.over if found.seeds > 1 else None,
                         **_interval(found.mismatch, "mismatch_loss", "mismatch_"),
                     }
                 rows.append(row)

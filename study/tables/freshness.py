@@ -19,7 +19,7 @@ TABLES = (
     "predictions",
 )
 STAMP, CHECKSUM = b"amcstudy.records", b"amcstudy.crc32"
-_LAYOUT = 4
+_LAYOUT = 5
 """Rises whenever the same records would give other tables, which has old ones written anew."""
 
 

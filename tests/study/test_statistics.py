@@ -46,6 +46,24 @@ def test_agreeing_seeds_get_wilsons_interval_and_one_seed_none():
     assert paired_difference([0.9], [0.1], 100).p_value is None
 
 
+def test_seeds_that_tie_by_luck_get_an_interval_over_seeds():
+    tied, nearly = mean_accuracy([0.8, 0.8], 400), mean_accuracy([0.78, 0.82], 400)
+    assert tied.high - 0.8 == pytest.approx(stats.t(1).ppf(0.975) * (0.8 * 0.2 / 800) ** 0.5)
+    assert (tied.over, nearly.over, mean_accuracy([1, 1], 400).over) == ("seeds", "seeds", "frames")
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 6])
+@pytest.mark.parametrize(("against", "scatter"), [(0, 0), (5, 0), (0, 1), (20, 1)])
+def test_ties_are_rare_under_a_difference_at_the_end_of_their_interval(
+    rng, seeds, against, scatter
+):
+    """One side wins `against` frames, and the other more; `scatter` is that of their lead over seeds."""
+    lead = 1000 * paired_difference([0.8] * seeds, [0.8] * seeds, 1000).high
+    leads = rng.exponential(lead, (20_000, seeds)) if scatter else np.full((20_000, seeds), lead)
+    ties = rng.poisson(leads + against) == rng.poisson(against, leads.shape)
+    assert ties.all(1).mean() < 0.028
+
+
 def test_differences_that_agree_by_chance_prove_nothing():
     assert paired_difference([0.9, 0.8, 0.7], [0.9, 0.8, 0.7], 100).p_value == 1
     assert paired_difference([0.91, 0.81, 0.71], [0.9, 0.8, 0.7], 100).p_value > 0.5
