@@ -1,11 +1,14 @@
 """Which runs win, from validation results alone."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from search_spaces.space import Value
 from study.storage.plan import MAXIMISED, Arm, Plan, digest
 from study.storage.records import Run, Snapshot
+
+Winners = Mapping[str, Run | None]
+"""By the arm that searches."""
 
 
 def merit(plan: Plan, run: Run) -> tuple[float, ...]:
@@ -54,18 +57,29 @@ def final_slots(snapshot: Snapshot) -> dict[str, str]:
     return {final_id(arms[r.arm], r.settings, r.seed): r.id for r in kept if r.stage == "final"}
 
 
-def selected(snapshot: Snapshot) -> set[str]:
-    """The ids of each search's winner, and of the final runs that stand for each arm.
+def standing_winners(snapshot: Snapshot) -> Winners:
+    """Those whose results the tables show.
 
     When more trials find a better winner, the earlier one stands until the final runs of the new
     one have got as far as its own.
     """
-    return _with_final_runs(snapshot, _standing_winner)
+    return {search.id: _standing_winner(snapshot, search) for search in snapshot.plan.searches}
+
+
+def best_trials(snapshot: Snapshot) -> Winners:
+    """Those that a study now works towards."""
+    plan = snapshot.plan
+    return {search.id: winner(plan, snapshot.trials(search.id)) for search in plan.searches}
+
+
+def selected(snapshot: Snapshot) -> set[str]:
+    """The ids of the standing winners, and of the final runs that stand for each arm."""
+    return with_final_runs(snapshot, standing_winners(snapshot))
 
 
 def best_so_far(snapshot: Snapshot) -> set[str]:
-    """The ids of each search's best trial, and of the final runs that a study now works towards."""
-    return _with_final_runs(snapshot, lambda now, search: winner(now.plan, now.trials(search.id)))
+    """The ids of each search's best trial, and of the final runs with its settings."""
+    return with_final_runs(snapshot, best_trials(snapshot))
 
 
 def superseded(snapshot: Snapshot) -> set[str]:
@@ -74,16 +88,24 @@ def superseded(snapshot: Snapshot) -> set[str]:
     return snapshot.runs.keys() - trials - selected(snapshot) - best_so_far(snapshot)
 
 
-def _with_final_runs(snapshot: Snapshot, choose: Callable[[Snapshot, Arm], Run | None]) -> set[str]:
-    plan, slots = snapshot.plan, final_slots(snapshot)
-    winners = {search.id: choose(snapshot, search) for search in plan.searches}
-    chosen = {run.id for run in winners.values() if run is not None}
+def final_settings(plan: Plan, winners: Winners) -> dict[str, dict[str, Value]]:
+    """By arm, those of its final runs. An arm whose search has no winner is left out."""
+    found = {}
     for arm in plan.scored:
-        best = winners[arm.tuned_by] if arm.tuned_by else None
-        if best is not None or arm.tuned_by is None:
-            settings = best.settings if best else {}
-            wanted = (final_id(arm, settings, seed) for seed in range(plan.seeds))
-            chosen.update(slots.get(each, each) for each in wanted)
+        if arm.tuned_by is None:
+            found[arm.id] = arm.space.at_end(0)
+        elif (best := winners.get(arm.tuned_by)) is not None:
+            found[arm.id] = arm.space.completed(best.settings)
+    return found
+
+
+def with_final_runs(snapshot: Snapshot, winners: Winners) -> set[str]:
+    """The ids of these winners, and of the final runs that have their settings."""
+    plan, slots = snapshot.plan, final_slots(snapshot)
+    chosen = {run.id for run in winners.values() if run is not None}
+    for arm, settings in final_settings(plan, winners).items():
+        wanted = (final_id(plan.arms[arm], settings, seed) for seed in range(plan.seeds))
+        chosen.update(slots.get(each, each) for each in wanted)
     return chosen & snapshot.runs.keys()
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from amccore.sources.conditions import Source
-from study.analysis.selection import selected
+from study.analysis.selection import Winners, standing_winners, with_final_runs
+from study.analysis.statistics import at_chance
 from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest
 from study.storage.records import Run, Snapshot
 
@@ -25,6 +26,8 @@ class CurvePoint:
     """By seed."""
     failed: set[int]
     """The seeds that have no score here because their runs failed or diverged."""
+    guessing: set[int]
+    """The seeds whose training ended no better than a guess."""
 
     def own_frames(self, seeds: int) -> float:
         """The frames that each seed adds: all are scored on the same ones if those are from a file."""
@@ -56,6 +59,9 @@ class Curve:
 
     def failed(self, cells: list[str]) -> set[int]:
         return {seed for cell in cells for seed in self.points[cell].failed}
+
+    def guessing(self, cells: list[str]) -> set[int]:
+        return {seed for cell in cells for seed in self.points[cell].guessing}
 
     def own_frames(self, cells: list[str], seeds: int) -> float:
         """Generated cells hold the same symbols and noise, scaled, and count as one set of frames."""
@@ -99,12 +105,28 @@ class Series:
         return f"{apart_from_level(signal)} {self.trained_levels} {self.arm.training_size}"
 
 
-def final_runs(snapshot: Snapshot) -> dict[str, list[Run]]:
-    """By arm, those that stand for it."""
-    chosen = selected(snapshot)
+def final_runs(snapshot: Snapshot, winners: Winners | None = None) -> dict[str, list[Run]]:
+    """By arm, those of `winners`; by default, those that stand for it."""
+    chosen = with_final_runs(snapshot, standing_winners(snapshot) if winners is None else winners)
     return {
         arm.id: [r for r in snapshot.by_arm[arm.id] if r.stage == "final" and r.id in chosen]
         for arm in snapshot.plan.scored
+    }
+
+
+def failed_seeds(runs: list[Run]) -> set[int]:
+    return {run.seed for run in runs if run.status in ("failed", "diverged")}
+
+
+def guessing_seeds(plan: Plan, arm: Arm, runs: list[Run]) -> set[int]:
+    """Those whose validation accuracy ended no better than naming the majority class."""
+    frames, guess = arm.signal.frame_count("val", plan.val_frames), arm.signal.majority_fraction
+    return {
+        run.seed
+        for run in runs
+        if run.status == "complete"
+        and len(arm.signal.modulations) > 1
+        and at_chance(round((run.objective("val_accuracy") or 0) * frames), frames, guess)
     }
 
 
@@ -132,14 +154,15 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
         series = Series(first.label.removesuffix(first.train) + train, train, arms)
     by_condition: dict[str, dict[str, CurvePoint]] = defaultdict(dict)
     for arm in arms:
-        failed = {run.seed for run in finals[arm.id] if run.status in ("failed", "diverged")}
+        failed, guessing = failed_seeds(finals[arm.id]), guessing_seeds(plan, arm, finals[arm.id])
         for cell in plan.cells_of(arm):
             scored = (run for run in finals[arm.id] if cell.id in run.scores)
             correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
             # A recording is the same cell for all arms of the series, and no point of their curve.
             is_shared = len(arms) > 1 and not cell.signal.follows_trained_level
             own = f" (trained: {arm.train})" if is_shared else ""
-            point = CurvePoint(arm, cell, plan.frames_in(cell), correct, failed - correct.keys())
+            lost = failed - correct.keys()
+            point = CurvePoint(arm, cell, plan.frames_in(cell), correct, lost, guessing)
             by_condition[cell.condition + own][cell.id + own] = point
     for condition, points in by_condition.items():
         ordered = sorted(points.items(), key=lambda item: item[1].level or 0)

@@ -11,8 +11,15 @@ from study.analysis.comparisons import compare
 from study.analysis.metrics import ArmScores, metric_names, over_seeds
 from study.analysis.robustness import Matched, robustness
 from study.analysis.selection import best_so_far, merit, pareto_front, selected, superseded
-from study.analysis.series import Curve, Series, all_series, final_runs
-from study.analysis.statistics import Estimate, at_chance, mean_accuracy
+from study.analysis.series import (
+    Curve,
+    Series,
+    all_series,
+    failed_seeds,
+    final_runs,
+    guessing_seeds,
+)
+from study.analysis.statistics import Estimate, mean_accuracy
 from study.analysis.stress import standing
 from study.storage.plan import Arm, Cell
 from study.storage.records import Run, Snapshot
@@ -222,17 +229,8 @@ class Builder:
 
     def _troubles(self, arms: Sequence[Arm]) -> Row:
         """The seeds that gave no result, and those whose training ended no better than a guess."""
-        failed, guessing = set(), set()
-        for arm in arms:
-            classes = len(arm.signal.modulations)
-            frames = arm.signal.frame_count("val", self.plan.val_frames)
-            guess = arm.signal.majority_fraction
-            for run in self.finals[arm.id]:
-                if run.status in ("failed", "diverged"):
-                    failed.add(run.seed)
-                elif run.status == "complete" and classes > 1:
-                    correct = round((run.objective("val_accuracy") or 0) * frames)
-                    guessing |= {run.seed} if at_chance(correct, frames, guess) else set()
+        failed = {seed for arm in arms for seed in failed_seeds(self.finals[arm.id])}
+        guessing = {s for arm in arms for s in guessing_seeds(self.plan, arm, self.finals[arm.id])}
         return {"seeds_failed": len(failed), "seeds_at_chance": len(guessing)}
 
     def _curve_row(self, series: Series, curve: Curve) -> Row:
