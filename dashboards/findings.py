@@ -127,7 +127,9 @@ def _against_baseline(study: Study) -> Iterator[str]:
     if rows.empty:
         return
     counts = rows["verdict"].value_counts()
-    tally = ", ".join(f"{counts.get(each, 0)} {each}" for each in ("better", "worse", "unresolved"))
+    tally = ", ".join(
+        f"{counts.get(each, 0)} {each}" for each in ("better", "worse", "equivalent", "unresolved")
+    )
     sentence = f"Paired comparisons of accuracy with the baseline: {tally}."
     for verdict, name in (("better", "gain"), ("worse", "loss")):
         if verdict in counts:

@@ -9,7 +9,7 @@ _METRICS = {
     "accuracy": "Accuracy less the baseline's (points); right is better",
     "mismatch_loss": "Mismatch loss less the baseline's (points); left is better",
 }
-_VERDICTS = ["better", "worse", "unresolved"]
+_VERDICTS = ["better", "worse", "equivalent", "unresolved"]
 
 
 def paired_differences(study: Study) -> Iterator[s.Figure]:
@@ -29,9 +29,9 @@ def paired_differences(study: Study) -> Iterator[s.Figure]:
             ["panel", "row", "baseline", "verdict", "difference", "ci_low", "ci_high", "p_value"]
         ]
         colour = s.label(
-            "verdict", scale={"domain": _VERDICTS, "range": [*s.COLOURS[:2], "#777777"]}
+            "verdict", scale={"domain": _VERDICTS, "range": [*s.COLOURS[:3], "#777777"]}
         )
-        shape = s.label("verdict", scale={"domain": _VERDICTS, "range": [*s.SHAPES[1:3], "circle"]})
+        shape = s.label("verdict", scale={"domain": _VERDICTS, "range": [*s.SHAPES[1:4], "circle"]})
         row = {"y": s.label("row"), "color": colour}
         axis = title.split("; ")
         layers = [

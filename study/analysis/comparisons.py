@@ -1,83 +1,140 @@
-"""Each series against the baseline, paired by seed under the same training condition."""
+"""Two series on the same cells, paired by seed; and each series against the baseline."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from statistics import fmean
 
 from study.analysis.robustness import Matched, same_cells, shared
 from study.analysis.series import Curve, Series
-from study.analysis.statistics import ALPHA, Estimate, holm, paired_difference
+from study.analysis.verdicts import Judgement, Pairs, judge
 from study.storage.plan import Plan
 
 
 @dataclass(frozen=True)
+class Move:
+    """A parameter at another value than its reference."""
+
+    parameter: str
+    value: str
+    reference: str
+
+
+@dataclass(frozen=True)
 class Comparison:
-    """The paired difference in one metric between a series and a baseline, on one test curve."""
+    """One metric of a series and of a baseline, on one test curve."""
 
     series: Series
     baseline: Series
     curve: Curve
     metric: str
-    seeds: int
     levels: int
-    """The number of SNRs that both were tested at."""
-    difference: Estimate | None
-    """It is None if the two have no scored seed in common."""
-    failed: tuple[set[int], set[int]]
-    """The seeds whose failure may flatter the series, and those that may flatter the baseline."""
-    p_adjusted: float | None = None
+    """The number of cells that both were tested in."""
+    pairs: Pairs
+    arms: frozenset[str]
+    """All whose runs it reads."""
+    move: Move | None = None
+    judgement: Judgement = field(default_factory=Judgement)
 
     @property
-    def p_value(self) -> float | None:
-        return None if self.difference is None else self.difference.p_value
+    def means(self) -> tuple[float, float] | None:
+        """Of the series and the baseline, over the seeds that were judged."""
+        seeds = sorted(self.pairs.values)[: self.judgement.seeds]
+        ours, theirs = ([self.pairs.values[seed][side] for seed in seeds] for side in (0, 1))
+        return (fmean(ours), fmean(theirs)) if seeds else None
 
-    @property
-    def verdict(self) -> str:
-        """The seeds that survive are no fair sample, so a side that has lost any cannot win."""
-        if self.difference is None or self.p_adjusted is None or self.p_adjusted >= ALPHA:
-            return "unresolved"
-        is_better = (self.difference.mean > 0) == (self.metric == "accuracy")
-        if self.failed[0 if is_better else 1]:
-            return "unresolved"
-        return "better" if is_better else "worse"
+
+def paired(
+    ours: Curve,
+    theirs: Curve,
+    measure: Callable[[Curve, list[str], list[int]], list[float]] = Curve.accuracies,
+) -> Pairs:
+    """On the cells that both have. `measure` gives one number a seed."""
+    cells, seeds = shared(ours, theirs)
+    values = zip(measure(ours, cells, seeds), measure(theirs, cells, seeds), strict=True)
+    return Pairs(
+        dict(zip(seeds, values, strict=True)),
+        partial(ours.own_frames, cells),
+        (ours.failed(cells), theirs.failed(cells)),
+        (ours.guessing(cells), theirs.guessing(cells)),
+    )
+
+
+def comparison(
+    series: Series, baseline: Series, curve: Curve, theirs: Curve, metric: str = "accuracy"
+) -> Comparison:
+    """Of `accuracy`, the mean over the cells; or of `worst_accuracy`, each seed's lowest."""
+    cells = [cell for cell in curve.points if cell in theirs.points]
+    pairs = paired(curve, theirs, Curve.accuracies if metric == "accuracy" else Curve.lowest)
+    return Comparison(
+        series, baseline, curve, metric, len(cells), pairs, _arms(cells, curve, theirs)
+    )
+
+
+def _arms(cells: list[str], *curves: Curve) -> frozenset[str]:
+    return frozenset(curve.points[cell].arm.id for curve in curves for cell in cells)
+
+
+def judged(plan: Plan, members: Iterable[tuple[Hashable, Comparison]]) -> list[Comparison]:
+    """Each comes with the name of its family, within which verdicts are corrected.
+
+    Those that have no result yet count towards their family, and are not returned.
+    """
+    families: dict[Hashable, list[Comparison]] = defaultdict(list)
+    for name, each in members:
+        families[name].append(each)
+    found = []
+    for family in families.values():
+        verdicts = judge([each.pairs for each in family], plan.margin, plan.looks)
+        found += [replace(a, judgement=b) for a, b in zip(family, verdicts, strict=True)]
+    return [each for each in found if each.pairs.values or any(each.pairs.failed)]
+
+
+def counterparts(
+    others: Iterable[Series], baselines: Iterable[Series], apart_from: Collection[str]
+) -> Iterator[tuple[Series, Series]]:
+    """Pair series with the baselines that have their training, and their values in shared grids."""
+    kinds: dict[frozenset[str], list[Series]] = defaultdict(list)
+    for baseline in baselines:
+        kinds[frozenset(baseline.arm.grid).difference(apart_from)].append(baseline)
+
+    def place(series: Series, keys: frozenset[str]) -> Hashable:
+        return series.training, frozenset((key, series.arm.grid[key]) for key in keys)
+
+    @cache
+    def placed(kind: frozenset[str], keys: frozenset[str]) -> dict[Hashable, list[Series]]:
+        found = defaultdict(list)
+        for baseline in kinds[kind]:
+            found[place(baseline, keys)].append(baseline)
+        return found
+
+    for series in others:
+        for kind in kinds:
+            keys = kind.intersection(series.arm.grid)
+            for baseline in placed(kind, keys).get(place(series, keys), ()):
+                yield series, baseline
 
 
 def compare(plan: Plan, everything: list[Series]) -> list[Comparison]:
     """Compare each series with its baselines, in accuracy and in mismatch loss.
 
-    Holm's correction runs over the methods of one training condition, test condition and metric.
+    A family is the methods of one training condition, test condition and metric.
     """
-    matched = Matched(everything)
-    families: dict[tuple[str, str, str], list[Comparison]] = defaultdict(list)
-    for series, baseline in _pairs(plan, everything):
-        for curve in series.curves:
-            for each in _comparisons(series, baseline, curve, matched):
-                families[series.training, curve.condition, each.metric].append(each)
-    found = []
-    for family in families.values():
-        p_values = [each.p_value for each in family]
-        adjusted = holm([1.0 if p is None else p for p in p_values])
-        found += [
-            replace(each, p_adjusted=None if raw is None else p)
-            for each, raw, p in zip(family, p_values, adjusted, strict=True)
-        ]
-    return found
-
-
-def _pairs(plan: Plan, everything: list[Series]) -> Iterator[tuple[Series, Series]]:
-    """Pair each series with the baselines that have the same values in the grids that both have."""
-    baselines: dict[str, list[Series]] = defaultdict(list)
-    others: list[Series] = []
+    sides: dict[bool, list[Series]] = {False: [], True: []}
     for series in everything if plan.baseline else ():
         marks = {"method": series.arm.method, **series.arm.grid}
-        is_baseline = all(marks.get(key) == value for key, value in plan.baseline.items())
-        (baselines[series.training] if is_baseline else others).append(series)
-    for series in others:
-        for baseline in baselines[series.training]:
-            ours, theirs = series.arm.grid, baseline.arm.grid
-            common = (ours.keys() & theirs.keys()) - plan.baseline.keys()
-            if all(ours[key] == theirs[key] for key in common):
-                yield series, baseline
+        sides[all(marks.get(key) == value for key, value in plan.baseline.items())].append(series)
+    matched = Matched(everything)
+    return judged(
+        plan,
+        (
+            ((series.training, curve.condition, each.metric), each)
+            for series, baseline in counterparts(sides[False], sides[True], plan.baseline)
+            for curve in series.curves
+            for each in _comparisons(series, baseline, curve, matched)
+        ),
+    )
 
 
 def _comparisons(
@@ -86,26 +143,24 @@ def _comparisons(
     theirs = same_cells(baseline, curve)
     if theirs is None:
         return
-    cells, seeds = shared(curve, theirs)
-    failed = curve.failed(cells), theirs.failed(cells)
-    if seeds or any(failed):
-        pair = curve.accuracies(cells, seeds), theirs.accuracies(cells, seeds)
-        gap = paired_difference(*pair, curve.own_frames(cells, len(seeds))) if seeds else None
-        yield Comparison(series, baseline, curve, "accuracy", len(seeds), len(cells), gap, failed)
+    yield comparison(series, baseline, curve, theirs)
     our_match, their_match = matched.of(series, curve), matched.of(baseline, theirs)
     if our_match is None or their_match is None or our_match is curve:
         return
-    cells, seeds = shared(*(curves := (curve, theirs, our_match, their_match)))
+    cells, seeds = shared(*(curves := (our_match, curve, their_match, theirs)))
+    if not cells:
+        return
+    scored = zip(seeds, *(each.accuracies(cells, seeds) for each in curves), strict=True)
     # A loss is a difference itself, so any failure may flatter either side.
     lost = {seed for each in curves for seed in each.failed(cells)}
-    if seeds or lost:
-        ours, others = (
-            [a - b for a, b in zip(*(c.accuracies(cells, seeds) for c in pair), strict=True)]
-            for pair in ((our_match, curve), (their_match, theirs))
-        )
-        gap = (
-            paired_difference(ours, others, curve.own_frames(cells, len(seeds))) if seeds else None
-        )
-        yield Comparison(
-            series, baseline, curve, "mismatch_loss", len(seeds), len(cells), gap, (lost, lost)
-        )
+    guessing = {seed for each in curves for seed in each.guessing(cells)}
+    pairs = Pairs(
+        {seed: (a - b, c - d) for seed, a, b, c, d in scored},
+        partial(curve.own_frames, cells),
+        (lost, lost),
+        (guessing, guessing),
+        more_is_better=False,
+    )
+    yield Comparison(
+        series, baseline, curve, "mismatch_loss", len(cells), pairs, _arms(cells, *curves)
+    )

@@ -76,6 +76,11 @@ class Curve:
         by_cell = [[point.correct[seed] / point.frames for seed in seeds] for point in points]
         return [sum(of_seed) / len(points) for of_seed in zip(*by_cell, strict=True)]
 
+    def lowest(self, cells: list[str], seeds: list[int]) -> list[float]:
+        """For each seed, the accuracy in its worst cell."""
+        points = [self.points[cell] for cell in cells]
+        return [min(point.correct[seed] / point.frames for point in points) for seed in seeds]
+
 
 @dataclass
 class Series:

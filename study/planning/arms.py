@@ -75,6 +75,7 @@ def make_plan(
         objectives=tuple(spec.objective),
         seeds=spec.seeds,
         baseline=_baseline(document, spec, methods),
+        margin=spec.margin,
         resources=spec.resources,
         metrics=metrics,
         code=externals.references.stored,

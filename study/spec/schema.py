@@ -16,7 +16,7 @@ from pydantic_core import ErrorDetails
 
 from study.spec.dataset import DatasetEntry, layout_of
 from study.spec.document import Document, suggestion
-from study.storage.plan import Objective, Resources
+from study.storage.plan import MARGIN, Objective, Resources
 
 MAX_SEEDS = 1000
 MAX_FRAMES = 10_000_000
@@ -79,6 +79,7 @@ class StudyFile(_Section):
     objective: Annotated[list[Objective], Listed, Field(min_length=1)] = ["val_accuracy"]
     seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 3
     baseline: Any = None
+    margin: Annotated[float, BeforeValidator(_not_boolean)] = MARGIN
     metrics: Annotated[list[str], Listed] = []
     keep_predictions: Annotated[bool, Field(strict=True)] = False
     resources: Resources = Resources()
@@ -100,6 +101,13 @@ class StudyFile(_Section):
         if not numbers or len(split) != 3 or not abs(sum(split) - 1) < 1e-6:
             raise ValueError("must be the fractions of train, val and test, as in [0.6, 0.2, 0.2]")
         return split
+
+    @field_validator("margin")
+    @classmethod
+    def _is_a_fraction_of_accuracy(cls, margin: float) -> float:
+        if not 0 < margin < 0.5:
+            raise ValueError(f"must be above 0 and below 0.5, not {margin:g}; one point is 0.01")
+        return margin
 
     @field_validator("name")
     @classmethod

@@ -15,6 +15,8 @@ from search_spaces.space import Space, Value
 Objective = Literal["val_accuracy", "worst_val_accuracy", "macs", "n_parameters"]
 FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 MAXIMISED = ("val_accuracy", "worst_val_accuracy")
+MARGIN = 0.01
+"""By default, the smallest difference in accuracy that matters."""
 WITH_CHANNEL = "iq_and_channel"
 """The features that hold the channel matrix."""
 
@@ -176,6 +178,7 @@ class Plan(Frozen):
     pruner: str
     objectives: tuple[Objective, ...]
     seeds: int
+    """The most that an arm gets."""
     baseline: dict[str, Value]
     """The method and grid values that mark the baseline's arms; empty if there is none."""
     resources: Resources
@@ -186,6 +189,16 @@ class Plan(Frozen):
     metrics: tuple[str, ...] = ()
     """The keys in `code` of the user's metrics."""
     keep_predictions: bool = False
+    margin: float = MARGIN
+    least_seeds: int | None = None
+    """What every arm gets, where seeds are added until comparisons have verdicts."""
+
+    @cached_property
+    def looks(self) -> tuple[int, ...]:
+        """The numbers of seeds at which comparisons are judged: the least, doubled up to the most."""
+        least = self.least_seeds or self.seeds
+        doubled = (least << n for n in range(self.seeds.bit_length()))
+        return (*(each for each in doubled if each < self.seeds), self.seeds)
 
     def replacing(self, **changes: Any) -> "Plan":
         """Unlike `model_copy`, this does not carry over what is cached of the arms."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from study.analysis.comparisons import compare
+from study.analysis.comparisons import Comparison, compare
 from study.analysis.metrics import ArmScores, metric_names, over_seeds
 from study.analysis.robustness import Matched, robustness
 from study.analysis.selection import best_so_far, merit, pareto_front, selected, superseded
@@ -263,22 +263,26 @@ class Builder:
                 rows.append(row)
         return typed(rows, self._curve_types | c.SEEDS | c.ROBUSTNESS)
 
+    def _comparison_row(self, comparison: Comparison) -> Row:
+        found, pairs = comparison.judgement, comparison.pairs
+        return {
+            **self._curve_row(comparison.series, comparison.curve),
+            **_interval(found.difference, "difference"),
+            "baseline": comparison.baseline.label,
+            "metric": comparison.metric,
+            "seeds": found.seeds,
+            "seeds_failed": len(set.union(*pairs.failed)),
+            "seeds_at_chance": len(set.union(*pairs.guessing)),
+            "levels": comparison.levels,
+            "ci_level": 1 - found.alpha,
+            "p_unadjusted": found.difference and found.difference.p_value,
+            "p_value": found.p_adjusted,
+            "verdict": found.verdict,
+            "seeds_needed": found.seeds_needed,
+        }
+
     def comparisons(self) -> pa.Table:
-        rows = [
-            {
-                **self._curve_row(each.series, each.curve),
-                **_interval(each.difference, "difference"),
-                "baseline": each.baseline.label,
-                "metric": each.metric,
-                "seeds": each.seeds,
-                "seeds_failed": len(set.union(*each.failed)),
-                "levels": each.levels,
-                "p_unadjusted": each.p_value,
-                "p_value": each.p_adjusted,
-                "verdict": each.verdict,
-            }
-            for each in compare(self.plan, self._series)
-        ]
+        rows = [self._comparison_row(each) for each in compare(self.plan, self._series)]
         return typed(rows, self._curve_types | c.COMPARISON)
 
     def stress(self) -> pa.Table:

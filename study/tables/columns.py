@@ -91,12 +91,15 @@ COMPARISON: Types = {
     "metric": str,
     "seeds": int,
     "seeds_failed": int,
+    "seeds_at_chance": int,
     "levels": int,
     "difference": float,
     **INTERVAL,
+    "ci_level": float,
     "p_unadjusted": float,
     "p_value": float,
     "verdict": str,
+    "seeds_needed": int,
 }
 
 STRESS: Types = {

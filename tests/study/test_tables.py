@@ -95,8 +95,8 @@ def test_robustness_gives_back_what_was_put_in(results):
 def test_comparisons_pair_with_the_baseline_of_the_same_training(results):
     rows = results.comparisons
     assert rows.groupby(["method", "metric"])["verdict"].agg(set).to_dict() == {
-        ("twin", "accuracy"): {"unresolved"},
-        ("twin", "mismatch_loss"): {"unresolved"},
+        ("twin", "accuracy"): {"equivalent"},
+        ("twin", "mismatch_loss"): {"equivalent"},
         ("wide", "accuracy"): {"better"},
         ("wide", "mismatch_loss"): {"better"},
     }
@@ -177,7 +177,7 @@ def test_equal_arms_are_seldom_called_different_through_the_whole_chain(tmp_path
     )
     rows = results.comparisons.query("metric == 'accuracy'")
     assert len(rows) == 3 * 400
-    assert (rows["verdict"] != "unresolved").groupby(rows["test"]).any().mean() < 0.07
+    assert rows["verdict"].isin(["better", "worse"]).groupby(rows["test"]).any().mean() < 0.07
     curves = results.robustness
     assert ((curves["ci_low"] < 0.71) & (curves["ci_high"] > 0.71)).mean() > 0.92
 
