@@ -10,6 +10,8 @@ from study.analysis.statistics import at_chance
 from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest
 from study.storage.records import Run, Snapshot
 
+WORST_CASE = "worst case"
+
 
 def correct_of(arm: Arm, counts: tuple[int, ...]) -> int:
     return sum(counts[:: len(arm.signal.modulations) + 1])
@@ -94,6 +96,10 @@ class Series:
     @property
     def arm(self) -> Arm:
         return self.arms[0]
+
+    @cached_property
+    def all_cells(self) -> Curve:
+        return Curve(WORST_CASE, {k: v for curve in self.curves for k, v in curve.points.items()})
 
     @cached_property
     def trained_levels(self) -> str:

@@ -223,6 +223,12 @@ def _arm(
         train_frames=signal.frame_count("train", frames) // len(signal.modulations),
         space=space,
         grid=variant.grid,
+        defaults={
+            name: each.default
+            for each in variant.model.parameters
+            for name in (each.name, *each.columns)
+            if name in variant.grid
+        },
         validation=validation,
         cells=digest(signal_values(condition.signal)) if scored else None,
         tuned_by=tuner.id if tuner else arm_id if space.searched else None,

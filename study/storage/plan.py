@@ -155,6 +155,8 @@ class Arm(Frozen):
     """Of the last amcstudy that was found to behave so."""
     kept: dict[str, int | None] = Field(default_factory=dict)
     """Runs of superseded arms that are just what this one would run, with their trial numbers here."""
+    defaults: dict[str, Value] = Field(default_factory=dict)
+    """The model's own values of the parameters in `grid`."""
 
     @property
     def is_reference(self) -> bool:

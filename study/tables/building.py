@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from study.analysis.comparisons import Comparison, compare
+from study.analysis.comparisons import Comparison
+from study.analysis.evidence import Evidence
 from study.analysis.metrics import ArmScores, metric_names, over_seeds
 from study.analysis.robustness import Matched, robustness
-from study.analysis.selection import best_so_far, merit, pareto_front, selected, superseded
+from study.analysis.selection import (
+    best_so_far,
+    merit,
+    pareto_front,
+    selected,
+    standing_winners,
+    superseded,
+)
 from study.analysis.series import (
     Curve,
     Series,
-    all_series,
     failed_seeds,
-    final_runs,
     guessing_seeds,
 )
 from study.analysis.statistics import Estimate, mean_accuracy
@@ -41,8 +47,8 @@ class Builder:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.plan = snapshot, snapshot.plan
-        self.finals = final_runs(snapshot)
-        self._series = all_series(self.plan, self.finals)
+        self._evidence = Evidence(snapshot, standing_winners(snapshot))
+        self.finals, self._series = self._evidence.finals, self._evidence.series
         self._grid_types = c.parameter_types(arm.grid for arm in self.plan.arms.values())
         self._grid_types.pop("model", None)
         series_of = {arm.id: series.label for series in self._series for arm in series.arms}
@@ -282,8 +288,20 @@ class Builder:
         }
 
     def comparisons(self) -> pa.Table:
-        rows = [self._comparison_row(each) for each in compare(self.plan, self._series)]
+        rows = [self._comparison_row(each) for each in self._evidence.comparisons]
         return typed(rows, self._curve_types | c.COMPARISON)
+
+    def effects(self) -> pa.Table:
+        rows = []
+        for each in (*self._evidence.parameter_effects, *self._evidence.training_effects):
+            row = {**self._comparison_row(each), **vars(each.move)}
+            row["accuracy"], row["reference_accuracy"] = each.means or (None, None)
+            if each.metric == "worst_accuracy":
+                row |= dict.fromkeys(self._test_types) | {"test": each.curve.condition}
+            rows.append(row)
+        # Without the grids' columns, no parameter's name can clash with those that only this has.
+        kept = {k: v for k, v in self._curve_types.items() if k not in self._grid_types}
+        return typed(rows, kept | c.EFFECT | c.COMPARISON)
 
     def stress(self) -> pa.Table:
         rows = [

@@ -102,6 +102,14 @@ COMPARISON: Types = {
     "seeds_needed": int,
 }
 
+EFFECT: Types = {
+    "parameter": str,
+    "value": str,
+    "reference": str,
+    "accuracy": float,
+    "reference_accuracy": float,
+}
+
 STRESS: Types = {
     "stress_id": str,
     "ranges": str,

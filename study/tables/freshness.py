@@ -12,6 +12,7 @@ TABLES = (
     "summary",
     "robustness",
     "comparisons",
+    "effects",
     "stress",
     "epochs",
     "scores",

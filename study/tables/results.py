@@ -56,6 +56,10 @@ class Results:
         return self._read("comparisons")
 
     @property
+    def effects(self) -> pd.DataFrame:
+        return self._read("effects")
+
+    @property
     def stress(self) -> pd.DataFrame:
         return self._read("stress")
 

@@ -29,6 +29,7 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
         "summary": lambda: [builder.summary()],
         "robustness": lambda: [builder.robustness()],
         "comparisons": lambda: [builder.comparisons()],
+        "effects": lambda: [builder.effects()],
         "stress": lambda: [builder.stress()],
         "epochs": lambda: [builder.epochs()],
         "scores": lambda: map(builder.scores, groups),

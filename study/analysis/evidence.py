@@ -1,0 +1,33 @@
+"""What the final runs of a study's winners show."""
+
+from functools import cached_property
+
+from study.analysis.comparisons import Comparison, compare
+from study.analysis.effects import parameter_effects, training_effects
+from study.analysis.selection import Winners
+from study.analysis.series import Series, all_series, final_runs
+from study.storage.records import Snapshot
+
+
+class Evidence:
+    """Each part is computed when it is first asked for."""
+
+    def __init__(self, snapshot: Snapshot, winners: Winners) -> None:
+        self.snapshot, self.plan, self.winners = snapshot, snapshot.plan, winners
+        self.finals = final_runs(snapshot, winners)
+
+    @cached_property
+    def series(self) -> list[Series]:
+        return all_series(self.plan, self.finals)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return compare(self.plan, self.series)
+
+    @cached_property
+    def parameter_effects(self) -> list[Comparison]:
+        return parameter_effects(self.plan, self.series)
+
+    @cached_property
+    def training_effects(self) -> list[Comparison]:
+        return training_effects(self.plan, self.series)
