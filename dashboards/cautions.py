@@ -9,7 +9,10 @@ from study.storage.plan import covers
 
 def cautions(study: Study) -> Iterator[str]:
     plan = study.plan
-    complete, planned = (study.finals["status"] == "complete").sum(), plan.seeds * len(plan.scored)
+    complete, planned = (
+        (study.finals["status"] == "complete").sum(),
+        sum(study.seeds_planned.values()),
+    )
     if complete < planned:
         yield f"Only {complete} of {planned} final runs are complete; means are over those scored."
     if troubled := study.runs["status"].isin(["failed", "diverged"]).sum():
@@ -22,6 +25,11 @@ def cautions(study: Study) -> Iterator[str]:
         )
     if plan.seeds == 1:
         yield "One seed gives no interval and no verdict."
+    elif len(plan.looks) > 1:
+        yield (
+            "Seeds were added while comparisons were open, so arms have different numbers of them. "
+            "Compare arms by their paired differences, and not by their means."
+        )
     elif plan.seeds < 5:
         yield f"{plan.seeds} seeds resolve little; a headline claim deserves five."
     if "worst_val_accuracy" in plan.objectives and not all(

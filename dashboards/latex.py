@@ -1,11 +1,9 @@
 """The summary as a LaTeX table."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any
-
 import pandas as pd
 
 from dashboards.figures.spec import in_groups
+from study.tables.notes import seeds_note
 
 _COLUMNS_A_TABLE = 5
 _ESCAPES = str.maketrans(
@@ -31,17 +29,8 @@ def escaped(text: str) -> str:
     return "{" + text.translate(_ESCAPES) + "}"
 
 
-def _seeds_note(row: Mapping[Hashable, Any], planned: int) -> str:
-    note = ""
-    if row["seeds"] < planned:
-        note += f"; {row['seeds']} of {planned} seeds"
-    if row["seeds_at_chance"] > 0:
-        note += f"; {row['seeds_at_chance']} at chance"
-    return note
-
-
-def summary_table(robustness: pd.DataFrame, planned: int) -> str:
-    """Return LaTeX for the table `robustness`; `planned` is the study's number of seeds.
+def summary_table(robustness: pd.DataFrame) -> str:
+    """Return LaTeX for the table `robustness`.
 
     The test conditions are split over several tabulars, so that each fits a page.
     """
@@ -49,7 +38,7 @@ def summary_table(robustness: pd.DataFrame, planned: int) -> str:
     for row in robustness.to_dict("records"):
         mean, low, high = (100 * row[name] for name in ("mean_accuracy", "ci_low", "ci_high"))
         interval = "" if pd.isna(low) else f" ({low:.1f}--{high:.1f})"
-        entries[row["series"], row["test"]] = f"{mean:.1f}{interval}{_seeds_note(row, planned)}"
+        entries[row["series"], row["test"]] = f"{mean:.1f}{interval}{seeds_note(row)}"
     lines = [
         "% Test accuracy in percent, averaged over the SNRs, with 95% intervals over seeds.",
         r"% Needs \usepackage{booktabs}.",

@@ -22,6 +22,7 @@ from study.storage.folder import Folder
 from study.system import files
 from study.system.caching import made_once
 from study.tables.columns import metric_columns
+from study.tables.notes import seeds_note
 
 _MOST_ROWS = 300
 
@@ -54,9 +55,7 @@ def _write(folder: Folder, renderer: Renderer) -> None:
         images |= {stem: renderer.submit(figure.spec) for stem, figure in figures.items()}
         if figures:
             sections.append(Section(name, heading, figures))
-    files.write(
-        folder.figures / "summary.tex", summary_table(study.robustness, study.plan.seeds).encode()
-    )
+    files.write(folder.figures / "summary.tex", summary_table(study.robustness).encode())
     vega = made_once("vega-embed.js", "vl-convert-python", _vega_bundle).decode()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dashboards"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -72,6 +71,7 @@ def _write(folder: Folder, renderer: Renderer) -> None:
         vega=vega.replace("</script", "<\\/script"),
         most_rows=_MOST_ROWS,
         percent=percent,
+        seeds_note=seeds_note,
         **_listings(study),
     )
     _write_figures(folder, images)

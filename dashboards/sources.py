@@ -26,6 +26,10 @@ def some(names: list[str]) -> str:
     return "; ".join(names[:_MOST_NAMED]) + (f"; and {rest} more" if rest > 0 else "")
 
 
+def failures(count: int, planned: int) -> str:
+    return f" ({count} of {planned} seeds failed)" if count else ""
+
+
 def _typed(value: Any, kind: type[Value]) -> Value:
     """A column is text if two arms give its parameter different types."""
     return value == "True" if kind is bool and isinstance(value, str) else kind(value)
@@ -39,31 +43,33 @@ class Study:
         self.plan = self._store.plan()
         self._database = connect([folder])
         self.runs = self.ask("FROM runs WHERE NOT superseded")
-        counts = self.ask("SELECT series, max(seeds_failed) AS n FROM robustness GROUP BY ALL")
-        self.failed_seeds: dict[str, int] = dict(
-            counts[counts["n"] > 0].sort_values("series").values
+        lost = self.ask(
+            "SELECT series, max(seeds_failed), max(seeds_planned) FROM robustness "
+            "WHERE seeds_failed > 0 GROUP BY ALL ORDER BY series"
         )
-        """The number of failed seeds of each series that has any."""
+        self._failures = {series: failures(*counts) for series, *counts in lost.values}
+        """What is added to the name of each series that has failed seeds."""
+        self.seeds_planned: dict[str, int] = dict(
+            self.ask("SELECT DISTINCT arm, seeds_planned FROM summary").values
+        )
         self.summary = self._named(self.ask("FROM summary WHERE accuracy IS NOT NULL"))
         self.robustness = self._named(self.ask("FROM robustness WHERE mean_accuracy IS NOT NULL"))
         self.comparisons = self._named(self.ask("FROM comparisons"))
         self.stress = self.ask("FROM stress")
         for table in (self.summary, self.stress):
-            table["label"] += table["seeds_failed"].map(self._failures).astype(str)
+            counts = zip(table["seeds_failed"], table["arm"].map(self.seeds_planned), strict=True)
+            table["label"] += pd.Series([failures(*each) for each in counts], dtype=str)
         self.objective = next((o for o in self.plan.objectives if o in MAXIMISED), "val_accuracy")
 
     def ask(self, sql: str, parameters: Sequence[Any] = ()) -> pd.DataFrame:
         """Run `sql` on the study's tables, with `parameters` for its question marks."""
         return self._database.execute(sql, parameters).df()
 
-    def _failures(self, count: int) -> str:
-        return f" ({count} of {self.plan.seeds} seeds failed)" if count else ""
-
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         """Wherever a series is named, the name says if it lost seeds, or was given the channel."""
         for name in ("series", "baseline") if "baseline" in table else ("series",):
             table[name] += (
-                table[name].map(lambda x: self._failures(self.failed_seeds.get(x, 0))).astype(str)
+                table[name].map(lambda series: self._failures.get(series, "")).astype(str)
             )
         for name in ("series", "variant"):
             table.loc[table["given_channel"], name] += " (given the channel)"
@@ -72,7 +78,7 @@ class Study:
     @cached_property
     def failures_note(self) -> str:
         """A sentence for wherever means over seeds are shown; empty if no seed has failed."""
-        named = [f"“{name}”{self._failures(n)}" for name, n in self.failed_seeds.items()]
+        named = [f"“{name}”{note}" for name, note in self._failures.items()]
         return f"Means leave out the seeds that failed or diverged: {some(named)}." if named else ""
 
     @cached_property

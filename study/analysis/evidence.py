@@ -4,7 +4,7 @@ from functools import cached_property
 
 from study.analysis.comparisons import Comparison, compare
 from study.analysis.effects import parameter_effects, training_effects
-from study.analysis.selection import Winners
+from study.analysis.selection import Winners, best_trials
 from study.analysis.series import Series, all_series, final_runs
 from study.storage.records import Snapshot
 
@@ -31,3 +31,24 @@ class Evidence:
     @cached_property
     def training_effects(self) -> list[Comparison]:
         return training_effects(self.plan, self.series)
+
+    @cached_property
+    def seeds_wanted(self) -> dict[str, int]:
+        """By arm: the first look's, or those of the look that one of its comparisons waits for.
+
+        This reads test scores, and decides nothing but the number of seeds.
+        """
+        least = self.plan.looks[0]
+        wanted = {
+            arm: max([least, *(run.seed + 1 for run in runs)]) for arm, runs in self.finals.items()
+        }
+        if len(self.plan.looks) > 1:
+            for each in (*self.comparisons, *self.parameter_effects, *self.training_effects):
+                for arm in each.arms:
+                    wanted[arm] = max(wanted[arm], each.judgement.next_look)
+        return wanted
+
+
+def seeds_wanted(snapshot: Snapshot) -> dict[str, int]:
+    """By arm, for the settings that the study now works towards."""
+    return Evidence(snapshot, best_trials(snapshot)).seeds_wanted

@@ -120,7 +120,8 @@ def _standing_winner(snapshot: Snapshot, search: Arm) -> Run | None:
     for arm in plan.tuned_by(search.id):
         cells = {cell.id for cell in plan.cells_of(arm)}
         for run in snapshot.by_arm[arm.id]:
-            if run.stage == "final":
+            # Later seeds depend on what was scored, so only those that every winner gets count.
+            if run.stage == "final" and run.seed < plan.looks[0]:
                 # Divergence is a result, while a run that failed may be tried again.
                 done = cells if run.status == "diverged" else cells & run.scores.keys()
                 settled[configuration(run)] += len(done)

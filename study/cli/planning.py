@@ -8,7 +8,7 @@ from amccore.parameters import Parameter
 from study.analysis.selection import superseded
 from study.cli.terminal import duration, say, show_table
 from study.driver.running import Prepared
-from study.planning.estimate import left_to_do
+from study.planning.estimate import left_to_do, planned_seconds
 from study.storage.records import Snapshot
 
 _RECORD_BYTES = 30e3
@@ -20,7 +20,8 @@ def headline(prepared: Prepared) -> str:
     searched, final = plan.trials * len(plan.searches), plan.seeds * len(plan.scored)
     cells = sum(len(plan.cells_of(arm)) for arm in plan.scored)
     arms = "1 arm" if len(plan.scored) == 1 else f"{len(plan.scored)} arms"
-    runs = f"{plan.runs} runs ({searched} search, {final} final)"
+    at_most = "up to " if len(plan.looks) > 1 else ""
+    runs = f"{at_most}{plan.runs} runs ({searched} search, {final} final)"
     return f"{plan.name}: {arms}, {runs}, {cells} cells"
 
 
@@ -55,6 +56,12 @@ def show_plan(prepared: Prepared) -> None:
     say(
         f"Time:   roughly {duration(seconds / slots)} on this CPU, {slots} at a time, if none is pruned"
     )
+    if len(plan.looks) > 1:
+        most = sum(planned_seconds(plan, arm, estimates[arm.id]) for arm in plan.arms.values())
+        say(
+            f"Seeds:  judged at {', '.join(map(str, plan.looks))}. That time is up to the next look; "
+            f"all of them take roughly {duration(most / slots)}"
+        )
     say(f"Memory: roughly {max(e.memory_bytes for e in estimates.values()) / 1e9:.1f} GB a run")
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
     if prepared.externals.files.has_dataset:

@@ -25,8 +25,7 @@ class Watcher:
             arm.id: planned_seconds(plan, arm, prepared.estimates[arm.id]) / plan.runs_of(arm)
             for arm in plan.arms.values()
         }
-        self._total = sum(self._weights[arm.id] * plan.runs_of(arm) for arm in plan.arms.values())
-        self._task = bar.add_task("starting", total=self._total)
+        self._task = bar.add_task("starting")
         self._updated = self._printed = 0.0
         self._stalled: set[str] = set()
         self._at_start: float | None = None
@@ -44,7 +43,8 @@ class Watcher:
         if now - self._updated < _SECONDS_BETWEEN_UPDATES:
             return
         self._updated = now
-        runs = campaign.current_runs()
+        runs, planned = campaign.current_runs(), campaign.planned_runs()
+        total = sum(self._weights[arm] * count for arm, count in planned.items())
         done = sum(
             self._weights[run.arm]
             * (
@@ -56,17 +56,19 @@ class Watcher:
         )
         counts = Counter(run.status for run in runs)
         ended = len(runs) - counts["running"]
-        parts = [f"{ended}/{campaign.plan.runs} runs", f"{min(slots, campaign.live)} running"]
+        parts = [f"{ended}/{sum(planned.values())} runs", f"{min(slots, campaign.live)} running"]
         parts += [
             f"{counts[each]} {each}" for each in ("pruned", "diverged", "failed") if counts[each]
         ]
-        parts.append(self._time_left(now, done) if slots else "waiting for a node that fits a run")
-        self._bar.update(self._task, completed=done, description=", ".join(parts), refresh=True)
+        waiting = "waiting for a node that fits a run"
+        parts.append(self._time_left(now, done, total) if slots else waiting)
+        text = ", ".join(parts)
+        self._bar.update(self._task, total=total, completed=done, description=text, refresh=True)
         if not self._bar.console.is_terminal and now - self._printed >= _SECONDS_BETWEEN_LINES:
             self._printed = now
-            self._bar.console.print(", ".join(parts))
+            self._bar.console.print(text)
 
-    def _time_left(self, now: float, done: float) -> str:
+    def _time_left(self, now: float, done: float, total: float) -> str:
         if self._at_start is None:
             self._at_start = done
         if self._pace_from is None and done > self._at_start:
@@ -74,7 +76,7 @@ class Watcher:
         if self._pace_from is None or done <= self._pace_from[1]:
             return "time left unknown"
         pace = (done - self._pace_from[1]) / (now - self._pace_from[0])
-        return f"about {duration(max(0, self._total - done) / pace)} left"
+        return f"about {duration(max(0, total - done) / pace)} left"
 
 
 @contextmanager

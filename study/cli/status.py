@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from study.cli.terminal import say, short, show_table
 from study.storage.folder import Folder
 from study.tables.freshness import table_path
+from study.tables.notes import seeds_note
 from study.tables.refreshing import ensure_tables
 
 _MOST_ROWS = 40
@@ -59,7 +60,14 @@ class Overview:
         runs = [run for run in self._read("runs", *wanted) if not run["superseded"]]
         self._runs = [run for run in runs if run["stage"] == "search" or run["best_so_far"]]
         self._earlier_winner = any(run["selected"] and not run["best_so_far"] for run in runs)
-        self._finals = self._plan["seeds"] * sum(arm["cells"] is not None for arm in arms)
+        cells = self._read("summary", "arm", "seeds_planned")
+        self._seeds = {cell["arm"]: cell["seeds_planned"] for cell in cells}
+        if self._earlier_winner:
+            # Those are the earlier winner's, and the new one is not yet past the first look.
+            begun = Counter(run["arm"] for run in self._runs if run["stage"] == "final")
+            least = self._plan.get("least_seeds") or self._plan["seeds"]
+            self._seeds = {arm: max(least, begun[arm]) for arm in self._seeds}
+        self._finals = sum(self._seeds.values())
 
     def _read(self, table: str, *columns: str) -> Rows:
         with pq.ParquetFile(table_path(self._folder, table)) as file:
@@ -94,9 +102,9 @@ class Overview:
         alive = {run["arm"] for run in self._runs if run["status"] == "complete"}
         hopeless = {a for a, n in ended_trials.items() if n == self._plan["trials"]} - alive
         skipped = sum(
-            self._plan["seeds"]
-            for arm in self._plan["arms"].values()
-            if arm["tuned_by"] in hopeless and arm["cells"] is not None
+            seeds
+            for arm, seeds in self._seeds.items()
+            if self._plan["arms"][arm]["tuned_by"] in hopeless
         )
         if self._folder.has_driver():
             state = "running"
@@ -131,21 +139,19 @@ class Overview:
             "mean_accuracy",
             "ci_low",
             "ci_high",
+            "ci_over",
             "seeds",
+            "seeds_planned",
             "seeds_at_chance",
         )
-        found, planned = self._read("robustness", *wanted), self._plan["seeds"]
+        found = self._read("robustness", *wanted)
         matrix: dict[str, dict[str, str]] = defaultdict(dict)
         for row in found:
             if row["mean_accuracy"] is not None:
                 text = _percent(row["mean_accuracy"])
                 if row["ci_low"] is not None:
                     text += f" ({_percent(row['ci_low'])}-{_percent(row['ci_high'])})"
-                if row["seeds"] < planned:
-                    text += f"; {row['seeds']} of {planned} seeds"
-                if row["seeds_at_chance"]:
-                    text += f"; {row['seeds_at_chance']} at chance"
-                matrix[row["series"]][row["test"]] = text
+                matrix[row["series"]][row["test"]] = text + seeds_note(row)
         tests = list(dict.fromkeys(test for cells in matrix.values() for test in cells))
         shown = tests[:_MOST_COLUMNS]
         _show(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from amccore.parameters import Settings
+from study.analysis.evidence import seeds_wanted
 from study.analysis.selection import best_so_far
 from study.planning.rehearsal import Measures
 from study.storage.plan import Arm, Plan
@@ -86,8 +87,9 @@ class Left:
 
 
 def left_to_do(snapshot: Snapshot) -> dict[str, Left]:
-    """By arm."""
+    """By arm, up to the next look at the comparisons."""
     plan, wanted = snapshot.plan, best_so_far(snapshot)
+    seeds = seeds_wanted(snapshot)
     trials = {
         arm.id: plan.trials - sum(run.status != "running" for run in snapshot.trials(arm.id))
         for arm in plan.searches
@@ -102,6 +104,6 @@ def left_to_do(snapshot: Snapshot) -> dict[str, Left]:
         ]
         settled = sum(run.is_settled(plan) for run in finals)
         rescored = sum(run.weights is not None and not run.is_settled(plan) for run in finals)
-        seeds = 0 if arm.cells is None else plan.seeds
-        found[arm.id] = Left(trials.get(arm.id, 0), seeds - settled - rescored, rescored)
+        untrained = seeds.get(arm.id, 0) - settled - rescored
+        found[arm.id] = Left(trials.get(arm.id, 0), untrained, rescored)
     return found

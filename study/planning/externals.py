@@ -21,4 +21,4 @@ class Externals:
     def read(cls, document: Document, spec: StudyFile) -> "Externals":
         references = References(document)
         signals = OwnSignals(document, spec, references)
-        return cls(Files(document, spec), references, signals, Origins(document, spec.seeds))
+        return cls(Files(document, spec), references, signals, Origins(document, spec.most_seeds))

@@ -1,5 +1,7 @@
 """The scheduler of `amcstudy run`: the searches first, since the final seeds wait for them."""
 
+from itertools import chain
+
 from study.analysis.selection import superseded
 from study.scheduling.finals import FinalSeeds
 from study.scheduling.ledger import Ledger
@@ -22,5 +24,11 @@ class Campaign(Scheduler):
 
     def current_runs(self) -> list[Run]:
         """The runs that count towards the plan: not superseded, nor of an earlier winner."""
-        wanted = self._finals.wanted.union(*self._trials.ids.values())
+        wanted = set(chain(*self._finals.ids.values(), *self._trials.ids.values()))
         return [run for run in self.runs.values() if run.id in wanted]
+
+    def planned_runs(self) -> dict[str, int]:
+        """By arm, as far as is known by now."""
+        plan, asked = self.plan, self._finals.ids
+        planned = {arm.id: len(asked.get(arm.id, ())) or plan.looks[0] for arm in plan.scored}
+        return planned | {arm.id: plan.trials + planned.get(arm.id, 0) for arm in plan.searches}

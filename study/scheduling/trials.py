@@ -70,6 +70,5 @@ class Trials:
         if not search_is_over(self._plan, trials := self._trials(search)):
             return False
         if (best := winner(self._plan, trials)) is not None:
-            arms = self._plan.tuned_by(search)
-            self._finals.add([(arm, arm.space.completed(best.settings)) for arm in arms])
+            self._finals.add({search: best})
         return True

@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
@@ -31,6 +32,7 @@ def _not_boolean(value: Any) -> Any:
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
+Seeds = Annotated[Count, Field(le=MAX_SEEDS)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Pruner = Literal["screening", "median", "hyperband", "halving", "none"]
 
@@ -63,6 +65,22 @@ class SearchOptions(_Section):
     condition: dict[str, Any] | None = None
 
 
+class SeedRange(_Section):
+    min: Annotated[Seeds, Field(ge=2)] = 3
+    max: Seeds
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> "SeedRange":
+        if self.min > self.max:
+            raise ValueError(f"min is {self.min}, which is above max; lower it")
+        return self
+
+
+def _count_or_range(value: Any) -> Any:
+    """A union would report the errors of both forms."""
+    return TypeAdapter(SeedRange if isinstance(value, dict) else Seeds).validate_python(value)
+
+
 class StudyFile(_Section):
     name: str
     signal: dict[str, Any] = {}
@@ -77,12 +95,16 @@ class StudyFile(_Section):
     parameters: dict[str, Any] = {}
     search: SearchOptions = SearchOptions()
     objective: Annotated[list[Objective], Listed, Field(min_length=1)] = ["val_accuracy"]
-    seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 3
+    seeds: Annotated[int | SeedRange, BeforeValidator(_count_or_range)] = 3
     baseline: Any = None
     margin: Annotated[float, BeforeValidator(_not_boolean)] = MARGIN
     metrics: Annotated[list[str], Listed] = []
     keep_predictions: Annotated[bool, Field(strict=True)] = False
     resources: Resources = Resources()
+
+    @property
+    def most_seeds(self) -> int:
+        return self.seeds if isinstance(self.seeds, int) else self.seeds.max
 
     def as_written(self) -> dict[str, Any]:
         """With the defaults, apart from those of keys that belong to the other kind of study."""
@@ -142,6 +164,7 @@ def check(document: Document) -> StudyFile:
             known = {
                 "frames": FrameCounts.names(),
                 "search": SearchOptions.names(),
+                "seeds": SeedRange.names(),
                 "resources": list(Resources.model_fields),
             }.get(str(key[0]), [*StudyFile.names(), "sizes"])
             message = f"unknown key; {suggestion(str(key[-1]), known)}"

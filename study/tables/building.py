@@ -234,10 +234,15 @@ class Builder:
         )
 
     def _troubles(self, arms: Sequence[Arm]) -> Row:
-        """The seeds that gave no result, and those whose training ended no better than a guess."""
+        """The seeds that are asked for, gave no result, or ended no better than a guess."""
         failed = {seed for arm in arms for seed in failed_seeds(self.finals[arm.id])}
         guessing = {s for arm in arms for s in guessing_seeds(self.plan, arm, self.finals[arm.id])}
-        return {"seeds_failed": len(failed), "seeds_at_chance": len(guessing)}
+        planned = max(self._evidence.seeds_wanted[arm.id] for arm in arms)
+        return {
+            "seeds_planned": planned,
+            "seeds_failed": len(failed),
+            "seeds_at_chance": len(guessing),
+        }
 
     def _curve_row(self, series: Series, curve: Curve) -> Row:
         row = {**self._arm_rows[series.arm.id], **_cell_row(curve.first.cell)}

@@ -71,7 +71,13 @@ EPOCH: Types = {
 SCORE: Types = {"frames": int, "correct": int, "accuracy": float}
 BUILT_IN_METRICS = (*OF_CONFUSION, *OF_SCORES)
 PAIR: Types = {"true_class": str, "predicted_class": str, "count": int}
-SEEDS: Types = {"seeds": int, "seeds_failed": int, "seeds_at_chance": int, "ci_over": str}
+SEEDS: Types = {
+    "seeds": int,
+    "seeds_planned": int,
+    "seeds_failed": int,
+    "seeds_at_chance": int,
+    "ci_over": str,
+}
 INTERVAL: Types = {"ci_low": float, "ci_high": float}
 ROBUSTNESS: Types = {
     "level": str,
