@@ -1,13 +1,17 @@
 """The configurations that one arm's search can draw."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from search_spaces.domains import Range, Values
 
 Value = bool | int | float | str
 Requirements = dict[str, tuple[Value, ...]]
 _FEW_STEPS = 8
+_POINTS_OF_A_RANGE = 5
 
 
 def holds(requirements: Requirements, settings: Mapping[str, Value]) -> bool:
@@ -45,6 +49,24 @@ class Dimension:
         if step and (domain.max - domain.min) / step < _FEW_STEPS:
             return tuple(map(kind, Range(domain.min, domain.max, step).points()))
         return self.ends()
+
+    def spread(self) -> tuple[Value, ...]:
+        """Every value, where they are listed or few; otherwise five, evenly from end to end.
+
+        >>> Dimension("lr", ("lr",), Range(1e-4, 1e-2, log=True), 0.1).spread()
+        (0.0001, 0.000316, 0.001, 0.00316, 0.01)
+        """
+        domain, kind = self.domain, type(self.default)
+        if isinstance(domain, Values) or len(self.examples()) > 2:
+            return self.examples()
+        spaced = np.geomspace if domain.log else np.linspace
+        inner = spaced(domain.min, domain.max, _POINTS_OF_A_RANGE)[1:-1].tolist()
+        if domain.step:
+            inner = [min(domain.points(), key=lambda point: abs(point - x)) for x in inner]
+        else:
+            digits = 3 + max(0, int(math.log10(abs(domain.max) / (domain.max - domain.min) + 1)))
+            inner = [round(x) if kind is int else float(f"{x:.{digits}g}") for x in inner]
+        return tuple(dict.fromkeys(map(kind, (domain.min, *inner, domain.max))))
 
     def value_in(self, settings: Mapping[str, Value]) -> Value:
         """A run that was recorded before its model had the parameter had the default."""
@@ -87,6 +109,19 @@ class Space:
                 value = draw(dimension) if dimension.varies else dimension.ends()[0]
             settings.update(dict.fromkeys(dimension.columns, value))
         return settings
+
+    def holding(self, columns: Collection[str], value: Value) -> "Space":
+        """This space with `value` under these of its dimensions' columns."""
+        dimensions = []
+        for each in self.dimensions:
+            free = tuple(column for column in each.columns if column not in columns)
+            held = tuple(column for column in each.columns if column in columns)
+            if free:
+                dimensions.append(replace(each, columns=free))
+            if held:
+                name = held[0] if free else each.name
+                dimensions.append(replace(each, name=name, columns=held, domain=Values((value,))))
+        return Space(self.fixed, tuple(dimensions))
 
     def at_end(self, end: int, given: Mapping[str, Value] | None = None) -> dict[str, Value]:
         """The settings with each dimension that is not `given` at its least (0) or greatest (1)."""

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from study.analysis.comparisons import Comparison, Move, comparison, counterparts, judged
 from study.analysis.robustness import Matched, same_cells
-from study.analysis.series import Series
+from study.analysis.selection import Winners, final_settings
+from study.analysis.series import Series, by_arm
 from study.storage.plan import Plan
 
 _Member = tuple[Hashable, Comparison]
@@ -25,14 +26,31 @@ def as_text(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def parameter_effects(plan: Plan, everything: list[Series]) -> list[Comparison]:
+def parameter_effects(plan: Plan, everything: list[Series], winners: Winners) -> list[Comparison]:
     """A family is the values of one parameter under one training condition and test condition."""
+    contenders = [series for series in everything if series.arm.ablation is None]
     members = (
-        ((move.parameter, series.arm.method, series.training, each.curve.condition), each)
-        for series, baseline, move in _gridded(plan, everything)
+        ((move.parameter, series.arm.method, baseline.training, each.curve.condition), each)
+        for series, baseline, move in (
+            *_gridded(plan, contenders),
+            *_ablated(plan, everything, winners),
+        )
         for each in _under_each_test(series, baseline, move)
     )
     return judged(plan, members)
+
+
+def _ablated(
+    plan: Plan, everything: list[Series], winners: Winners
+) -> Iterator[tuple[Series, Series, Move]]:
+    series_of, settings = by_arm(everything), final_settings(plan, winners)
+    for series in everything:
+        if moves := [arm.ablation for arm in series.arms if arm.ablation is not None]:
+            won = [settings[m.of][c] for m in moves for c in m.columns if c in settings[m.of]]
+            shown = [float(f"{x:.3g}") if isinstance(x, float) else x for x in won]
+            reference = ", ".join(map(as_text, shown if len(set(shown)) > 1 else shown[:1]))
+            move = Move(moves[0].parameter, as_text(moves[0].value), reference)
+            yield series, series_of[moves[0].of], move
 
 
 def _gridded(plan: Plan, everything: list[Series]) -> Iterator[tuple[Series, Series, Move]]:
@@ -70,7 +88,7 @@ def training_effects(plan: Plan, everything: list[Series]) -> list[Comparison]:
 
 def _mismatched(everything: list[Series]) -> Iterator[_Member]:
     matched = Matched(everything)
-    series_of = {arm.id: series for series in everything for arm in series.arms}
+    series_of = by_arm(everything)
     for series in everything:
         for curve in series.curves:
             theirs = matched.of(series, curve)

@@ -21,16 +21,20 @@ class Evidence:
         return all_series(self.plan, self.finals)
 
     @cached_property
+    def contenders(self) -> list[Series]:
+        return [series for series in self.series if series.arm.ablation is None]
+
+    @cached_property
     def comparisons(self) -> list[Comparison]:
-        return compare(self.plan, self.series)
+        return compare(self.plan, self.contenders)
 
     @cached_property
     def parameter_effects(self) -> list[Comparison]:
-        return parameter_effects(self.plan, self.series)
+        return parameter_effects(self.plan, self.series, self.winners)
 
     @cached_property
     def training_effects(self) -> list[Comparison]:
-        return training_effects(self.plan, self.series)
+        return training_effects(self.plan, self.contenders)
 
     @cached_property
     def seeds_wanted(self) -> dict[str, int]:

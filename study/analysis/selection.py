@@ -89,13 +89,18 @@ def superseded(snapshot: Snapshot) -> set[str]:
 
 
 def final_settings(plan: Plan, winners: Winners) -> dict[str, dict[str, Value]]:
-    """By arm, those of its final runs. An arm whose search has no winner is left out."""
+    """By arm, those of its final runs.
+
+    An arm whose search has no winner is left out, as is an ablation that leaves the winner as it is.
+    """
     found = {}
     for arm in plan.scored:
         if arm.tuned_by is None:
             found[arm.id] = arm.space.at_end(0)
         elif (best := winners.get(arm.tuned_by)) is not None:
-            found[arm.id] = arm.space.completed(best.settings)
+            settings = arm.space.completed(best.settings)
+            if arm.ablation is None or settings != found[arm.ablation.of]:
+                found[arm.id] = settings
     return found
 
 

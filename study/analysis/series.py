@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from amccore.sources.conditions import Source
-from study.analysis.selection import Winners, standing_winners, with_final_runs
+from study.analysis.selection import Winners, final_settings, standing_winners, with_final_runs
 from study.analysis.statistics import at_chance
 from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest
 from study.storage.records import Run, Snapshot
@@ -117,11 +117,16 @@ class Series:
 
 
 def final_runs(snapshot: Snapshot, winners: Winners | None = None) -> dict[str, list[Run]]:
-    """By arm, those of `winners`; by default, those that stand for it."""
-    chosen = with_final_runs(snapshot, standing_winners(snapshot) if winners is None else winners)
+    """By arm, those of `winners`; by default, those that stand for it.
+
+    An ablation is left out unless it is known to differ from its winner.
+    """
+    winners = standing_winners(snapshot) if winners is None else winners
+    chosen, settings = with_final_runs(snapshot, winners), final_settings(snapshot.plan, winners)
     return {
         arm.id: [r for r in snapshot.by_arm[arm.id] if r.stage == "final" and r.id in chosen]
         for arm in snapshot.plan.scored
+        if arm.ablation is None or arm.id in settings
     }
 
 
@@ -143,7 +148,7 @@ def guessing_seeds(plan: Plan, arm: Arm, runs: list[Run]) -> set[int]:
 
 def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
     groups: dict[str, list[Arm]] = defaultdict(list)
-    for arm in plan.scored:
+    for arm in (plan.arms[each] for each in finals):
         level = (arm.signal.level_key, arm.signal.level_db)
         stays = isinstance(level[1], float) and all(
             (cell.signal.level_key, cell.signal.level_db) == level
@@ -154,6 +159,10 @@ def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
         rest.append(arm.condition)
         groups[digest(rest) if stays else arm.id].append(arm)
     return [_series(plan, arms, finals) for arms in groups.values()]
+
+
+def by_arm(everything: list[Series]) -> dict[str, Series]:
+    return {arm.id: series for series in everything for arm in series.arms}
 
 
 def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series:

@@ -109,7 +109,8 @@ def _find(snapshot: Snapshot, name: str | None) -> Run:
 
     @cache
     def names(arm_id: str) -> set[str | None]:
-        arm = plan.arms[arm_id]
+        if (arm := plan.arms[arm_id]).ablation is not None:
+            return {arm.id, arm.label}
         winners = {each.id for each in snapshot.by_arm.get(arm.tuned_by or "", ())} & chosen
         trials = {each for each in winners if snapshot.runs[each].stage == "search"}
         return {None, arm.id, arm.label, arm.method, *trials}

@@ -1,6 +1,5 @@
 """Crossing methods with training conditions and set sizes into a plan."""
 
-import re
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -9,6 +8,7 @@ from amccore.parameters import Parameter
 from amccore.sources.conditions import Trainable
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
+from study.planning.ablations import ablations, check_ablated
 from study.planning.conditions import (
     test_conditions,
     training_conditions,
@@ -40,6 +40,7 @@ def make_plan(
     sizes = _training_sizes(document, spec)
     if (count := len(methods) * len(conditions) * len(sizes)) > MAX_ARMS:
         raise document.error((), f"{count:,} arms; the limit is {MAX_ARMS:,}, so use smaller grids")
+    check_ablated(document, spec.ablate, methods)
     tuning = _tuning_condition(document, spec, externals)
     cells = _cells(document, spec, externals, conditions)
     arms: dict[str, Arm] = {}
@@ -58,9 +59,17 @@ def make_plan(
             for size in sizes
             for size_name in [[f"frames={size or 'all'}"] if len(sizes) > 1 else []]
         ]
+        made += [
+            each
+            for arm in made
+            if arm.cells is not None and spec.ablate
+            for each in ablations(arm, variant, spec.ablate, history)
+        ]
         for arm in made:
             arms.setdefault(arm.id, arm)
             origins.setdefault(arm.id, variant)
+        if spec.ablate and len(arms) > MAX_ARMS:
+            raise document.error(("ablate",), f"gives over {MAX_ARMS:,} arms; ablate fewer values")
     externals.signals.check_all_reached()
     metrics = own_metrics(document, spec, externals.references, arms.values())
     plan = Plan(
@@ -207,9 +216,7 @@ def _arm(
         identity["search.condition"] = "tunes"
     elif tuner is not None:
         identity["search.condition"] = tuner.id
-    name = re.sub(r"[^a-z0-9]+", "-", variant.method.lower()).strip("-")[:24] or "arm"
-    while history.is_ruled_out(arm_id := f"{name}-{digest(identity, 10)}"):
-        identity["revision"] = identity.get("revision", 0) + 1
+    arm_id = history.arm_id(variant.method, identity)
     parts = [variant.method, *(f"{key}={value}" for key, value in variant.grid.items())]
     return Arm(
         id=arm_id,

@@ -104,6 +104,7 @@ def left_to_do(snapshot: Snapshot) -> dict[str, Left]:
         ]
         settled = sum(run.is_settled(plan) for run in finals)
         rescored = sum(run.weights is not None and not run.is_settled(plan) for run in finals)
-        untrained = seeds.get(arm.id, 0) - settled - rescored
+        unknown = plan.looks[0] if arm.ablation and not is_decided else 0
+        untrained = seeds.get(arm.id, unknown) - settled - rescored
         found[arm.id] = Left(trials.get(arm.id, 0), untrained, rescored)
     return found

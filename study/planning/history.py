@@ -1,6 +1,7 @@
 """How a plan follows on from what its folder holds. An edit loses nothing, and pools nothing."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,7 +11,7 @@ from amccore.checks.behaviour import differences
 from study.analysis.selection import superseded
 from study.plugins.sources import version_of
 from study.spec.schema import StudyFile
-from study.storage.plan import Arm, ModelSource, Plan
+from study.storage.plan import Arm, ModelSource, Plan, digest
 from study.storage.records import Snapshot
 
 _FOLLOWING = ("search.condition", "signal.sizes", "signal.commonest")
@@ -70,8 +71,12 @@ class History:
         self._ruled_out |= changed
         return bool(changed)
 
-    def is_ruled_out(self, arm_id: str) -> bool:
-        return arm_id in self._ruled_out
+    def arm_id(self, method: str, identity: dict[str, Any]) -> str:
+        """Raises the `revision` in `identity` until its id is not ruled out."""
+        name = re.sub(r"[^a-z0-9]+", "-", method.lower()).strip("-")[:24] or "arm"
+        while (arm_id := f"{name}-{digest(identity, 10)}") in self._ruled_out:
+            identity["revision"] = identity.get("revision", 0) + 1
+        return arm_id
 
     def continued(self, plan: Plan) -> Plan:
         """With the arms that it no longer has as superseded, so that their runs stay on disk.
@@ -113,6 +118,8 @@ def _cause(old: Arm, plan: Plan) -> str:
     role = (old.method, old.cells is None)
     rivals = [arm for arm in plan.arms.values() if (arm.method, arm.cells is None) == role]
     names = min((_differences(old, arm) for arm in rivals), key=len, default=["methods"])
+    if old.ablation is not None and old.ablation.of in plan.arms:
+        return "ablate"
     name = min(names, key=lambda each: (each != "signal.sha256", each in _FOLLOWING))
     return _WORDS.get(name, name)
 

@@ -30,6 +30,10 @@ def _task(arm: Arm) -> str:
     )
 
 
+def _role(arm: Arm) -> tuple[str, object]:
+    return arm.method, arm.identity.get("ablate") and tuple(arm.identity["ablate"])
+
+
 @dataclass
 class _Keeper:
     """An arm of the new plan, with the places that it still has free."""
@@ -87,7 +91,7 @@ def with_kept_runs(
     keeping.keep(
         lambda old, new: old.id in recorded.plan.arms and old.space == new.space, renumber=False
     )
-    keeping.keep(lambda old, new: old.method == new.method, renumber=True)
+    keeping.keep(lambda old, new: _role(old) == _role(new), renumber=True)
     keeping.keep(lambda old, new: True, renumber=True)
     kept = {each.arm.id: each.kept for each in keeping.keepers}
     return plan.replacing(

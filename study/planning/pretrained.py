@@ -49,7 +49,7 @@ class Origins:
             snapshot = store.snapshot()
         except BadInput as error:
             raise self._document.error(key, str(error)) from None
-        arms = snapshot.plan.scored
+        arms = snapshot.plan.contenders
         if wanted:
             fitting = [arm for arm in arms if wanted in (arm.id, arm.label, arm.method)]
         else:

@@ -30,5 +30,9 @@ class Campaign(Scheduler):
     def planned_runs(self) -> dict[str, int]:
         """By arm, as far as is known by now."""
         plan, asked = self.plan, self._finals.ids
-        planned = {arm.id: len(asked.get(arm.id, ())) or plan.looks[0] for arm in plan.scored}
+        planned = {
+            arm.id: len(asked.get(arm.id, ())) or plan.looks[0]
+            for arm in plan.scored
+            if arm.id in asked or arm.ablation is None or arm.ablation.of not in asked
+        }
         return planned | {arm.id: plan.trials + planned.get(arm.id, 0) for arm in plan.searches}

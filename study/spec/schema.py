@@ -96,6 +96,7 @@ class StudyFile(_Section):
     search: SearchOptions = SearchOptions()
     objective: Annotated[list[Objective], Listed, Field(min_length=1)] = ["val_accuracy"]
     seeds: Annotated[int | SeedRange, BeforeValidator(_count_or_range)] = 3
+    ablate: Annotated[list[str], Listed] = []
     baseline: Any = None
     margin: Annotated[float, BeforeValidator(_not_boolean)] = MARGIN
     metrics: Annotated[list[str], Listed] = []

@@ -125,6 +125,16 @@ class Cell(Frozen):
     """Whether it is the training condition, the SNR aside."""
 
 
+class Ablation(Frozen):
+    """An arm's winner with one parameter moved."""
+
+    of: str
+    """The id of that arm."""
+    parameter: str
+    columns: tuple[str, ...]
+    value: Value
+
+
 class Arm(Frozen):
     """One method under one training condition, at one point of the grids."""
 
@@ -157,6 +167,7 @@ class Arm(Frozen):
     """Runs of superseded arms that are just what this one would run, with their trial numbers here."""
     defaults: dict[str, Value] = Field(default_factory=dict)
     """The model's own values of the parameters in `grid`."""
+    ablation: Ablation | None = None
 
     @property
     def is_reference(self) -> bool:
@@ -225,9 +236,14 @@ class Plan(Frozen):
     def scored(self) -> list[Arm]:
         return [arm for arm in self.arms.values() if arm.cells is not None]
 
-    def tuned_by(self, search: str | None) -> list[Arm]:
-        """The scored arms that take their settings from this search; for None, from none."""
-        return [arm for arm in self.scored if arm.tuned_by == search]
+    @cached_property
+    def contenders(self) -> list[Arm]:
+        """The scored arms without the ablations, which explain a winner and never replace it."""
+        return [arm for arm in self.scored if arm.ablation is None]
+
+    def tuned_by(self, search: str) -> list[Arm]:
+        """The contenders that take their settings from this search."""
+        return [arm for arm in self.contenders if arm.tuned_by == search]
 
     def drawn_elsewhere(self, arm: Arm) -> int:
         """How many of the arm's trials were kept from a search over other ranges."""

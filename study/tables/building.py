@@ -22,6 +22,7 @@ from study.analysis.selection import (
 from study.analysis.series import (
     Curve,
     Series,
+    by_arm,
     failed_seeds,
     guessing_seeds,
 )
@@ -51,7 +52,8 @@ class Builder:
         self.finals, self._series = self._evidence.finals, self._evidence.series
         self._grid_types = c.parameter_types(arm.grid for arm in self.plan.arms.values())
         self._grid_types.pop("model", None)
-        series_of = {arm.id: series.label for series in self._series for arm in series.arms}
+        self.scored = [self.plan.arms[arm] for arm in self.finals]
+        series_of = {arm: series.label for arm, series in by_arm(self._series).items()}
         self._arm_rows = {
             a.id: self._arm_row(a, series_of.get(a.id)) for a in self.plan.all_arms.values()
         }
@@ -74,6 +76,7 @@ class Builder:
             "model": arm.model.name,
             "series": series,
             "variant": arm.variant,
+            "ablated": arm.ablation and arm.ablation.parameter,
             "is_reference": arm.is_reference,
             "given_channel": arm.is_reference and arm.signal.study_keys.get("channel") != "none",
             "train": arm.train,
@@ -142,7 +145,7 @@ class Builder:
 
     @cached_property
     def _scores(self) -> dict[str, ArmScores]:
-        return {arm.id: ArmScores(self.plan, arm, self.finals[arm.id]) for arm in self.plan.scored}
+        return {arm.id: ArmScores(self.plan, arm, self.finals[arm.id]) for arm in self.scored}
 
     def scores(self, arms: Sequence[Arm]) -> pa.Table:
         def of(scores: ArmScores) -> pa.Table:
@@ -194,7 +197,7 @@ class Builder:
 
     def summary(self) -> pa.Table:
         points = [p for s in self._series for curve in s.curves for p in curve.points.values()]
-        troubles = {arm.id: self._troubles([arm]) for arm in self.plan.scored}
+        troubles = {arm.id: self._troubles([arm]) for arm in self.scored}
         rows = []
         for point in points:
             accuracies = [correct / point.frames for correct in point.correct.values()]

@@ -11,7 +11,7 @@ from amccore.sources.conditions import Source
 Types = dict[str, type]
 Row = Mapping[str, Any]
 
-ARM: Types = {"study": str, "arm": str, "label": str, "method": str, "model": str}
+ARM: Types = {"study": str, "arm": str, "label": str, "method": str, "model": str, "ablated": str}
 CONDITION: Types = {
     "modulations": str,
     "symbols": int,

@@ -22,7 +22,7 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
     stale = [name for name in TABLES if not is_current(folder, name, snapshot.stamp)]
     if not stale:
         return
-    builder, arms = Builder(snapshot), snapshot.plan.scored
+    arms = (builder := Builder(snapshot)).scored
     groups = [arms[n : n + _ARMS_PER_PART] for n in range(0, len(arms), _ARMS_PER_PART)]
     parts: dict[str, Callable[[], Iterable[pa.Table]]] = {
         "runs": lambda: [builder.runs()],

@@ -3,8 +3,9 @@
 import pytest
 
 from amccore.streams import stream
-from study import load
-from tests.support import parameters, write_study
+from study import load, load_classifier
+from study.errors import BadInput
+from tests.support import call, drive, parameters, plan_of, write_study
 from tests.synthetic import fill
 
 FRAMES = {"train": 10, "val": 100, "test": 5000}
@@ -74,3 +75,70 @@ def test_a_training_condition_meets_training_under_the_test_condition(tmp_path):
     assert rows.set_index(["value", "reference"])["difference"].to_dict() == pytest.approx(
         {("2", "1"): -0.05, ("4", "1"): -0.15, ("1", "4"): -0.15, ("2", "4"): -0.1}, abs=0.001
     )
+
+
+def by_setting(job, signal):
+    return truth(job, signal) - 0.01 * job.seed - abs(job.settings["lr"] - 0.1)
+
+
+def test_an_ablation_moves_one_parameter_of_the_winner(tmp_path):
+    space = parameters(epochs=1, lr={"min": 0.1, "max": 0.3}, hidden={"values": [4, 8, 16]})
+    results = run(
+        tmp_path, by_setting, parameters=space, search={"trials": 8}, ablate=["lr", "hidden"]
+    )
+    runs, rows = results.runs, results.effects.query("metric == 'accuracy'")
+    (won,) = runs.query("stage == 'search' and selected").itertuples()
+    finals = runs.query("stage == 'final'")
+    rates, others = [0.1, 0.15, 0.2, 0.25, 0.3], [n for n in (4, 8, 16) if n != won.hidden]
+    assert finals.groupby(["lr", "hidden"])["seed"].agg(list).to_dict() == {
+        settings: [0, 1, 2, 3]
+        for settings in [
+            *((lr, won.hidden) for lr in [*rates, won.lr]),
+            *((won.lr, n) for n in others),
+        ]
+    }
+    expected = [won.lr - lr for lr in rates] + [0.0075 * (n - won.hidden) for n in others]
+    assert list(rows["difference"]) == pytest.approx(expected, abs=0.002)
+    assert set(rows["reference"]) == {f"{won.lr:.3g}", str(won.hidden)}
+    assert results.summary["accuracy"].notna().all()
+    assert "finished" in call("status", results.folder)
+
+
+@pytest.mark.parametrize("separately", [False, True])
+def test_penalty_weights_are_ablated_together_and_one_by_one(tmp_path, separately):
+    def weighted(job, signal):
+        return 0.5 + sum(0.01 * k * job.settings[f"penalty_weights_{k}"] for k in (1, 2, 3))
+
+    domain = {"values": [0, 1]}
+    space = {"model": "dilnet", "width": 0.05, "epochs": 1}
+    space["penalty_weights"] = [domain] * 3 if separately else domain
+    study = {
+        "parameters": space,
+        "search": {"trials": 8},
+        "ablate": "penalty_weights",
+        "test": None,
+    }
+    rows = run(tmp_path, weighted, **study).effects
+    assert set(zip(rows["value"], rows["reference"], strict=True)) == {("0", "1")}
+    assert rows.set_index("parameter")["difference"].to_dict() == pytest.approx(
+        {"penalty_weights": -0.06} | {f"penalty_weights_{k}": -0.01 * k for k in (1, 2, 3)}
+    )
+
+
+def test_ablating_later_trains_only_the_ablations_and_leaves_the_winner_in_use(tmp_path):
+    path, jobs = write_study(tmp_path, parameters=parameters(lr={"values": [0, 0.05]})), []
+    before = drive(path)
+    summary, run_id = before.summary, load_classifier(before.folder).run_id
+    after = drive(path, "ablate=[lr]", jobs=jobs)
+    assert [job.settings["lr"] for job in jobs] == [0, 0]
+    assert load_classifier(after.folder).run_id == run_id
+    assert list(drive(path, jobs=jobs).summary["accuracy"]) == list(summary["accuracy"])
+    assert len(drive(path, "ablate=[lr]", jobs=jobs).effects) == len(jobs) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"), [("lrr", "did you mean lr"), ("epochs", "choose from lr")]
+)
+def test_only_what_is_searched_can_be_ablated(tmp_path, name, fix):
+    with pytest.raises(BadInput, match=f"ablate.0: no arm searches {name}; {fix}"):
+        plan_of(write_study(tmp_path, ablate=[name]))
