@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from study.inference.loaded import LoadedClassifier
     from study.tables.results import Results
 
+from study.system.deadline import deadline_after
 from study.system.stopping import stoppable
 
 # The imports are inside the functions because importing any module of the package runs this file,
@@ -22,15 +23,17 @@ def run(
     overrides: Sequence[str] = (),
     size: str | None = None,
     retry_failed: bool = False,
+    budget: str | None = None,
 ) -> "Results":
     """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
     from study.driver.crew import Crew
 
+    deadline = deadline_after(budget)
     with stoppable(), Crew(address) as crew:
         from study.driver.running import execute, prepare
 
         prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
-        execute(prepared, crew, retry_failed=retry_failed)
+        execute(prepared, crew, retry_failed=retry_failed, deadline=deadline)
     return load(prepared.folder)
 
 

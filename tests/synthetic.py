@@ -18,13 +18,13 @@ def fill(path, out, accuracy, *, fails=lambda job: None):
     prepared = prepare(path, out=out)
     with driving(prepared) as campaign:
         while job := campaign.next_job():
-            for event in _events(job, accuracy, fails(job)):
+            for event in events(job, accuracy, fails(job)):
                 if not campaign.commit(job.run_id, Report(event, "node", 1.0)):
                     break
     return prepared.folder
 
 
-def _events(job, accuracy, failure):
+def events(job, accuracy, failure):
     if failure:
         yield Ended("failed", failure)
     epochs, size = job.settings.get("epochs", 1), 100 * job.settings.get("hidden", 1)

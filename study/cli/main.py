@@ -14,6 +14,7 @@ import typer
 
 from study.driver.crew import Crew
 from study.errors import BadInput, Stopped
+from study.system.deadline import deadline_after
 from study.system.stopping import Terminated, stoppable
 
 app = typer.Typer(
@@ -101,12 +102,21 @@ def run(
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Try failed runs again.")
     ] = False,
+    budget: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="End by then, as in 8h or 90m, with the best answer so far."
+        ),
+    ] = None,
 ) -> None:
     """Run, resume or extend studies."""
     with _plain_endings(), _resumable(), Crew(address) as crew:
+        deadline = deadline_after(budget)
         from study.cli.running import run_studies
 
-        whole = run_studies(studies, out, address, overrides or [], size, retry_failed, crew)
+        whole = run_studies(
+            studies, out, address, overrides or [], size, retry_failed, crew, deadline
+        )
     raise typer.Exit(0 if whole else 1)
 
 

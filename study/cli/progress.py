@@ -62,6 +62,8 @@ class Watcher:
         ]
         waiting = "waiting for a node that fits a run"
         parts.append(self._time_left(now, done, total) if slots else waiting)
+        if campaign.budget is not None:
+            parts.append(f"{duration(campaign.budget.seconds_left)} of budget")
         text = ", ".join(parts)
         self._bar.update(self._task, total=total, completed=done, description=text, refresh=True)
         if not self._bar.console.is_terminal and now - self._printed >= _SECONDS_BETWEEN_LINES:

@@ -1,6 +1,7 @@
 """`amcstudy run`."""
 
 import sys
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,8 +26,12 @@ def run_studies(
     size: str | None,
     retry_failed: bool,
     crew: Crew,
+    deadline: float | None,
 ) -> bool:
-    """All are checked before any starts. Returns whether all gave every result."""
+    """All are checked before any starts. Returns whether all gave every result that time allowed.
+
+    Each gets an equal part of the time that the earlier ones have left.
+    """
     prepared = [
         prepare(s, out=out, address=address, overrides=overrides, size=size) for s in studies
     ]
@@ -34,17 +39,34 @@ def run_studies(
     for each in prepared:
         if folders.count(each.folder) > 1:
             raise BadInput(f"two studies are called {each.plan.name}; give each a name of its own")
-    outcomes = [_run(each, retry_failed, crew) for each in prepared]
+    outcomes = []
+    for number, each in enumerate(prepared):
+        now = time.monotonic()
+        own = None if deadline is None else now + (deadline - now) / (len(prepared) - number)
+        outcomes.append(_run(each, retry_failed, crew, own))
     return all(outcomes)
 
 
-def _run(prepared: Prepared, retry_failed: bool, crew: Crew) -> bool:
+def _run(prepared: Prepared, retry_failed: bool, crew: Crew, deadline: float | None) -> bool:
     say(headline(prepared), "bold")
     show_superseded(prepared)
     with stale_views_told(), watching(prepared) as watcher:
-        execute(prepared, crew, retry_failed=retry_failed, tick=watcher.tick, finish=_finish)
+        execute(
+            prepared,
+            crew,
+            retry_failed=retry_failed,
+            deadline=deadline,
+            tick=watcher.tick,
+            finish=_finish,
+        )
     overview = Overview(Folder(prepared.folder))
     overview.show()
+    is_cut_short = deadline is not None and not overview.is_finished
+    if is_cut_short:
+        say()
+        say("The budget has ended the study early. Another run goes on from here.")
+        if lacking := overview.without_intervals:
+            say(f"The time was too short for an interval in {lacking} of the arms.")
     where = quoted(prepared.folder)
     say()
     say("Next:", "bold")
@@ -52,6 +74,8 @@ def _run(prepared: Prepared, retry_failed: bool, crew: Crew) -> bool:
     say(f"  amcstudy ui {where}")
     say(f"  amcstudy query {where} --sql 'SELECT label, test, accuracy FROM summary'")
     say()
+    if is_cut_short:
+        return not (overview.without_intervals or overview.has_failures)
     return overview.whole
 
 

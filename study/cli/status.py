@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +61,17 @@ class Overview:
         runs = [run for run in self._read("runs", *wanted) if not run["superseded"]]
         self._runs = [run for run in runs if run["stage"] == "search" or run["best_so_far"]]
         self._earlier_winner = any(run["selected"] and not run["best_so_far"] for run in runs)
-        cells = self._read("summary", "arm", "seeds_planned")
+        cells = self._read("summary", "arm", "seeds", "seeds_planned")
+        lacking = {cell["arm"] for cell in cells if cell["seeds"] < min(2, cell["seeds_planned"])}
+        self.without_intervals = len(lacking)
+        """The number of such arms."""
         self._seeds = {cell["arm"]: cell["seeds_planned"] for cell in cells}
         if self._earlier_winner:
             # Those are the earlier winner's, and the new one is not yet past the first look.
             begun = Counter(run["arm"] for run in self._runs if run["stage"] == "final")
             least = self._plan.get("least_seeds") or self._plan["seeds"]
             self._seeds = {arm: max(least, begun[arm]) for arm in self._seeds}
-        self._finals = sum(self._seeds.values())
+        self._planned = self._plan["trials"] * len(self._searched) + sum(self._seeds.values())
 
     def _read(self, table: str, *columns: str) -> Rows:
         with pq.ParquetFile(table_path(self._folder, table)) as file:
@@ -75,10 +79,33 @@ class Overview:
         return rows
 
     @property
+    def has_failures(self) -> bool:
+        """Trials that diverged do not count."""
+        return any(
+            run["status"] == "failed" or (run["status"], run["stage"]) == ("diverged", "final")
+            for run in self._runs
+        )
+
+    @property
     def whole(self) -> bool:
-        """Whether no run failed and all final runs are complete. Trials that diverged do not count."""
-        complete = sum(r["stage"] == "final" and r["status"] == "complete" for r in self._runs)
-        return complete == self._finals and all(run["status"] != "failed" for run in self._runs)
+        """Whether no run failed, and all that the study asks for are done."""
+        return self.is_finished and not self.has_failures and not self._skipped
+
+    @property
+    def is_finished(self) -> bool:
+        ended = sum(run["status"] != "running" for run in self._runs)
+        return ended + self._skipped == self._planned
+
+    @cached_property
+    def _skipped(self) -> int:
+        """The final runs of the searches in which no trial completed."""
+        ended = Counter(
+            r["arm"] for r in self._runs if r["stage"] == "search" and r["status"] != "running"
+        )
+        alive = {run["arm"] for run in self._runs if run["status"] == "complete"}
+        hopeless = {arm for arm, n in ended.items() if n == self._plan["trials"]} - alive
+        arms = self._plan["arms"]
+        return sum(n for arm, n in self._seeds.items() if arms[arm]["tuned_by"] in hopeless)
 
     def show(self) -> None:
         self._show_progress()
@@ -91,27 +118,12 @@ class Overview:
         self._show_matrix()
 
     def _show_progress(self) -> None:
-        planned = self._plan["trials"] * len(self._searched) + self._finals
         counts = Counter(run["status"] for run in self._runs)
-        ended = len(self._runs) - counts["running"]
-        ended_trials = Counter(
-            run["arm"]
-            for run in self._runs
-            if run["stage"] == "search" and run["status"] != "running"
-        )
-        alive = {run["arm"] for run in self._runs if run["status"] == "complete"}
-        hopeless = {a for a, n in ended_trials.items() if n == self._plan["trials"]} - alive
-        skipped = sum(
-            seeds
-            for arm, seeds in self._seeds.items()
-            if self._plan["arms"][arm]["tuned_by"] in hopeless
-        )
+        ended, planned, skipped = len(self._runs) - counts["running"], self._planned, self._skipped
         if self._folder.has_driver():
             state = "running"
         else:
-            state = (
-                "finished" if ended + skipped == planned else "stopped; `amcstudy run` resumes it"
-            )
+            state = "finished" if self.is_finished else "stopped; `amcstudy run` resumes it"
             counts["interrupted"] = counts.pop("running", 0)
         detail = ", ".join(f"{n} {status}" for status, n in sorted(counts.items()) if n)
         say(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from study.planning.estimate import RunCost, left_to_do
 from study.planning.externals import Externals
 from study.planning.history import History
 from study.planning.planner import plan_study
+from study.scheduling.budget import Budget
 from study.scheduling.campaign import Campaign
 from study.scheduling.ledger import Ledger
 from study.spec import document, schema
@@ -98,7 +98,9 @@ def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, RunC
 
 
 @contextmanager
-def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campaign]:
+def driving(
+    prepared: Prepared, *, retry_failed: bool = False, budget: Budget | None = None
+) -> Iterator[Campaign]:
     """Become the folder's driver, and commit the plan."""
     folder, externals = Folder(prepared.folder), prepared.externals
     store = Store(folder)
@@ -116,9 +118,8 @@ def driving(prepared: Prepared, *, retry_failed: bool = False) -> Iterator[Campa
             externals.origins.paths,
             prepared.document.path.parent,
         )
-        yield Campaign(
-            Ledger(store, externals.files.paths, externals.origins.found), retry_failed=retry_failed
-        )
+        ledger = Ledger(store, externals.files.paths, externals.origins.found)
+        yield Campaign(ledger, retry_failed=retry_failed, budget=budget)
 
 
 def execute(
@@ -126,18 +127,25 @@ def execute(
     crew: Crew,
     *,
     retry_failed: bool = False,
+    deadline: float | None = None,
     tick: Callable[[Campaign, int], None] = lambda *_: None,
     finish: Callable[[Folder], None] = lambda folder: None,
 ) -> None:
     """Do what is left of a study, and bring its views up to date.
 
     `tick` is called often while runs go on. `finish` is called once they have all ended, and what
-    it leaves in the folder still reaches MLflow.
+    it leaves in the folder still reaches MLflow. `deadline` is by `time.monotonic`.
     """
+    budget = None if deadline is None else Budget(prepared.plan, prepared.estimates, deadline)
+
+    def keeping_time(slots: int) -> None:
+        campaign.keep_time(slots)
+        tick(campaign, slots)
+
     try:
-        with driving(prepared, retry_failed=retry_failed) as campaign:
-            workload = _workload(prepared, Snapshot(campaign.plan, campaign.runs))
-            work_through(campaign.store, campaign, workload, crew, partial(tick, campaign), finish)
+        with driving(prepared, retry_failed=retry_failed, budget=budget) as campaign:
+            workload = _workload(prepared, Snapshot(campaign.plan, campaign.runs), budget)
+            work_through(campaign.store, campaign, workload, crew, keeping_time, finish)
     except OSError as error:
         where = error.filename or prepared.folder
         raise Stopped(
@@ -146,7 +154,9 @@ def execute(
         ) from None
 
 
-def _workload(prepared: Prepared, snapshot: Snapshot) -> Workload:
+def _workload(prepared: Prepared, snapshot: Snapshot, budget: Budget | None) -> Workload:
     estimates, left = prepared.estimates, left_to_do(snapshot)
     seconds = sum(left[arm].seconds(estimates[arm]) for arm in left.keys() & estimates.keys())
+    if budget is not None:
+        seconds = min(seconds, budget.seconds_left * prepared.local_slots)
     return Workload(snapshot.plan, estimates, prepared.address, seconds)

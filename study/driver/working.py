@@ -9,6 +9,7 @@ from typing import IO
 from study.driver.crew import Crew
 from study.executor.direct import run_directly
 from study.executor.workload import Workload
+from study.scheduling.budget import OutOfTime
 from study.scheduling.scheduler import Scheduler
 from study.storage.folder import Folder
 from study.storage.store import Store
@@ -26,11 +27,17 @@ def work_through(
     tick: Callable[[int], None],
     finish: Callable[[Folder], None],
 ) -> None:
-    """`tick` is called often with the number of slots, and `finish` once all jobs have ended."""
+    """`tick` is called often with the number of slots, and `finish` once all jobs have ended.
+
+    If `tick` raises OutOfTime, they end there.
+    """
     with (follower := crew.follower()).following(store.folder.path):
         if not scheduler.finished:
             with _chatter_to(store.folder.log) as log, store.writing_behind():
-                _run_jobs(scheduler, workload, crew, log, tick)
+                try:
+                    _run_jobs(scheduler, workload, crew, log, tick)
+                except OutOfTime:
+                    crew.server.close()
         follower.catch_up()
         finish(store.folder)
 

@@ -21,12 +21,12 @@ def run_directly(
     busy: dict[Connection, str] = {}
     with ExitStack() as stack:
         while not scheduler.finished:
+            tick(slots)
             while len(busy) < slots and (job := scheduler.next_job()):
                 worker = idle.pop() if idle else stack.enter_context(_new_worker(server, log))
                 _tell(worker, (job, scheduler.plan.resources))
                 busy[worker] = job.run_id
-            tick(slots)
-            for ready in wait(list(busy), _SECONDS_BETWEEN_TICKS):
+            for ready in wait(list(busy), _SECONDS_BETWEEN_TICKS if busy else 0):
                 assert isinstance(ready, Connection)
                 try:
                     message = ready.recv()

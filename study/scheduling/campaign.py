@@ -1,8 +1,10 @@
 """The scheduler of `amcstudy run`: the searches first, since the final seeds wait for them."""
 
+from collections.abc import Collection
 from itertools import chain
 
 from study.analysis.selection import superseded
+from study.scheduling.budget import Budget, OutOfTime
 from study.scheduling.finals import FinalSeeds
 from study.scheduling.ledger import Ledger
 from study.scheduling.scheduler import Scheduler
@@ -11,7 +13,9 @@ from study.storage.records import Run
 
 
 class Campaign(Scheduler):
-    def __init__(self, ledger: Ledger, *, retry_failed: bool = False) -> None:
+    def __init__(
+        self, ledger: Ledger, *, retry_failed: bool = False, budget: Budget | None = None
+    ) -> None:
         self.runs, self.store = ledger.runs, ledger.store
         if retry_failed:
             left_out = superseded(ledger.at_start)
@@ -19,8 +23,19 @@ class Campaign(Scheduler):
                 if run.status == "failed" and run.id not in left_out:
                     ledger.commit(run, status="running", reason=None, crashes=0)
         self._finals = FinalSeeds(ledger)
-        self._trials = Trials(ledger, self._finals)
+        self.budget = budget
+        self._trials = Trials(ledger, self._finals, self._has_time if budget else None)
         super().__init__(ledger.plan, [self._trials, self._finals])
+
+    def _has_time(self, searches: Collection[str]) -> bool:
+        return self.budget is None or self.budget.allows(searches, self.current_runs())
+
+    def keep_time(self, slots: int) -> None:
+        """Raises OutOfTime once the budget is used up."""
+        if self.budget is not None:
+            self.budget.note(slots, len(self.runs))
+            if self.budget.seconds_left <= 0:
+                raise OutOfTime
 
     def current_runs(self) -> list[Run]:
         """The runs that count towards the plan: not superseded, nor of an earlier winner."""
