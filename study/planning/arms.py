@@ -14,6 +14,7 @@ from study.planning.conditions import (
     training_conditions,
     validation_conditions,
 )
+from study.planning.entries import check_entries_are_apart, of_its_sizes, taken_conditions
 from study.planning.externals import Externals
 from study.planning.history import History
 from study.planning.labels import Condition
@@ -38,7 +39,11 @@ def make_plan(
     methods = variants(document, spec, externals)
     conditions = training_conditions(document, externals, ("train",), spec.train)
     sizes = _training_sizes(document, spec)
-    if (count := len(methods) * len(conditions) * len(sizes)) > MAX_ARMS:
+    reached = [
+        {each.text for each in taken_conditions(document, variant, conditions)}
+        for variant in methods
+    ]
+    if (count := sum(map(len, reached)) * len(sizes)) > MAX_ARMS:
         raise document.error((), f"{count:,} arms; the limit is {MAX_ARMS:,}, so use smaller grids")
     check_ablated(document, spec.ablate, methods)
     tuning = _tuning_condition(document, spec, externals)
@@ -46,9 +51,8 @@ def make_plan(
     arms: dict[str, Arm] = {}
     origins: dict[str, Variant] = {}
     arm_of = partial(_arm, document, spec, externals, history)
-    for variant in methods:
+    for variant, taken in zip(methods, reached, strict=True):
         made: list[Arm] = []
-        taken = {each.text for each in _taken(document, variant, conditions)}
         if tuning is not None and variant.point.space.searched:
             made.append(arm_of(variant, tuning, sizes[0], ["tuning"], scored=False))
         tuner = made[0] if made else None
@@ -59,6 +63,7 @@ def make_plan(
             for size in sizes
             for size_name in [[f"frames={size or 'all'}"] if len(sizes) > 1 else []]
         ]
+        made = of_its_sizes(document, variant, made)
         made += [
             each
             for arm in made
@@ -70,6 +75,7 @@ def make_plan(
             origins.setdefault(arm.id, variant)
         if spec.ablate and len(arms) > MAX_ARMS:
             raise document.error(("ablate",), f"gives over {MAX_ARMS:,} arms; ablate fewer values")
+    check_entries_are_apart(document, arms, origins)
     externals.signals.check_all_reached()
     metrics = own_metrics(document, spec, externals.references, arms.values())
     plan = Plan(
@@ -97,25 +103,6 @@ def make_plan(
     if (count := plan.seeds * sum(len(plan.cells_of(arm)) for arm in plan.scored)) > MAX_SCORES:
         raise document.error(("test",), f"{count:,} scores; use fewer cells to get {MAX_SCORES:,}")
     return plan, origins
-
-
-def _taken(
-    document: Document, variant: Variant, conditions: list[Condition[Trainable]]
-) -> list[Condition[Trainable]]:
-    """The training conditions that meet the method's `when`."""
-    for name, wanted in variant.when.items():
-        values = (
-            [*map(short_name, wanted), tuple(wanted)]
-            if isinstance(wanted, list)
-            else [short_name(wanted)]
-        )
-        conditions = [
-            each for each in conditions if each.signal.study_keys.get(name, ...) in values
-        ]
-        if not conditions:
-            key = ("methods", variant.method, "when", name)
-            raise document.error(key, "no training condition has this; fix it, or remove it")
-    return conditions
 
 
 def _names(conditions: list[Condition[Trainable]]) -> list[list[str]]:

@@ -1,5 +1,6 @@
 """The methods of a study file: each a model with a search space, at each point of its grids."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -33,6 +34,8 @@ class Variant:
     grid: dict[str, Value]
     key: Key
     """Where its model is named."""
+    place: Key
+    """Of its entry under `methods`."""
     when: dict[str, Any]
     """Keys of the training condition, with the value or values under which alone it is run."""
 
@@ -42,17 +45,14 @@ def variants(document: Document, spec: StudyFile, externals: Externals) -> list[
     places: dict[Key, str] = {key: name for name, (key, _) in shared.items()}
     overridden: set[Key] = set()
     found = []
-    for method, entry in (spec.methods or {"": None}).items():
-        if spec.methods and not 0 < len(method.strip()) <= 100:
-            raise document.error(("methods", method), "a method needs a name of 1 to 100 letters")
-        own = dict(entry or {})
+    for method, place, own in _entries(document, spec):
         if not isinstance(when := own.pop("when", {}), dict):
-            raise document.error(("methods", method, "when"), "must be as in {tx: 2}")
-        written = {**shared, **{n: (("methods", method, n), v) for n, v in own.items()}}
-        places.update({("methods", method, name): name for name in own})
+            raise document.error((*place, "when"), "must be as in {tx: 2}")
+        written = {**shared, **{n: ((*place, n), v) for n, v in own.items()}}
+        places.update({(*place, name): name for name in own})
         overridden.update(shared[name][0] for name in own if name in shared)
         if "model" not in written:
-            key: Key = ("methods", method) if method else ("parameters",)
+            key: Key = place if method else ("parameters",)
             raise document.error(key, f"names no model; add model: with one of {', '.join(MODELS)}")
         key, value = written["model"]
         domain = read_domain(document, key, value)
@@ -64,7 +64,16 @@ def variants(document: Document, spec: StudyFile, externals: Externals) -> list[
             context = {"model": source.name, "method": method or source.name}
             axis = {"model": source.name} if method and isinstance(domain, Grid) else {}
             found += [
-                Variant(context["method"], source, model, point, {**axis, **point.grid}, key, when)
+                Variant(
+                    context["method"],
+                    source,
+                    model,
+                    point,
+                    {**axis, **point.grid},
+                    key,
+                    place,
+                    when,
+                )
                 for point in spaces.points(
                     document, model.parameters, _reaching(model, source, taken), context
                 )
@@ -72,6 +81,20 @@ def variants(document: Document, spec: StudyFile, externals: Externals) -> list[
     _check_all_used(document, places, found, overridden - document.changed)
     _check_spellings(document, found)
     return found
+
+
+def _entries(document: Document, spec: StudyFile) -> Iterator[tuple[str, Key, dict[str, Any]]]:
+    """A method is one entry, or a list of entries for different training conditions."""
+    for method, written in (spec.methods or {"": None}).items():
+        key: Key = ("methods", method)
+        if spec.methods and not 0 < len(method.strip()) <= 100:
+            raise document.error(key, "a method needs a name of 1 to 100 letters")
+        is_list = isinstance(written, list) and len(written) > 0
+        for number, entry in enumerate(written if is_list else [written]):
+            place = (*key, number) if is_list else key
+            if not isinstance(entry, dict | None):
+                raise document.error(place, f"must be keys with values, not {entry!r}")
+            yield method, place, dict(entry or {})
 
 
 def _reaching(model: Model, source: ModelSource, written: spaces.Written) -> spaces.Written:
@@ -141,7 +164,7 @@ def _check_all_used(
 ) -> None:
     used = {key for variant in found for key in variant.point.used}
     for key, name in places.items():
-        concerned = [each for each in found if key[0] == "parameters" or each.method == key[1]]
+        concerned = [each for each in found if key[:-1] in (("parameters",), each.place)]
         declared: dict[str, Parameter] = {
             column: parameter
             for variant in concerned
@@ -159,7 +182,7 @@ def _check_all_used(
                 )
             raise document.error(key, message)
         if key[0] == "parameters" and all(
-            ("methods", each.method, name) in places
+            (*each.place, name) in places
             for each in concerned
             if any(name in (p.name, *p.columns) for p in each.model.parameters)
         ):

@@ -91,7 +91,7 @@ class StudyFile(_Section):
     train: Any = None
     test: Any = None
     validation: Any = Field(None, alias="validate")
-    methods: dict[str, dict[str, Any] | None] | None = Field(None, min_length=1)
+    methods: dict[str, Any] | None = Field(None, min_length=1)
     parameters: dict[str, Any] = {}
     search: SearchOptions = SearchOptions()
     objective: Annotated[list[Objective], Listed, Field(min_length=1)] = ["val_accuracy"]

@@ -2,13 +2,14 @@
 
 import io
 import os
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from study.spec.dataset import relocated
+from study.spec.domains import each_value
 from study.spec.schema import StudyFile
 from study.storage.folder import Folder
 from study.storage.plan import Code, digest
@@ -23,29 +24,50 @@ def write_study_file(
     `code` is by reference, and `origins` are the values of `init`, both as they are written. Data
     files stay where they are, and their paths now count from the folder.
     """
-    data = spec.as_written()
 
     def moved(written: str) -> str:
         # A link keeps its name, whose suffix tells the format.
         path = written_in / Path(str(written)).expanduser()
         return os.path.relpath(path.parent.resolve() / path.name, folder.path.resolve())
 
-    if "dataset" in data:
-        data["dataset"] = relocated(data["dataset"], moved)
-    for entry in data["test"] if isinstance(data.get("test"), list) else [data.get("test")]:
-        if entry and "recording" in entry:
-            entry["recording"] = moved(entry["recording"])
-    replaced = _stored_sources(folder, code)
-    for written in origins:
-        path, mark, arm = written.partition("#")
-        for section in filter(None, (data["parameters"], *data.get("methods", {}).values())):
-            if "init" in section:
-                section["init"] = _replacing(section["init"], {written: moved(path) + mark + arm})
-    data = _replacing(data, replaced)
-    yaml, text = YAML(typ="safe", pure=True), io.BytesIO()
+    data = with_paths(spec.as_written(), moved, origins.__contains__)
+    stored = _stored_sources(folder, code)
+    files.write(folder.study_file, as_yaml(with_texts(data, lambda x: stored.get(x, x))).encode())
+
+
+def as_yaml(data: Mapping[str, Any]) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(data, text)
-    files.write(folder.study_file, text.getvalue())
+    return text.getvalue()
+
+
+def entries_of(method: Any) -> list[dict[str, Any]]:
+    """Of a method, or of `test`, as it is written: one entry, or a list."""
+    return [each for each in (method if isinstance(method, list) else [method]) if each]
+
+
+def with_paths(
+    study: Mapping[str, Any], moved: Callable[[str], str], is_origin: Callable[[str], bool]
+) -> dict[str, Any]:
+    """A study file with other paths to its data set, its recordings and the folders under `init`."""
+
+    def origin(written: Any) -> Any:
+        path, mark, arm = str(written).partition("#")
+        return moved(path) + mark + arm if is_origin(str(written)) else written
+
+    # Unlike deepcopy, this gives each user of a YAML alias its own copy.
+    data: dict[str, Any] = with_texts(dict(study), str)
+    if "dataset" in data:
+        data["dataset"] = relocated(data["dataset"], moved)
+    for entry in entries_of(data.get("test")):
+        if "recording" in entry:
+            entry["recording"] = moved(entry["recording"])
+    for method in (data["parameters"], *data.get("methods", {}).values()):
+        for entry in entries_of(method):
+            if "init" in entry:
+                entry["init"] = each_value(entry["init"], origin)
+    return data
 
 
 def _stored_sources(folder: Folder, code: Mapping[str, Code]) -> dict[str, str]:
@@ -64,9 +86,10 @@ def _stored_sources(folder: Folder, code: Mapping[str, Code]) -> dict[str, str]:
     return references
 
 
-def _replacing(value: Any, texts: Mapping[str, str]) -> Any:
+def with_texts(value: Any, changed: Callable[[str], str]) -> Any:
+    """A copy of `value`, with each text among its values changed."""
     if isinstance(value, dict):
-        return {key: _replacing(each, texts) for key, each in value.items()}
+        return {key: with_texts(each, changed) for key, each in value.items()}
     if isinstance(value, list):
-        return [_replacing(each, texts) for each in value]
-    return texts.get(value, value) if isinstance(value, str) else value
+        return [with_texts(each, changed) for each in value]
+    return changed(value) if isinstance(value, str) else value

@@ -2,6 +2,7 @@ import pytest
 
 from study import BadInput
 from study.driver.running import prepare
+from study.errors import BadInput
 from study.system.machine import Machine
 from tests.support import MODEL, STUDY, parameters, write_study
 
@@ -164,3 +165,23 @@ def test_memory_is_that_of_the_largest_settings_wherever_they_are_listed(tmp_pat
     largest = memory(pixels=64, batch_size=80)
     assert largest > memory(pixels=32, batch_size=80)
     assert memory(pixels={"values": [16, 64, 32]}, batch_size={"values": [8, 80, 9]}) == largest
+
+
+def test_a_method_may_have_other_settings_under_each_condition_and_size(tmp_path):
+    entries = [
+        {"when": {"beta": 1}, "lr": 0.1},
+        {"when": {"train": "mixed", "train_frames": 10}, "lr": 0.2},
+        {"when": {"train": "mixed", "train_frames": [20]}, "lr": 0.3},
+    ]
+    study = {
+        "train": [{"beta": 1}, {"name": "mixed", "beta": {"values": [1, 2]}}],
+        "frames": {"train": {"grid": [10, 20]}},
+    }
+    plan = prepare(write_study(tmp_path, methods={"net": entries}, **study), out=tmp_path).plan
+    assert [(arm.variant, arm.space.fixed["lr"]) for arm in plan.scored] == [
+        ("net", lr) for lr in (0.1, 0.1, 0.2, 0.3)
+    ]
+    with pytest.raises(BadInput, match=r"methods.net.3: an earlier entry gives .*beta=1 too"):
+        prepare(
+            write_study(tmp_path, methods={"net": [*entries, {"lr": 1}]}, **study), out=tmp_path
+        )
