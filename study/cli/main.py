@@ -166,6 +166,15 @@ def status(folder: Folder) -> None:
 
 
 @app.command()
+def best(folder: Folder) -> None:
+    """Print a study file that retrains the winners, with nothing left to search."""
+    with _plain_endings():
+        from study.cli.best import show_best
+
+        show_best(folder)
+
+
+@app.command()
 def clean(folder: Folder) -> None:
     """Delete the weights of superseded runs. Their records and scores stay."""
     with _plain_endings():
