@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from dashboards.sources import Study, some
+from dashboards.sources import Study
 from study.analysis.importance import at_edge
+from study.findings.wording import some
 from study.storage.plan import covers
 
 

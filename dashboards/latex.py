@@ -1,4 +1,4 @@
-"""The summary as a LaTeX table."""
+"""The findings and the summary table, in LaTeX."""
 
 import pandas as pd
 
@@ -16,17 +16,26 @@ _ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "β": r"$\beta$",
+        "±": r"$\pm$",
+        "\N{MINUS SIGN}": "$-$",
+        "“": "``",
+        "”": "''",
         **dict.fromkeys(map(chr, range(32)), " "),
     }
 )
 
 
 def escaped(text: str) -> str:
-    """Escape `text` for a LaTeX table cell.
+    """Escape `text` for a LaTeX table cell or list item.
 
     The braces keep a leading [ or * from being read as part of the row break before it.
     """
     return "{" + text.translate(_ESCAPES) + "}"
+
+
+def findings_list(findings: list[str]) -> str:
+    items = [f"\\item {escaped(sentence)}" for sentence in findings]
+    return "\n".join([r"\begin{itemize}", *items, r"\end{itemize}", ""])
 
 
 def summary_table(robustness: pd.DataFrame) -> str:

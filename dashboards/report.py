@@ -13,15 +13,17 @@ import jinja2
 from dashboards.cautions import cautions
 from dashboards.figures import SECTIONS
 from dashboards.figures.spec import Figure
-from dashboards.findings import findings, percent
-from dashboards.latex import summary_table
+from dashboards.latex import findings_list, summary_table
 from dashboards.rendering import Images, Renderer, rendering
 from dashboards.sources import Study
 from study.analysis.metrics import metric_names
+from study.analysis.statistics import Estimate
+from study.findings.wording import percent
 from study.storage.folder import Folder
 from study.system import files
 from study.system.caching import made_once
 from study.tables.columns import metric_columns
+from study.tables.freshness import read_findings
 from study.tables.notes import seeds_note
 
 _MOST_ROWS = 300
@@ -56,6 +58,8 @@ def _write(folder: Folder, renderer: Renderer) -> None:
         if figures:
             sections.append(Section(name, heading, figures))
     files.write(folder.figures / "summary.tex", summary_table(study.robustness).encode())
+    findings = read_findings(folder)
+    files.write(folder.figures / "findings.tex", findings_list(findings).encode())
     vega = made_once("vega-embed.js", "vl-convert-python", _vega_bundle).decode()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dashboards"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -63,14 +67,14 @@ def _write(folder: Folder, renderer: Renderer) -> None:
     page = environment.get_template("report.html").render(
         stamp=stamp,
         plan=study.plan,
-        findings=findings(study),
+        findings=findings,
         cautions=list(cautions(study)),
         sections=sections,
         study_file=folder.study_file.read_text("utf-8") if folder.study_file.exists() else "",
         manifest=folder.read_manifest(),
         vega=vega.replace("</script", "<\\/script"),
         most_rows=_MOST_ROWS,
-        percent=percent,
+        percent=lambda *figures: percent(Estimate(*figures)),
         seeds_note=seeds_note,
         **_listings(study),
     )

@@ -10,24 +10,12 @@ import numpy as np
 import pandas as pd
 
 from search_spaces.space import Value
-from study.analysis.importance import Importance, importances
+from study.findings.wording import failures, some
 from study.storage.folder import Folder
 from study.storage.plan import MAXIMISED, Arm
 from study.storage.store import Store
 from study.tables.columns import parameter_column
 from study.tables.sql import connect
-
-_MOST_NAMED = 6
-
-
-def some(names: list[str]) -> str:
-    """Join the first few `names`, and say how many more there are."""
-    rest = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + (f"; and {rest} more" if rest > 0 else "")
-
-
-def failures(count: int, planned: int) -> str:
-    return f" ({count} of {planned} seeds failed)" if count else ""
 
 
 def _typed(value: Any, kind: type[Value]) -> Value:
@@ -59,7 +47,6 @@ class Study:
         for table in (self.summary, self.stress):
             counts = zip(table["seeds_failed"], table["arm"].map(self.seeds_planned), strict=True)
             table["label"] += pd.Series([failures(*each) for each in counts], dtype=str)
-        self.objective = next((o for o in self.plan.objectives if o in MAXIMISED), "val_accuracy")
 
     def ask(self, sql: str, parameters: Sequence[Any] = ()) -> pd.DataFrame:
         """Run `sql` on the study's tables, with `parameters` for its question marks."""
@@ -91,28 +78,6 @@ class Study:
     def finals(self) -> pd.DataFrame:
         """The final runs whose results the tables show."""
         return self.runs[(self.runs["stage"] == "final") & self.runs["selected"]]
-
-    @cached_property
-    def importances(self) -> dict[str, list[Importance]]:
-        """The importances of each method's parameters. A trial that diverged ranks last."""
-        runs = self.runs[self.runs["stage"] == "search"]
-        runs = runs[runs["status"].isin(["complete", "pruned", "diverged"])]
-        found = {}
-        for method, trials in runs.groupby("method", sort=False):
-            values = pd.DataFrame(self.draws(trials))
-            result = trials[self.objective].where(trials["status"] != "diverged", -1)
-            found[str(method)] = importances(values, result.to_numpy(), trials["arm"].to_numpy())
-        return found
-
-    @cached_property
-    def pruning_note(self) -> str:
-        """A sentence for wherever importances are shown; empty if no trial was pruned."""
-        if not (pruned := (self.trials["status"] == "pruned").sum()):
-            return ""
-        return (
-            f"{pruned} of {len(self.trials)} trials were pruned and count as far as they got, so the "
-            "importances favour what matters early in training. Use pruner: none to judge the end."
-        )
 
     def draws(self, runs: pd.DataFrame) -> list[dict[str, Value]]:
         """For each row of `runs`, the values that its search drew."""

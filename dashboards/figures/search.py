@@ -7,6 +7,7 @@ import pandas as pd
 from dashboards.figures import spec as s
 from dashboards.sources import Study
 from search_spaces.domains import Range, Values
+from study.analysis.statistics import ALPHA
 
 _TITLES = {"val_accuracy": "Validation accuracy", "worst_val_accuracy": "Worst validation accuracy"}
 _KINDS = ["winner", "complete", "pruned"]
@@ -18,14 +19,14 @@ def _trials(study: Study) -> pd.DataFrame:
     trials = study.trials
     kind = trials["status"].where(~trials["selected"], "winner")
     return trials[["arm", "label", "trial", "status"]].assign(
-        result=trials[study.objective], kind=kind
+        result=trials[study.plan.accuracy], kind=kind
     )
 
 
 def _points(study: Study) -> s.Spec:
     colours, shapes = [s.COLOURS[1], s.COLOURS[0], "#999999"], ["diamond", "circle", "cross"]
     return {
-        "y": s.fraction("result", _TITLES[study.objective]),
+        "y": s.fraction("result", _TITLES[study.plan.accuracy]),
         "color": s.label("kind", scale={"domain": _KINDS, "range": colours}),
         "shape": s.label("kind", scale={"domain": _KINDS, "range": shapes}),
         "tooltip": s.tips("label", "trial", result="accuracy"),
@@ -63,15 +64,13 @@ def parameter_effects(study: Study) -> Iterator[s.Figure]:
 
 def importance(study: Study) -> Iterator[s.Figure]:
     """Yield a bar chart of the parameters whose importance passes the permutation test."""
-    rows = [
-        {"panel": method, "parameter": each.parameter, "fraction": each.fraction, "p": each.p_value}
-        for method, found in study.importances.items()
-        for each in found
-        if each.beats_chance
-    ]
-    if not rows:
+    rows = study.ask(
+        "SELECT method AS panel, parameter, fraction, p_value AS p FROM importance WHERE p <= ?",
+        [ALPHA],
+    )
+    if rows.empty:
         return
-    data, note = s.first(pd.DataFrame(rows), "panel", s.MOST_PANELS, "methods")
+    data, note = s.first(rows, "panel", s.MOST_PANELS, "methods")
     inner = {
         "width": 220,
         "mark": {"type": "bar", "color": s.COLOURS[0]},
@@ -83,9 +82,9 @@ def importance(study: Study) -> Iterator[s.Figure]:
     }
     caption = (
         "The variance of the trials' ranks that each parameter explains by itself. Only parameters "
-        f"that beat shuffled results are drawn. {study.pruning_note}"
+        "that beat shuffled results are drawn. A pruned trial counts as far as it got."
     )
-    yield s.figure(caption.strip() + note, data, s.panels(data, inner))
+    yield s.figure(caption + note, data, s.panels(data, inner))
 
 
 def progress(study: Study) -> Iterator[s.Figure]:
@@ -104,7 +103,7 @@ def progress(study: Study) -> Iterator[s.Figure]:
         "layer": [
             {
                 "mark": {"type": "line", "interpolate": "step-after", "color": "#444444"},
-                "encoding": {"y": s.fraction("best", _TITLES[study.objective])},
+                "encoding": {"y": s.fraction("best", _TITLES[study.plan.accuracy])},
             },
             {"mark": {"type": "point", "filled": True, "size": 45}, "encoding": _points(study)},
         ],

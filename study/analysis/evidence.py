@@ -1,9 +1,10 @@
-"""What the final runs of a study's winners show."""
+"""What a study's trials, and the final runs of its winners, show."""
 
 from functools import cached_property
 
 from study.analysis.comparisons import Comparison, compare
 from study.analysis.effects import parameter_effects, training_effects
+from study.analysis.importance import Importance, by_method
 from study.analysis.selection import Winners, best_trials
 from study.analysis.series import Series, all_series, final_runs
 from study.storage.records import Snapshot
@@ -35,6 +36,11 @@ class Evidence:
     @cached_property
     def training_effects(self) -> list[Comparison]:
         return training_effects(self.plan, self.contenders)
+
+    @cached_property
+    def importances(self) -> dict[str, list[Importance]]:
+        """By method."""
+        return by_method(self.snapshot)
 
     @cached_property
     def seeds_wanted(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Verdicts on paired differences, from a fixed number of seeds or at planned looks."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -109,7 +110,7 @@ def _judged(
         correction = p_value / _p_value(difference) if p_value < 1 else 1
         spread = (difference.high - difference.mean) / t_quantile(found.seeds, alpha)
         needed = _seeds_needed(
-            abs(difference.mean), spread * found.seeds**0.5, margin, alpha, ALPHA / correction
+            abs(difference.mean), spread * math.sqrt(found.seeds), margin, alpha, ALPHA / correction
         )
         return replace(found, seeds_needed=max(needed, found.seeds + 1))
     if is_within or pairs.failed[0 if is_better else 1]:
@@ -124,7 +125,7 @@ def _seeds_needed(gap: float, deviation: float, margin: float, alpha: float, tes
     """
 
     def resolves(seeds: int) -> bool:
-        error = deviation / seeds**0.5
+        error = deviation / math.sqrt(seeds)
         is_within = gap + t_quantile(seeds, alpha) * error <= margin
         return is_within or gap > t_quantile(seeds, min(alpha, test)) * error
 

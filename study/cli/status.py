@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from study.cli.terminal import say, short, show_table
 from study.storage.folder import Folder
-from study.tables.freshness import table_path
+from study.tables.freshness import read_findings, table_path
 from study.tables.notes import seeds_note
 from study.tables.refreshing import ensure_tables
 
@@ -71,7 +71,7 @@ class Overview:
             begun = Counter(run["arm"] for run in self._runs if run["stage"] == "final")
             least = self._plan.get("least_seeds") or self._plan["seeds"]
             self._seeds = {arm: max(least, begun[arm]) for arm in self._seeds}
-        self._planned = self._plan["trials"] * len(self._searched) + sum(self._seeds.values())
+        self._planned: int = self._plan["trials"] * len(self._searched) + sum(self._seeds.values())
 
     def _read(self, table: str, *columns: str) -> Rows:
         with pq.ParquetFile(table_path(self._folder, table)) as file:
@@ -114,6 +114,10 @@ class Overview:
         _show(["run", "status", "reason"], rows, "Failed and diverged runs")
         if any(run["status"] == "failed" for run in troubled):
             say("`amcstudy run --retry-failed` tries failed runs again.")
+        say()
+        say("Findings", "bold")
+        for sentence in read_findings(self._folder):
+            say(f"- {sentence}")
         self._show_winners()
         self._show_matrix()
 

@@ -4,7 +4,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from dashboards.findings import percent
+from study.analysis.statistics import Estimate
+from study.findings.wording import percent
 from study.cli.reporting import refresh_report
 from study.cli.running import stale_views_told
 from study.cli.terminal import console, quoted, say, show_table
@@ -49,7 +50,7 @@ def stress_study(
                 if row["axis"] is None
                 else ("holds to the end" if row["breaks_at"] is None else "holds to"),
                 row["test"],
-                percent(row["accuracy"], row["ci_low"], row["ci_high"]),
+                percent(Estimate(row["accuracy"], row["ci_low"], row["ci_high"])),
                 percent(row["start_accuracy"]),
                 {True: "yes", False: "no", None: "unresolved"}[row["confirmed"]],
             ]

@@ -87,8 +87,8 @@ def _entry(arm: Arm, settings: dict[str, Value], written: _Written) -> dict[str,
     }
     entry = {}
     for name, value in ({"model": arm.model.name} | chosen | arm.grid).items():
-        value = _as_written(name, value, written.get(name, []))
-        entry[name] = {"grid": [value]} if name in arm.grid else value
+        text = _as_written(name, value, written.get(name, []))
+        entry[name] = {"grid": [text]} if name in arm.grid else text
     return entry
 
 

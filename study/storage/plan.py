@@ -175,6 +175,10 @@ class Arm(Frozen):
         return self.space.fixed.get("features") == WITH_CHANNEL
 
     @property
+    def is_given_channel(self) -> bool:
+        return self.is_reference and self.signal.study_keys.get("channel") != "none"
+
+    @property
     def training_size(self) -> int | None:
         """The training frames of a class, where the study has chosen how many."""
         return self.signal.training_size(self.train_frames)
@@ -212,6 +216,11 @@ class Plan(Frozen):
         least = self.least_seeds or self.seeds
         doubled = (least << n for n in range(self.seeds.bit_length()))
         return (*(each for each in doubled if each < self.seeds), self.seeds)
+
+    @property
+    def accuracy(self) -> Objective:
+        """The first of the objectives that is an accuracy, which chooses the epoch that is kept."""
+        return next((each for each in self.objectives if each in MAXIMISED), "val_accuracy")
 
     def replacing(self, **changes: Any) -> "Plan":
         """Unlike `model_copy`, this does not carry over what is cached of the arms."""

@@ -28,6 +28,7 @@ from study.analysis.series import (
 )
 from study.analysis.statistics import Estimate, mean_accuracy
 from study.analysis.stress import standing
+from study.findings import findings
 from study.storage.plan import Arm, Cell
 from study.storage.records import Run, Snapshot
 from study.tables import columns as c
@@ -78,7 +79,7 @@ class Builder:
             "variant": arm.variant,
             "ablated": arm.ablation and arm.ablation.parameter,
             "is_reference": arm.is_reference,
-            "given_channel": arm.is_reference and arm.signal.study_keys.get("channel") != "none",
+            "given_channel": arm.is_given_channel,
             "train": arm.train,
             "train_frames": arm.train_frames,
             **c.prefixed("train", c.condition_values(arm.signal)),
@@ -311,8 +312,21 @@ class Builder:
         kept = {k: v for k, v in self._curve_types.items() if k not in self._grid_types}
         return typed(rows, kept | c.EFFECT | c.COMPARISON)
 
-    def stress(self) -> pa.Table:
+    def importance(self) -> pa.Table:
         rows = [
+            {"study": self.plan.name, "method": method, **vars(each)}
+            for method, found in self._evidence.importances.items()
+            for each in found
+        ]
+        return typed(rows, c.IMPORTANCE)
+
+    def findings(self) -> pa.Table:
+        sentences = findings(self._evidence, self._stress_rows)
+        return typed([{"study": self.plan.name, "finding": each} for each in sentences], c.FINDING)
+
+    @cached_property
+    def _stress_rows(self) -> list[Row]:
+        return [
             {
                 **self._arm_rows[each.arm],
                 **self._troubles([self.plan.arms[each.arm]]),
@@ -321,8 +335,10 @@ class Builder:
             for each in standing(self.snapshot)
             for finding in each.findings
         ]
+
+    def stress(self) -> pa.Table:
         return typed(
-            rows,
+            self._stress_rows,
             c.ARM
             | self._grid_types
             | self._train_types

@@ -116,6 +116,16 @@ EFFECT: Types = {
     "reference_accuracy": float,
 }
 
+IMPORTANCE: Types = {
+    "study": str,
+    "method": str,
+    "parameter": str,
+    "trials": int,
+    "fraction": float,
+    "p_value": float,
+}
+FINDING: Types = {"study": str, "finding": str}
+
 STRESS: Types = {
     "stress_id": str,
     "ranges": str,

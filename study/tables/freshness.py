@@ -13,6 +13,8 @@ TABLES = (
     "robustness",
     "comparisons",
     "effects",
+    "importance",
+    "findings",
     "stress",
     "epochs",
     "scores",
@@ -49,3 +51,10 @@ def is_current(folder: Folder, name: str, stamp: str) -> bool:
         return stated == checksum(path, int(stated.partition(b":")[0]))
     except (OSError, ValueError):
         return False
+
+
+def read_findings(folder: Folder) -> list[str]:
+    """The sentences, as the tables now stand."""
+    with pq.ParquetFile(table_path(folder, "findings")) as file:
+        found: list[str] = file.read(["finding"])["finding"].to_pylist()
+    return found

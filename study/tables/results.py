@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from study.storage.folder import Folder
-from study.tables.freshness import table_path
+from study.tables.freshness import read_findings, table_path
 from study.tables.refreshing import ensure_tables
 
 
@@ -58,6 +58,15 @@ class Results:
     @property
     def effects(self) -> pd.DataFrame:
         return self._read("effects")
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        return self._read("importance")
+
+    @property
+    def findings(self) -> list[str]:
+        """The sentences that open the report."""
+        return read_findings(self._folder)
 
     @property
     def stress(self) -> pd.DataFrame:

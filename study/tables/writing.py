@@ -30,6 +30,8 @@ def write_tables(folder: Folder, snapshot: Snapshot) -> None:
         "robustness": lambda: [builder.robustness()],
         "comparisons": lambda: [builder.comparisons()],
         "effects": lambda: [builder.effects()],
+        "importance": lambda: [builder.importance()],
+        "findings": lambda: [builder.findings()],
         "stress": lambda: [builder.stress()],
         "epochs": lambda: [builder.epochs()],
         "scores": lambda: map(builder.scores, groups),

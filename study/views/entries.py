@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from study.tables.columns import condition_values
 from study.tables.stress import stress_row
 
 _CURVES = ("train_loss", "train_accuracy", "val_loss", "val_accuracy", "worst_val_accuracy")
+_TAG_LENGTH = 5000
+_MORE = "The report has more findings."
 _STATUSES = {
     "running": "RUNNING",
     "interrupted": "SCHEDULED",
@@ -114,6 +117,17 @@ def stress_entry(plan: Plan, stress: Stress) -> Entry:
         {"model": arm.model.name[:1000], "ranges": stress.request.text},
         [(name, value, 0) for name, value in metrics],
     )
+
+
+def findings_text(findings: list[str]) -> str:
+    """As many as fit an experiment's tag, as a Markdown code block, so that users' text stays text."""
+    text = ""
+    for sentence in findings:
+        lines = textwrap.indent(textwrap.fill(sentence, 120, break_on_hyphens=False), "    ")
+        if len(text) + len(lines) > _TAG_LENGTH - len(_MORE) - 2:
+            return text + _MORE
+        text += lines + "\n\n"
+    return text
 
 
 def _arm_tags(plan: Plan, arm: Arm) -> dict[str, str]:

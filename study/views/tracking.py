@@ -28,10 +28,12 @@ from study.storage.records import Run, Snapshot, Stress
 from study.storage.store import Store
 from study.system import files
 from study.system.caching import made_once
+from study.tables.freshness import read_findings, table_path
 from study.views.database import migrate, sqlite_uri
-from study.views.entries import EXPERIMENT_TAGS, Entry, entry, stress_entry
+from study.views.entries import EXPERIMENT_TAGS, Entry, entry, findings_text, stress_entry
 
 _KEY, _REVISION = "amcstudy.key", "amcstudy.revision"
+_FINDINGS, _DESCRIPTION = "amcstudy.findings", "mlflow.note.content"
 
 
 @dataclass
@@ -133,7 +135,19 @@ class Tracker:
         for record in _records(snapshot):
             for key in others[_record_key(record)]:
                 updates.append(partial(self._mark_superseded, client, self._tracked[key]))
+        updates.append(partial(self._sync_findings, client))
         self._do_all(client, updates)
+
+    def _sync_findings(self, client: MlflowClient) -> None:
+        """They are also the experiment's description, unless the user has written another."""
+        if not table_path(self._store.folder, "findings").exists():
+            return
+        text = findings_text(read_findings(self._store.folder))
+        tags = client.get_experiment(self.experiment).tags
+        if tags.get(_DESCRIPTION) in (None, tags.get(_FINDINGS)) and tags.get(_DESCRIPTION) != text:
+            client.set_experiment_tag(self.experiment, _DESCRIPTION, text)
+        if tags.get(_FINDINGS) != text:
+            client.set_experiment_tag(self.experiment, _FINDINGS, text)
 
     def _do_all(self, client: MlflowClient, updates: list[Callable[[], None]]) -> None:
         """One run's failure keeps no other from arriving, as long as the server answers at all."""

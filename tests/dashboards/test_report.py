@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 from amccore.streams import stream
 from dashboards.cautions import cautions
 from dashboards.figures import SECTIONS
-from dashboards.findings import findings as findings_of
 from dashboards.freshness import report_is_current
 from dashboards.latex import escaped
 from dashboards.report import write_report
@@ -20,7 +19,7 @@ from study.storage.store import Store
 from study.tables.refreshing import ensure_tables
 from study.views.database import sqlite_uri
 from study.views.tracking import Tracker
-from tests.support import MODEL, ROOT, browser_page, drive, parameters, stressed, write_study
+from tests.support import MODEL, ROOT, browser_page, call, drive, parameters, stressed, write_study
 from tests.synthetic import fill
 
 HOSTILE = "../../</script><img src=x onerror=alert(1)> \"'; \\input{x} & 5% {{7*7}}"
@@ -138,26 +137,26 @@ def test_a_users_own_metric_and_swept_argument_are_shown(tmp_path):
         expect(page.locator("#metrics tr").nth(1)).to_contain_text(loss)
 
 
-def test_the_findings_say_what_was_put_in(full):
-    findings = re.search(r'id="findings".*?</section>', full.report.read_text(), re.S)[0]
-    worst = re.search(r"<li>“wide \| beta=\d” averages ([\d.]+) %", findings)
-    lr = load(full.path).runs.query("method == 'wide' and selected")["lr"].min()
-    assert float(worst[1]) == pytest.approx(70 - 10 * lr, abs=0.5)
-    # Each training condition has a winner of its own, and their gap adds to the ten points.
-    winners = load(full.path).runs.query("selected and stage == 'search'")
-    merits = (0.3 * winners["hidden"] - 10 * winners["lr"]).groupby(winners["method"])
-    loss = float(re.search(r"loss to mismatch .*?: ([\d.]+) points", findings)[1])
-    assert loss == pytest.approx(10 + (merits.max() - merits.min()).max(), abs=1)
-    assert "The best arm, “wide | beta=1”" in findings
-    assert re.search(
-        r"lr mattered in the search of net-2 \(\d+ % of the variance\), net-4", findings
-    )
-    assert "Only 87 of 90 final runs are complete" in findings
+def test_the_findings_are_the_same_in_the_report_the_terminal_latex_and_mlflow(full):
+    findings = load(full.path).findings
+    with browser_page() as (page, _, _):
+        page.goto(full.report.as_uri())
+        assert page.locator("#findings ul").first.locator("li").all_text_contents() == findings
+        assert "Only 87 of 90 final runs are complete" in page.locator("#findings").inner_text()
+    terminal, latex = call("status", full.path), (full.figures / "findings.tex").read_text()
+    assert all(each in terminal and escaped(each) in latex for each in findings)
+    assert latex.isascii()
+    store = Store(full)
+    (tracker := Tracker(store)).sync(store.snapshot(), driven=False)
+    client = MlflowClient(sqlite_uri(full.mlflow))
+    described = client.get_experiment(tracker.experiment).tags["mlflow.note.content"]
+    *shown, _ = (" ".join(each.split()) for each in described.split("\n\n"))
+    assert shown == findings[: max(3, len(shown))]
 
 
 def test_figures_are_written_for_a_paper(full):
     stems = set(re.findall(r"figures/([\w-]+)\.pdf", full.report.read_text()))
-    assert {path.stem for path in full.figures.iterdir()} == stems | {"summary"}
+    assert {path.stem for path in full.figures.iterdir()} == stems | {"summary", "findings"}
     for stem in stems:
         assert (full.figures / f"{stem}.pdf").read_bytes().startswith(b"%PDF")
         assert (full.figures / f"{stem}.png").read_bytes().startswith(b"\x89PNG")
@@ -234,16 +233,15 @@ def test_a_conditional_parameter_is_not_credited_with_its_parents_effect(tmp_pat
     def by_loss(job, signal):
         return 0.6 + 0.2 * (job.settings["loss"] == "pse") + 0.01 * stream(job.run_id).normal()
 
-    (found,) = Study(Folder(load(fill(path, tmp_path, by_loss)).folder)).importances.values()
-    assert [each.parameter for each in found if each.beats_chance] == ["loss"]
+    found = load(fill(path, tmp_path, by_loss)).importance
+    assert list(found.query("p_value <= 0.05")["parameter"]) == ["loss"]
 
 
 @pytest.mark.parametrize(("pruner", "is_noted"), [("screening", True), ("none", False)])
 def test_importances_say_when_they_rest_on_pruned_trials(tmp_path, pruner, is_noted):
     path = write_study(tmp_path, search={"trials": 12, "sampler": "random", "pruner": pruner})
     folder = fill(path, tmp_path, lambda job, signal: 0.7 + job.settings["lr"])
-    study = Study(Folder(load(folder).folder))
-    assert any("early in training" in each for each in findings_of(study)) == is_noted
+    assert any("early in training" in each for each in load(folder).findings) == is_noted
 
 
 def test_findings_and_figures_keep_to_what_was_trained_and_searched(tmp_path):

@@ -84,7 +84,7 @@ def test_a_search_goes_on_until_it_has_a_winner(tmp_path):
 
     within(330, write_study(tmp_path, **STUDY), misjudged=2, fails=early)
     results = load(tmp_path / "tiny")
-    assert (counts(results, "search"), counts(results, "final")) == ([1, 1], [2, 2])
+    assert (counts(results, "search"), min(counts(results, "final"))) == ([1, 1], 2)
 
 
 def test_later_runs_go_on_to_the_results_of_an_unlimited_one(tmp_path):

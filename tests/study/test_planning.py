@@ -2,7 +2,6 @@ import pytest
 
 from study import BadInput
 from study.driver.running import prepare
-from study.errors import BadInput
 from study.system.machine import Machine
 from tests.support import MODEL, STUDY, parameters, write_study
 

@@ -1,7 +1,6 @@
 """By simulation: intervals cover, and equal things are seldom called different."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
@@ -88,11 +87,9 @@ def test_a_level_is_never_extrapolated():
 
 def test_importance_needs_more_than_noise_and_finds_an_effect(rng):
     def found(effect):
-        values = pd.DataFrame(rng.random((20, 3)), columns=list("abc")).assign(
-            d=rng.choice(list("xyz"), 20)
-        )
+        values = {name: rng.random(20) for name in "abc"} | {"d": rng.choice(list("xyz"), 20)}
         arms = np.repeat(["one", "two"], 10)
-        objective = effect * values["b"].to_numpy() + rng.normal(size=20) + 100 * (arms == "one")
+        objective = effect * values["b"] + rng.normal(size=20) + 100 * (arms == "one")
         return [
             each.parameter for each in importances(values, objective, arms) if each.beats_chance
         ]
@@ -101,9 +98,23 @@ def test_importance_needs_more_than_noise_and_finds_an_effect(rng):
     assert np.mean([found(12)[:1] == ["b"] for _ in range(40)]) > 0.85
 
 
+@pytest.mark.parametrize("arms", [1, 4])
+@pytest.mark.parametrize("trials", [2, 3, 4, 5, 6, 8, 11, 12, 20, 40])
+@pytest.mark.parametrize("kind", ["range", "numbers", "words"])
+def test_importance_finds_a_perfect_effect_or_is_silent(rng, kind, trials, arms):
+    drawn = rng.random(trials) if kind == "range" else np.arange(trials) % 4
+    values = {"a": np.tile(drawn.astype(str) if kind == "words" else drawn, arms)}
+    names = np.repeat(np.arange(arms), trials)
+    perfect = [each.beats_chance for each in importances(values, np.tile(drawn, arms), names)]
+    said = importances(values, np.tile(rng.normal(size=trials), arms), names)
+    assert perfect == [True] * len(said)
+    if trials >= (8 if kind == "words" else 6) or trials <= 4:
+        assert bool(said) == (trials > 4)
+
+
 def test_luck_that_arms_share_is_no_importance(rng):
     def found():
-        values = pd.DataFrame({"a": np.tile(rng.random(12), 4)})
+        values = {"a": np.tile(rng.random(12), 4)}
         objective = np.tile(rng.normal(size=12), 4)
         return importances(values, objective, np.repeat(list("wxyz"), 12))[0].beats_chance
 

@@ -8,9 +8,7 @@ from scipy import stats
 
 from amccore import Signal
 from amccore.streams import stream
-from dashboards.findings import findings
 from dashboards.report import write_report
-from dashboards.sources import Study
 from study import load
 from study.storage.folder import Folder
 from study.tables import columns
@@ -50,7 +48,8 @@ def results(tmp_path_factory):
 def test_every_table_names_its_study_arm_and_method_in_plain_types(results):
     for name in TABLES:
         schema = pq.read_schema(results.folder / "tables" / f"{name}.parquet")
-        assert {"study", "arm", "method"} < set(schema.names)
+        of_no_arm = name in ("importance", "findings")
+        assert ({"study"} if of_no_arm else {"study", "arm", "method"}) < set(schema.names)
         assert {field.type for field in schema if field.name != "probabilities"} <= {
             pa.string(),
             pa.int64(),
@@ -229,9 +228,10 @@ def test_a_method_does_not_win_by_its_surviving_seeds(tmp_path, baseline, failin
     assert (row.verdict, row.p_value < 0.01) == (verdict, True)
     assert (row.seeds, row.seeds_failed) == (3, 5)
     assert call("status", results.folder).count("; 3 of 8 seeds") == 1
-    said = findings(Study(Folder(results.folder)))
+    said = results.findings
     survivor, failed = ("narrow", "wide") if failing == 16 else ("wide", "narrow")
-    assert said[0].startswith(f"“{survivor}” averages")
+    assert f"{verdict} (3 seeds, 5 failed)" in said[0]
+    assert said[1].startswith(f"“{survivor}” averages")
     assert f"“{failed}” (5 of 8 seeds failed)" in said[-1]
 
 
