@@ -7,6 +7,7 @@ from dashboards.figures import (
     comparisons,
     confusion,
     cost,
+    effects,
     impairments,
     learning,
     mismatch,
@@ -19,6 +20,7 @@ from dashboards.sources import Study
 
 # By the name of its files: the heading, and what draws it.
 SECTIONS: dict[str, tuple[str, Callable[[Study], Iterator[Figure]]]] = {
+    "effects": ("Accuracy against each parameter", effects.against_values),
     "accuracy": ("Accuracy against SNR", accuracy.accuracy_curves),
     "impairments": ("Accuracy against each impairment", impairments.sweeps),
     "stress": ("How far each axis can go", stress.limits),
@@ -26,7 +28,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Study], Iterator[Figure]]]] = {
     "mismatch": ("Accuracy under mismatch", mismatch.box_plots),
     "comparisons": ("Paired comparisons with the baseline", comparisons.paired_differences),
     "confusion": ("Confusion matrices", confusion.confusion_matrices),
-    "parameters": ("Accuracy against each searched parameter", search.parameter_effects),
+    "parameters": ("Trials against each searched parameter", search.parameter_effects),
     "importance": ("Parameter importance", search.importance),
     "search": ("Search progress", search.progress),
     "cost": ("Accuracy against cost", cost.methods_by_cost),

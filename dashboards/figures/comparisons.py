@@ -4,12 +4,21 @@ from collections.abc import Iterator
 
 from dashboards.figures import spec as s
 from dashboards.sources import Study
+from study.findings.verdicts import VERDICTS, method_note
 
 _METRICS = {
     "accuracy": "Accuracy less the baseline's (points); right is better",
     "mismatch_loss": "Mismatch loss less the baseline's (points); left is better",
 }
-_VERDICTS = ["better", "worse", "equivalent", "unresolved"]
+
+
+def verdict_marks() -> s.Spec:
+    """Return the colour and the shape of the field `verdict`."""
+    ranges = {"color": [*s.COLOURS[:3], "#777777"], "shape": [*s.SHAPES[1:4], "circle"]}
+    return {
+        channel: s.label("verdict", scale={"domain": list(VERDICTS), "range": values})
+        for channel, values in ranges.items()
+    }
 
 
 def paired_differences(study: Study) -> Iterator[s.Figure]:
@@ -28,11 +37,8 @@ def paired_differences(study: Study) -> Iterator[s.Figure]:
         data = data[
             ["panel", "row", "baseline", "verdict", "difference", "ci_low", "ci_high", "p_value"]
         ]
-        colour = s.label(
-            "verdict", scale={"domain": _VERDICTS, "range": [*s.COLOURS[:3], "#777777"]}
-        )
-        shape = s.label("verdict", scale={"domain": _VERDICTS, "range": [*s.SHAPES[1:4], "circle"]})
-        row = {"y": s.label("row"), "color": colour}
+        marks = verdict_marks()
+        row = {"y": s.label("row"), "color": marks["color"]}
         axis = title.split("; ")
         layers = [
             {"mark": {"type": "rule", "color": "#999999"}, "encoding": {"x": {"datum": 0}}},
@@ -45,15 +51,13 @@ def paired_differences(study: Study) -> Iterator[s.Figure]:
                 "encoding": {
                     **row,
                     "x": s.number("difference", axis[0], axis={"titleFontSize": 10}),
-                    "shape": shape,
+                    "shape": marks["shape"],
                     "tooltip": s.tips("row", "baseline", "difference", "p_value", "verdict"),
                 },
             },
         ]
         yield s.figure(
-            f"{title}. Paired by seed and averaged over the SNRs, with 95 % intervals. Verdicts are "
-            "corrected for the number of methods and the intervals are not, so an interval may miss "
-            "zero and still be unresolved. So is a lead by a side that lost seeds." + rows + note,
+            f"{title}. {method_note(study.plan)} A side that lost seeds can only be worse.{rows}{note}",
             data,
             s.panels(data, {"width": 240, "height": {"step": 22}, "layer": layers}),
         )
