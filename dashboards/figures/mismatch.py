@@ -1,11 +1,15 @@
 """Training under one condition and testing under another."""
 
 from collections.abc import Iterator
+from itertools import islice
+
+import pandas as pd
 
 from dashboards.figures import spec as s
 from dashboards.sources import Study
 
 _MOST_COLUMNS = 16
+_MOST_BOX_PLOTS = 3
 
 
 def heat_map(study: Study) -> Iterator[s.Figure]:
@@ -58,6 +62,9 @@ def heat_map(study: Study) -> Iterator[s.Figure]:
     }
     across = max(1, 12 // max(3, data["test"].nunique()))
     caption = "Accuracy in %, averaged over the SNRs. Bold: tested as trained." + note + columns
+    sets = _test_sets(study.summary, ["series", "test_condition"])
+    if sets.groupby(study.summary["test_condition"]).nunique().max() > 1:
+        caption += " Test frames follow the training condition here, so rows of one column may differ in them."
     yield s.figure(
         f"{caption} {study.failures_note}",
         data,
@@ -66,10 +73,21 @@ def heat_map(study: Study) -> Iterator[s.Figure]:
 
 
 def box_plots(study: Study) -> Iterator[s.Figure]:
-    """Yield a figure with a box plot of each series' accuracies in its mismatched cells."""
-    cells = study.summary[~study.summary["matched"]]
-    if len(cells) < 2 * cells["series"].nunique() or cells.empty:
-        return
+    """Yield box plots of each series' accuracies, among series that were tested in the same cells."""
+    summary = study.summary.drop_duplicates(["series", "cell"])
+    alike = _test_sets(summary, ["series"])
+    groups = (rows for _, rows in summary.groupby(alike, sort=False))
+    wanted = (rows for rows in groups if rows["cell"].nunique() > 1 and not rows["matched"].all())
+    return map(_box_plot, islice(wanted, _MOST_BOX_PLOTS))
+
+
+def _test_sets(summary: pd.DataFrame, by: list[str]) -> "pd.Series[int]":
+    """For each row, a number that stands for all the cells of its group."""
+    cells = pd.Series(pd.util.hash_array(summary["cell"].to_numpy(object)), summary.index)
+    return cells.groupby([summary[column] for column in by]).transform("sum")
+
+
+def _box_plot(cells: pd.DataFrame) -> s.Figure:
     cells, note = s.first(cells, "series", s.MOST_ROWS, "series")
     groups = cells.groupby("series", sort=False)["accuracy"]
     quantiles = {"least": 0, "lower": 0.25, "median": 0.5, "upper": 0.75, "most": 1}
@@ -90,9 +108,9 @@ def box_plots(study: Study) -> Iterator[s.Figure]:
         },
     ]
     encoding = {"y": s.label("series"), "tooltip": s.tips("cells", **{k: k for k in quantiles})}
-    yield s.figure(
-        "The cells whose condition differs from the training one, each as its mean over seeds: "
-        "median, quartiles and extremes." + note,
+    return s.figure(
+        f"All were tested in the same {cells['cell'].nunique()} cells, matched and mismatched. Of their "
+        "means over seeds, these are the median, quartiles and extremes." + note,
         data.reset_index(),
         {"width": 520, "height": {"step": 22}, "encoding": encoding, "layer": layers},
     )

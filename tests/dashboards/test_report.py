@@ -280,3 +280,14 @@ def test_a_parameter_that_two_models_type_differently_is_read_as_each_does(tmp_p
     path = write_study(tmp_path, methods=methods, parameters=parameters(lr=0.1), seeds=1)
     folder = fill(path, tmp_path, lambda job, _: 0.9 if job.settings["fault"] is False else 0.5)
     assert list(Study(Folder(load(folder).folder)).winners.values()) == [{"fault": False}]
+
+
+def test_box_plots_set_side_by_side_only_series_that_had_the_same_cells(tmp_path):
+    train = {"beta": {"grid": [1, 2]}, "phase_deg": {"grid": [0, 10]}}
+    folder = report(
+        tmp_path, parameters=parameters(lr=0), train=train, test={"beta": {"grid": [1, 2, 5]}}
+    )
+    figures = [each.spec["data"]["values"] for each in SECTIONS["mismatch"][1](Study(folder))]
+    assert [
+        [(row["series"].rpartition("=")[2], row["cells"]) for row in rows] for rows in figures
+    ] == [[(phase, 3)] * 2 for phase in ("0", "10")]
