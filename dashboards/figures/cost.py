@@ -7,6 +7,7 @@ import pandas as pd
 from dashboards.figures import spec as s
 from dashboards.sources import Study
 from study.analysis.selection import pareto_front
+from study.analysis.statistics import mean_accuracy
 
 _COSTS = {"n_parameters": "Parameters", "macs": "MACs per frame"}
 
@@ -14,17 +15,28 @@ _COSTS = {"n_parameters": "Parameters", "macs": "MACs per frame"}
 def methods_by_cost(study: Study) -> Iterator[s.Figure]:
     """Yield figures of each method's test accuracy against its parameters and its MACs."""
     costs = study.finals.groupby("arm")[list(_COSTS)].first().dropna().reset_index()
-    data = study.summary.groupby(["arm", "variant", "train", "train_frames"], sort=False)[
-        "accuracy"
-    ]
-    arms = data.mean().reset_index().merge(costs, on="arm")
+    about = study.summary[["arm", "variant", "train", "train_frames"]].drop_duplicates("arm")
+    arms = about.merge(_accuracies(study), on="arm").merge(costs, on="arm")
     arms["panel"] = "train: " + arms["train"]
     if arms["train_frames"].nunique() > 1:
         arms["panel"] += "\n" + arms["train_frames"].astype(str) + " frames"
     arms["name"] = arms["variant"]
-    what = "Each method, averaged over its seeds and cells"
+    what = "Each method, averaged over its cells, with a 95 % interval over seeds"
     for figure in _figures(arms, "Test accuracy", what, True):
         yield s.Figure(f"{figure.caption} {study.failures_note}", figure.spec)
+
+
+def _accuracies(study: Study) -> pd.DataFrame:
+    """Of each arm, over the seeds that were scored in all of its cells."""
+    seeds = study.ask(
+        "SELECT arm, avg(accuracy) AS accuracy, min(frames) AS frames FROM scores GROUP BY arm, seed "
+        "QUALIFY count(*) = max(count(*)) OVER (PARTITION BY arm) ORDER BY arm, seed"
+    )
+    rows = []
+    for arm, own in seeds.groupby("arm"):
+        found = mean_accuracy(list(own["accuracy"]), own["frames"].min())
+        rows.append((arm, found.mean, found.low, found.high))
+    return pd.DataFrame(rows, columns=["arm", "accuracy", "ci_low", "ci_high"])
 
 
 def trials_by_cost(study: Study) -> Iterator[s.Figure]:
@@ -38,7 +50,8 @@ def trials_by_cost(study: Study) -> Iterator[s.Figure]:
 
 def _figures(points: pd.DataFrame, title: str, what: str, named: bool) -> Iterator[s.Figure]:
     for cost, cost_title in _COSTS.items():
-        data = points[["panel", "name", "accuracy"]].assign(cost=points[cost].astype(float))
+        data = points.reindex(columns=["panel", "name", "accuracy", "ci_low", "ci_high"])
+        data["cost"] = points[cost].astype(float)
         data = data[(data["cost"] > 0) & (data.groupby("panel")["cost"].transform("nunique") > 1)]
         if data.empty:
             continue
@@ -61,6 +74,11 @@ def _figures(points: pd.DataFrame, title: str, what: str, named: bool) -> Iterat
                 "mark": {"type": "line", "interpolate": "step-after", "color": "#888888"},
             },
             {
+                "transform": [{"filter": "isValid(datum.ci_low)"}],
+                "mark": {"type": "rule", "color": "#555555"},
+                "encoding": {"y": s.fraction("ci_low", title), "y2": {"field": "ci_high"}},
+            },
+            {
                 "mark": {"type": "point", "filled": True, "size": 70, "color": s.COLOURS[0]},
                 "encoding": marks,
             },
@@ -79,7 +97,7 @@ def _figures(points: pd.DataFrame, title: str, what: str, named: bool) -> Iterat
         }
         inner = {"width": 270, "height": 190, "encoding": encoding, "layer": layers}
         caption = (
-            f"{what}, against {cost_title}. The line is the Pareto front: nothing is both cheaper "
+            f"{what}, against {cost_title}. The line is the Pareto front of the means: nothing is both cheaper "
             "and more accurate."
         )
         yield s.figure(caption + note + thin, data, s.panels(data, inner))

@@ -5,6 +5,7 @@ import re
 import pytest
 from mlflow.tracking import MlflowClient
 from playwright.sync_api import expect
+from scipy import stats
 
 from amccore.streams import stream
 from dashboards.cautions import cautions
@@ -291,3 +292,11 @@ def test_box_plots_set_side_by_side_only_series_that_had_the_same_cells(tmp_path
     assert [
         [(row["series"].rpartition("=")[2], row["cells"]) for row in rows] for rows in figures
     ] == [[(phase, 3)] * 2 for phase in ("0", "10")]
+
+
+def test_the_cost_front_has_students_intervals(full):
+    figure, _ = SECTIONS["cost"][1](Study(full))
+    row = next(each for each in figure.spec["data"]["values"] if each["name"] == "wide")
+    scores = load(full.path).scores.query("label == 'wide | beta=1'")
+    interval = stats.ttest_1samp(scores.groupby("seed")["accuracy"].mean(), 0).confidence_interval()
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(interval)
