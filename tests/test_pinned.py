@@ -23,7 +23,7 @@ IMPAIRMENTS = {
 METHODS = {
     "gsenet": {"pixels": 32, "width": 0.1, "reflect": True},
     "dilnet": {"width": 0.2, "weight_decay": 0.5, "penalty_weights": [0.1, 0.3, 0.9]},
-    "cooperative_cnn": {"width": 0.1, "schedule": "constant"},
+    "cooperative_cnn": {"width": 0.1, "schedule": "constant", "stride": 8, "dropout": 0.5},
     "pointset": {"width": 0.2, "fresh_frames": True},
     "cnn": {
         "width": {"values": [0.1, 0.2]},

@@ -12,6 +12,7 @@ from amccore.models.layers import (
     Stride,
     Width,
     convolution,
+    fitted,
     pooled_output,
     scaled,
 )
@@ -21,7 +22,7 @@ from amccore.models.networks import sample_model
 def _cnn(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
     channels = [scaled(n, width) for n in CHANNELS]
     return nn.Sequential(
-        Downsample(task.input_shape, channels[0], stride),
+        Downsample(task.input_shape, channels[0], fitted(stride, task)),
         AsRow(),
         *(convolution(*pair, 3, in_time=True) for pair in pairwise(channels)),
         pooled_output(channels[-1], task.n_classes),

@@ -7,24 +7,30 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from amccore.contract import Task
-from amccore.models.layers import Logits, Stride, Width, scaled
+from amccore.models.layers import Logits, Stride, Width, fitted, scaled
 from amccore.models.networks import WithHeads, sample_model
 
+Dropout = Annotated[float, Field(ge=0, lt=1, description="the fraction dropped after each layer")]
 Decision = Annotated[Literal["average", "vote"], Field(description="over the antennas")]
 
 
 class CooperativeCNN(WithHeads):
     def __init__(
-        self, task: Task, width: Width = 1.0, stride: Stride = 8, decision: Decision = "average"
+        self,
+        task: Task,
+        width: Width = 1.0,
+        stride: Stride = 0,
+        decision: Decision = "average",
+        dropout: Dropout = 0.1,
     ) -> None:
         super().__init__()
-        rx, _, samples = task.input_shape
+        (rx, _, samples), stride = task.input_shape, fitted(stride, task)
         self.votes, self.head_weights = decision == "vote", [1 / rx] * rx
         first, second, wide, narrow = (scaled(n, width) for n in (128, 64, 256, 128))
         steps = samples // stride + 2
 
         def after(channels: int) -> list[nn.Module]:
-            return [nn.BatchNorm1d(channels), nn.ReLU(inplace=True), nn.Dropout(0.5)]
+            return [nn.BatchNorm1d(channels), nn.ReLU(inplace=True), nn.Dropout(dropout)]
 
         self.antenna = nn.Sequential(
             nn.Conv1d(2, first, 16, stride, 8, bias=False),

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from amccore.contract import Task
 from amccore.models.attention import CBAM, CPAM, TDIA, NoAttention
 from amccore.models.kernels import as_row, as_steps, pointwise
-from amccore.models.layers import Downsample, Logits, Stride, Width
+from amccore.models.layers import Downsample, Logits, Stride, Width, fitted
 from amccore.models.networks import sample_model
 from amccore.parameters import Needs, Odd
 from amccore.training.losses import DEEP_LOSSES
@@ -71,7 +71,7 @@ class DilNet(nn.Module):
     ) -> None:
         super().__init__()
         channels = [max(2, round(n * width)) for n in CHANNELS]
-        self.downsample = Downsample(task.input_shape, channels[0], stride)
+        self.downsample = Downsample(task.input_shape, channels[0], fitted(stride, task))
         self.blocks = nn.ModuleList(SeparableBlock(*pair) for pair in pairwise(channels))
         self.attention = nn.ModuleList(
             _attention(n, self.downsample.steps, attention, tdia_window) for n in channels[1:]

@@ -7,12 +7,20 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amccore.contract import Task
 from amccore.models.kernels import as_row, channel_means, full_precision, pointwise, widened
 
 Width = Annotated[float, Field(ge=0.01, le=16, description="scales every layer's channels")]
 Stride = Annotated[
-    int, Field(ge=1, le=1024, description="samples per time step after the first layer")
+    int, Field(ge=0, le=1024, description="samples per time step; 0 for those of a symbol")
 ]
+_STEPS_OF_STORED_FRAMES = 128
+
+
+def fitted(stride: int, task: Task) -> int:
+    """For 0: a symbol's samples; or what leaves about 128 steps, where a data set does not tell them."""
+    guess = max(1, task.input_shape[-1] // _STEPS_OF_STORED_FRAMES)
+    return stride or task.signal.samples_per_symbol or guess
 
 
 def scaled(channels: int, width: float) -> int:

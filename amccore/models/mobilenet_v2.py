@@ -15,11 +15,14 @@ from amccore.models.layers import (
     Stride,
     Width,
     convolution,
+    fitted,
     pooled_output,
     scaled,
 )
 from amccore.models.networks import sample_model
 
+_FEWEST_STEPS = 8
+"""The published network ends on a map of 7 x 7."""
 # Expansion, output channels, blocks, and the first block's stride.
 _STAGES = (
     (1, 16, 1, 1),
@@ -32,12 +35,16 @@ _STAGES = (
 )
 
 
-def _mobilenet(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
+def _mobilenet(task: Task, width: Width = 1.0, stride: Stride = 0) -> nn.Module:
+    """With a `stride` of 0, its stages also stop halving a short frame."""
     layer = partial(convolution, activation=nn.ReLU6, in_time=True)
     channels, last = scaled(32, width), scaled(1280, width)
-    layers = [Downsample(task.input_shape, channels, stride), AsRow()]
+    first = Downsample(task.input_shape, channels, fitted(stride, task))
+    layers, steps = [first, AsRow()], first.steps
     for expansion, outputs, blocks, stage_stride in _STAGES:
-        for step in (stage_stride, *[1] * (blocks - 1)):
+        halves = stride > 0 or steps >= stage_stride * _FEWEST_STEPS
+        for step in (stage_stride if halves else 1, *[1] * (blocks - 1)):
+            steps //= step
             wide, narrow = channels * expansion, scaled(outputs, width)
             block = nn.Sequential(
                 layer(channels, wide, 1) if expansion > 1 else nn.Identity(),

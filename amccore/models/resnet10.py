@@ -15,6 +15,7 @@ from amccore.models.layers import (
     Stride,
     Width,
     convolution,
+    fitted,
     pooled_output,
     scaled,
 )
@@ -25,7 +26,7 @@ def _resnet(task: Task, width: Width = 1.0, stride: Stride = 8) -> nn.Module:
     layer = partial(convolution, in_time=True)
     linear = partial(layer, activation=nn.Identity)
     channels = scaled(64, width)
-    layers = [Downsample(task.input_shape, channels, stride), AsRow()]
+    layers = [Downsample(task.input_shape, channels, fitted(stride, task)), AsRow()]
     for stage in range(4):
         outputs, step = scaled(64 * 2**stage, width), 2 if stage else 1
         body = nn.Sequential(layer(channels, outputs, 3, step), linear(outputs, outputs, 3))

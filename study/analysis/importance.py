@@ -10,7 +10,6 @@ import numpy as np
 from search_spaces.domains import Values
 from search_spaces.space import Dimension, Value
 from study.analysis.statistics import ALPHA
-from study.storage.plan import MAXIMISED
 from study.storage.records import Run, Snapshot
 
 _SHUFFLES = 999

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from study.analysis.statistics import Estimate
-from study.findings.wording import percent
 from study.cli.reporting import refresh_report
 from study.cli.running import stale_views_told
 from study.cli.terminal import console, quoted, say, show_table
 from study.driver.stressing import read_request, stress
+from study.findings.wording import percent
 from study.scheduling.stress import StressTest
 from study.storage.folder import Folder
 from study.storage.store import Store

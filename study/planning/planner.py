@@ -61,6 +61,8 @@ def plan_study(
 
 def _is_current(rehearsal: Rehearsal, arm: Arm) -> bool:
     """Whether a superseded arm's code computes what it did for its runs."""
+    if arm.has_former_default:
+        return False
     try:
         if not arm.behaviour:
             return arm.model.code is None or fault_in_training(arm) is None

@@ -175,6 +175,12 @@ class Arm(Frozen):
         return self.space.fixed.get("features") == WITH_CHANNEL
 
     @property
+    def has_former_default(self) -> bool:
+        """Whether it was trained before its model had a parameter, and not as its default now does."""
+        names = {*self.space.fixed, *(each.name for each in self.space.dimensions)}
+        return self.model.name == "cooperative_cnn" and "dropout" not in names
+
+    @property
     def is_given_channel(self) -> bool:
         return self.is_reference and self.signal.study_keys.get("channel") != "none"
 

@@ -13,6 +13,7 @@ from amccore.features.cumulants import cumulants
 from amccore.models import MODELS, build
 from amccore.models.hoc_svm import Svm
 from amccore.parameters import with_defaults
+from tests.models import Setup
 
 NAMES = ["bpsk", "qpsk", "8psk", "16qam"]
 MIMO = Signal(modulations=NAMES, symbols=128, samples_per_symbol=8, tx=2, rx=4, snr_db=0)
@@ -62,3 +63,13 @@ def test_the_stored_svm_decides_as_scikit_learn_does(classes):
     np.testing.assert_array_equal(
         svm.scores(unseen).argmax(1), reference.predict(unseen / x.std(0))
     )
+
+
+@pytest.mark.parametrize(("name", "width"), [("mobilenet_v2", 0.25), ("cooperative_cnn", 1)])
+def test_a_baseline_learns_short_frames_at_its_defaults(name, width):
+    """MobileNetV2 is narrowed for speed. Chance is a third."""
+    keys = {"symbols": 64, "tx": 2, "rx": 4, "channel": "fixed", "snr_db": 10}
+    signal = Signal(modulations=["bpsk", "qpsk", "16qam"], **keys)
+    setup = Setup(name, signal, frames=200, width=width, epochs=10, batch_size=64)
+    setup.val = setup.examples("val", 100)
+    assert max(epoch.val_accuracy for epoch in setup.curve()) > 0.45

@@ -1,5 +1,7 @@
 """A study goes on under other code only if that code computes the same."""
 
+from study.storage.folder import Folder
+from study.storage.store import Store
 import os
 import shutil
 import subprocess
@@ -80,3 +82,15 @@ def test_an_edit_of_amcstudy_supersedes_the_runs_whose_results_it_changes(before
     if changed:
         undone = drive(home / "study.yaml", jobs=(jobs := []))
         assert (jobs, undone.scores.equals(load(before / "results/tiny").scores)) == ([], True)
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_runs_of_format_1_that_dropped_half_of_each_layer_are_not_pooled(tmp_path, renamed):
+    space = {"model": "cooperative_cnn", "width": 0.05, "epochs": 1, "stride": 2}
+    store = Store(Folder(drive(write_study(tmp_path, parameters=space, seeds=1)).folder))
+    (arm,) = (plan := store.plan()).arms.values()
+    del arm.space.fixed["dropout"]
+    store.commit_plan(plan.replacing(arms={arm.id: arm.model_copy(update={"behaviour": {}})}))
+    methods = {"other": {}} if renamed else None
+    results = drive(write_study(tmp_path, parameters=space, seeds=1, methods=methods))
+    assert sorted(results.runs["superseded"]) == [False, True]
