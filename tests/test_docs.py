@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from study.driver.running import prepare
-from tests.support import ROOT, drive, write_study
+from tests.support import ROOT, drive, plan_of, write_study
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -24,6 +24,11 @@ def test_links(page):
 def test_the_study_file_plans(tmp_path):
     (tmp_path / "study.yaml").write_text(blocks("docs/study-file.md", "yaml")[0])
     assert prepare(tmp_path / "study.yaml", out=tmp_path).plan.runs == 8 * 20 + 12 * 5
+
+
+def test_the_question_plans(tmp_path):
+    (tmp_path / "study.yaml").write_text(blocks("docs/verdicts.md", "yaml")[0])
+    assert plan_of(tmp_path / "study.yaml").runs == 3 * 20 + 3 * (1 + 5) * 24
 
 
 def test_the_conditional_parameters_plan(tmp_path):

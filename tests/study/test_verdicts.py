@@ -68,6 +68,14 @@ def test_arms_a_margin_apart_are_seldom_called_equivalent(arms, spread, collapse
     assert rate(tries, "equivalent") <= 0.05
 
 
+@pytest.mark.parametrize("seed", [0, 2, 5])
+def test_an_arm_with_a_seed_that_has_collapsed_is_not_called_equivalent(seed):
+    tries = trained(np.random.default_rng(4), [0], 0.003)[:200]
+    tries[:, 1, seed] = CHANCE
+    found = [sequential(one)[0] for one in tries]
+    assert {each.verdict for each in found if each.seeds > seed} == {"unresolved"}
+
+
 @pytest.mark.parametrize(("gap", "verdict"), [(0, "equivalent"), (-0.02, "worse")])
 def test_the_true_verdict_is_found_on_fewer_than_the_most_seeds(gap, verdict):
     found = [sequential(one)[0] for one in trained(np.random.default_rng(2), [gap], 0.003)[:300]]
