@@ -12,7 +12,7 @@ import pandas as pd
 from search_spaces.space import Value
 from study.findings.wording import failures, some
 from study.storage.folder import Folder
-from study.storage.plan import MAXIMISED, Arm
+from study.storage.plan import Arm
 from study.storage.store import Store
 from study.tables.columns import parameter_column
 from study.tables.sql import connect

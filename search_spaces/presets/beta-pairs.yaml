@@ -1,29 +1,32 @@
-# KD-GSENet and Bayes, trained under each noise shape and their mix, and tested under each.
+# Does the noise shape in training matter? KD-GSENet and Bayes, trained under five shapes and their mix.
 name: beta-pairs
 signal:
   modulations: [bpsk, 4ask, qpsk, oqpsk, 8psk, 16qam, 32qam, 64qam]
   symbols: 1000
   ebn0_db: {min: -7, max: 5}
-frames: {train: 600, val: 200, test: 200}
+frames: {train: 1000, val: 500, test: 250}
 train:
-  - beta: {grid: [1, 2, 5]}
-  - {name: mixed, beta: {values: [1, 2, 5]}}
+  - beta: {grid: [1, 1.5, 2, 3, 5]}
+  - {name: mixed, beta: {values: [1, 1.5, 2, 3, 5]}}
 test:
-  beta: {grid: [1, 2, 5]}
-  ebn0_db: {grid: {min: -7, max: 2, step: 1}}
+  beta: {grid: [1, 1.5, 2, 3, 5]}
+  ebn0_db: {grid: [-7, -4, -1, 2]}
 methods:
   kd-gsenet: {model: gsenet}
   bayes: {model: bayes}
 parameters:
-  pixels: 48
+  pixels: 32
   width: 0.25
-  reflect: true
-  epochs: 12
+  extent: 2
+  fresh_frames: true              # so that the network levels off, and does not overfit
+  epochs: 16
   batch_size: 64
-  lr: {min: 1e-3, max: 1e-2, log: true}
-search: {trials: 6, pruner: median}
-seeds: 5
+  lr: {values: [3e-3, 6e-3, 1.2e-2]}
+search: {trials: 3, pruner: none, condition: {beta: 2}}
+seeds: {min: 5, max: 20}
 sizes:
   paper:
-    parameters: {pixels: 224, width: 1, epochs: 30, batch_size: 32, lr: {min: 1e-4, max: 3e-3, log: true}}
-    search: {trials: 20}
+    frames: {train: 600}
+    parameters:
+      {pixels: 224, width: 1, fresh_frames: false, reflect: true, epochs: 30, batch_size: 32, lr: {min: 1e-4, max: 3e-3, log: true}}
+    search: {trials: 20, pruner: median}

@@ -1,4 +1,4 @@
-# A small DilNet on a 2x4 link, trained on one channel and tested on it and on new ones.
+# Does a small DilNet carry over to new channels? It is trained on one 2x4 channel, and tested on that and on others.
 #
 # A plain value is used as it is. {grid: [...]} runs every value and compares them.
 # {values: [...]} and {min: ..., max: ...} are drawn: per frame in a condition, and per trial under

@@ -1,4 +1,4 @@
-# A small KD-GSENet, trained under two noise shapes and tested under three.
+# What does mismatched noise cost? A small KD-GSENet, trained under two noise shapes and tested under three.
 #
 # A plain value is used as it is. {grid: [...]} runs every value and compares them.
 # {values: [...]} and {min: ..., max: ...} are drawn: per frame in a condition, and per trial under

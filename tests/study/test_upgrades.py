@@ -1,7 +1,5 @@
 """A study goes on under other code only if that code computes the same."""
 
-from study.storage.folder import Folder
-from study.storage.store import Store
 import os
 import shutil
 import subprocess
@@ -10,6 +8,8 @@ import sys
 import pytest
 
 from study import load
+from study.storage.folder import Folder
+from study.storage.store import Store
 from tests.support import ROOT, drive, write_study
 
 EDITS = {
