@@ -97,7 +97,7 @@ def _figures(points: pd.DataFrame, title: str, what: str, named: bool) -> Iterat
         }
         inner = {"width": 270, "height": 190, "encoding": encoding, "layer": layers}
         caption = (
-            f"{what}, against {cost_title}. The line is the Pareto front of the means: nothing is both cheaper "
-            "and more accurate."
+            f"{what}, against {cost_title}. The line is the Pareto front of the means: nothing is "
+            "both cheaper and more accurate."
         )
         yield s.figure(caption + note + thin, data, s.panels(data, inner))

@@ -64,7 +64,7 @@ def heat_map(study: Study) -> Iterator[s.Figure]:
     caption = "Accuracy in %, averaged over the SNRs. Bold: tested as trained." + note + columns
     sets = _test_sets(study.summary, ["series", "test_condition"])
     if sets.groupby(study.summary["test_condition"]).nunique().max() > 1:
-        caption += " Test frames follow the training condition here, so rows of one column may differ in them."
+        caption += " Test frames follow the training condition, so they differ within a column."
     yield s.figure(
         f"{caption} {study.failures_note}",
         data,
