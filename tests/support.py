@@ -28,7 +28,7 @@ from study.spec.document import read
 from study.spec.schema import check
 from study.storage.folder import Folder
 from study.storage.store import Store
-from study.tables.freshness import TABLES
+from study.tables.freshness import TABLES, table_path
 from study.worker.job import work
 
 ROOT = Path(__file__).parent.parent
@@ -170,11 +170,15 @@ def lives(process):
         return False
 
 
+def read_table(results, name):
+    return pd.read_parquet(table_path(Folder(results.folder), name))
+
+
 def assert_same_tables(ours, theirs, apart_from=()):
     """Times, the node and superseded runs aside."""
 
     def table(results, name):
-        rows = getattr(results, name)
+        rows = read_table(results, name)
         rows = rows.query("not superseded") if name == "runs" else rows
         rows = rows.drop(columns=["seconds", "inference_us", "node", *apart_from], errors="ignore")
         return rows.reset_index(drop=True)

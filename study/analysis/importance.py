@@ -87,7 +87,7 @@ def _design(values: np.ndarray, arms: np.ndarray) -> np.ndarray:
         trials = np.unique(arms, return_counts=True)[1].max()
         if trials < _TRIALS_A_BIN * min(len(distinct), _BINS):
             trend = _centred_ranks(groups, arms)[:, None]
-            return trend / max(float(np.linalg.norm(trend)), 1e-12)
+            return np.asarray(trend / max(np.linalg.norm(trend), 1e-12))
         if len(distinct) > min(2 * _BINS, trials / _TRIALS_A_BIN):
             edges = np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:-1])
             groups = np.unique(np.searchsorted(edges, values), return_inverse=True)[1]

@@ -14,7 +14,7 @@ import study
 from study import load
 from study.tables.columns import is_reserved
 from study.tables.freshness import TABLES
-from tests.support import ROOT, amcstudy, call, parameters, records, write_study
+from tests.support import ROOT, amcstudy, call, parameters, read_table, records, write_study
 from tests.synthetic import fill
 
 FORMULA = '=HYPERLINK("x") [red]\x1b[2J'
@@ -146,7 +146,7 @@ def test_every_column_is_documented(folders):
     page, results = (ROOT / "docs/tables.md").read_text(), load(folders[0])
     settings = next(iter(records(folders[0]).values())).settings.keys()
     for table in TABLES:
-        for column in set(getattr(results, table).columns) - settings:
+        for column in set(read_table(results, table).columns) - settings:
             stem = re.sub("^(train|test)_|(?<=.)_ci_(low|high)$", "", column)
             assert re.search(rf"`({column}|{stem})`", page), column
 
@@ -164,7 +164,8 @@ def test_query_tells_two_folders_of_one_name_apart(folders, tmp_path):
 
 def test_no_parameter_can_be_named_like_a_column_of_any_table(folders):
     results, settings = load(folders[0]), next(iter(records(folders[0]).values())).settings
-    columns = {column for table in TABLES for column in getattr(results, table).columns}
+    with_parameters = set(TABLES) - {"effects", "importance", "findings"}
+    columns = {column for table in with_parameters for column in getattr(results, table).columns}
     assert {column for column in columns if not is_reserved(column)} == set(settings)
 
 

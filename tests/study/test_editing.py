@@ -47,7 +47,7 @@ def test_an_old_winner_stands_until_the_new_one_is_whole(tmp_path):
 
     with driving(prepare(path, out=folder.parent, overrides=["search.trials=8", "seeds=3"])):
         pass
-    assert load(folder).summary.equals(unbroken.summary)
+    assert load(folder).summary.equals(unbroken.summary.assign(seeds_planned=3))
     assert drive(path, jobs=(jobs := [])).summary.equals(summary)
     assert jobs == []
 

@@ -30,6 +30,7 @@ from tests.support import (
     assert_same_tables,
     drive,
     parameters,
+    read_table,
     records,
     stressed,
     write_study,
@@ -189,7 +190,12 @@ def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
     """The fixture was stopped in its last run. It is never regenerated."""
     folder = shutil.copytree(FIXTURES[0], tmp_path / "format-1")
     old, stored = load(folder), records(folder)
-    assert [name for name in TABLES if getattr(old, name).empty] == ["stress", "predictions"]
+    assert {name for name in TABLES if read_table(old, name).empty} == {
+        "effects",
+        "importance",
+        "stress",
+        "predictions",
+    }
     assert old.runs["status"].value_counts().to_dict() == {"complete": 9, "running": 1}
     assert old.scores["correct"].sum() == 2109
     before = old.scores
