@@ -54,18 +54,18 @@ def wilson(fraction: float, frames: float) -> tuple[float, float]:
 def mean_accuracy(accuracies: Sequence[float], frames: float) -> Estimate:
     """Return the mean and interval of one accuracy per seed, each from `frames` independent frames.
 
-    The interval is Student's t, clipped to [0, 1]. Where seeds tie, the binomial error of the frames
-    stands in for their spread. Counts of very few errors are too far from normal for t alone, so
-    there it is widened to Wilson's interval.
+    The interval is Student's t, clipped to [0, 1]. Two seeds often tie by luck, and the binomial error
+    of the frames then stands in for their spread. Where more agree, or errors are so few that their
+    count is far from normal, the interval is widened to Wilson's.
     """
     seeds, (mean, error) = len(accuracies), _mean_and_standard_error(accuracies)
     if seeds == 1:
         return Estimate(mean)
-    if error < _ROUNDING:
+    if error < _ROUNDING and seeds == 2:
         error = math.sqrt(max(0, mean * (1 - mean)) / (frames * seeds))
     half = t_quantile(seeds) * error
     low, high = max(0.0, mean - half), min(1.0, mean + half)
-    if min(mean, 1 - mean) * frames >= _FEW_ERRORS:
+    if error >= _ROUNDING and min(mean, 1 - mean) * frames >= _FEW_ERRORS:
         return Estimate(mean, low, high)
     least, most = wilson(mean, frames * seeds)
     over = "frames" if least <= low and high <= most else "seeds"

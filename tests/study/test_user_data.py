@@ -230,9 +230,9 @@ def test_a_model_that_needs_the_scale_needs_a_recordings_snr(tmp_path):
 def test_naming_the_commonest_class_is_chance(tmp_path):
     labels = np.where(np.arange(300) % 10, "usual", "rare")
     write_dataset(tmp_path / "my data" / "é.npz", y=labels)
-    results = drive(data_study(tmp_path, parameters={"model": "hoc_svm"}))
+    results = drive(data_study(tmp_path, parameters={"model": "hoc_svm"}, seeds=3))
     (row,) = results.robustness.itertuples()
-    assert (row.mean_accuracy, row.seeds_at_chance) == (0.9, 2)
+    assert (row.mean_accuracy, row.seeds_at_chance, row.ci_over) == (0.9, 3, "frames")
     assert (row.ci_low, row.ci_high) == pytest.approx(wilson(0.9, 60))
 
 
