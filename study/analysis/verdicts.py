@@ -46,6 +46,8 @@ class Judgement:
     p_adjusted: float | None = None
     seeds_needed: int | None = None
     """About how many would give a verdict, if it has none and more seeds can give one."""
+    is_open: bool = True
+    """False once the seeds are enough for a verdict, even if a failed one then rules that out."""
     next_look: int = 0
     """The seeds that both sides must have before it is judged again; 0 if it never is."""
 
@@ -86,10 +88,10 @@ def _at_looks(pairs: Pairs, margin: float, looks: Sequence[int], tests: int) -> 
     found = judged(looks[0])
     for look in looks:
         if not settled.issuperset(range(look)):
-            needed = max(look, found.seeds_needed or 0)
+            needed = None if any(pairs.failed) else max(look, found.seeds_needed or 0)
             return replace(found, verdict="unresolved", seeds_needed=needed, next_look=look)
         found = judged(look)
-        if not found.seeds or (found.seeds > 1 and not found.seeds_needed and look > collapse):
+        if not found.seeds or (not found.is_open and look > collapse):
             break
     return found
 
@@ -100,33 +102,25 @@ def _judged(
     found = Judgement(seeds=len(pairs.values), difference=difference, alpha=alpha)
     if difference is None or difference.low is None or difference.high is None:
         return found
-    found = replace(found, p_adjusted=p_value)
     is_within = -margin <= difference.low and difference.high <= margin
+    found = replace(found, p_adjusted=p_value, is_open=not is_within and p_value >= ALPHA)
     is_better = (difference.mean > 0) == pairs.more_is_better
     # The seeds that survive are no fair sample, so a side that has lost any can only lose.
-    if is_within and not any(pairs.failed):
-        return replace(found, verdict="equivalent")
-    if not is_within and p_value >= ALPHA:
-        correction = p_value / _p_value(difference) if p_value < 1 else 1
-        spread = (difference.high - difference.mean) / t_quantile(found.seeds, alpha)
-        needed = _seeds_needed(
-            abs(difference.mean), spread * math.sqrt(found.seeds), margin, alpha, ALPHA / correction
-        )
-        return replace(found, seeds_needed=max(needed, found.seeds + 1))
-    if is_within or pairs.failed[0 if is_better else 1]:
-        return found
-    return replace(found, verdict="better" if is_better else "worse")
-
-
-def _seeds_needed(gap: float, deviation: float, margin: float, alpha: float, test: float) -> int:
-    """The fewest that give a verdict if the gap and its standard deviation stay as they are.
-
-    `alpha` is that of the interval, and `test` that of the corrected test.
-    """
+    may_equal, may_differ = not any(pairs.failed), not pairs.failed[0 if is_better else 1]
+    if is_within:
+        return replace(found, verdict="equivalent") if may_equal else found
+    if not found.is_open:
+        return replace(found, verdict="better" if is_better else "worse") if may_differ else found
+    gap, corrected = abs(difference.mean), ALPHA * _p_value(difference) / p_value
+    error = (difference.high - difference.mean) / t_quantile(found.seeds, alpha)
 
     def resolves(seeds: int) -> bool:
-        error = deviation / math.sqrt(seeds)
-        is_within = gap + t_quantile(seeds, alpha) * error <= margin
-        return is_within or gap > t_quantile(seeds, min(alpha, test)) * error
+        """If the gap and its standard deviation stay as they are."""
+        then = error * math.sqrt(found.seeds / seeds)
+        if may_equal and gap + t_quantile(seeds, alpha) * then <= margin:
+            return True
+        return may_differ and gap > t_quantile(seeds, min(alpha, corrected)) * then
 
-    return 2 + bisect_left(range(2, _MOST_SEEDS_ESTIMATED), True, key=resolves)
+    more = range(found.seeds + 1, _MOST_SEEDS_ESTIMATED)
+    place = bisect_left(more, True, key=resolves)
+    return replace(found, seeds_needed=more[place] if place < len(more) else None)

@@ -109,6 +109,12 @@ def test_a_side_that_lost_a_seed_is_never_equivalent(looks, failed):
     assert (found.verdict, found.seeds_needed, found.next_look) == ("unresolved", None, 0)
 
 
+def test_no_seeds_are_promised_for_a_verdict_that_a_failure_rules_out():
+    ahead, behind = ([0.02 * side, 0.01 * side, -0.01 * side] for side in (1, -1))
+    found = [judge([pairs(each, failed=({3}, set()))], MARGIN, (4,))[0] for each in (ahead, behind)]
+    assert [each.seeds_needed is None for each in found] == [True, False]
+
+
 def test_a_sure_difference_within_the_margin_is_equivalent():
     (found,) = judge([pairs([0.003, 0.0031, 0.0029])], MARGIN, (3,))
     assert (found.verdict, found.p_adjusted < 0.001) == ("equivalent", True)
