@@ -46,7 +46,9 @@ def _ablated(
     series_of, settings = by_arm(everything), final_settings(plan, winners)
     for series in everything:
         if moves := [arm.ablation for arm in series.arms if arm.ablation is not None]:
-            won = [settings[m.of][c] for m in moves for c in m.columns if c in settings[m.of]]
+            won = [
+                settings[m.of][c] for m in moves for c in m.columns if c in settings.get(m.of, ())
+            ]
             shown = [float(f"{x:.3g}") if isinstance(x, float) else x for x in won]
             reference = ", ".join(map(as_text, shown if len(set(shown)) > 1 else shown[:1]))
             move = Move(moves[0].parameter, as_text(moves[0].value), reference)

@@ -5,7 +5,7 @@ from functools import cached_property
 from study.analysis.comparisons import Comparison, compare
 from study.analysis.effects import parameter_effects, training_effects
 from study.analysis.importance import Importance, by_method
-from study.analysis.selection import Winners, best_trials
+from study.analysis.selection import Winners, best_trials, final_settings
 from study.analysis.series import Series, all_series, final_runs
 from study.storage.records import Snapshot
 
@@ -56,7 +56,10 @@ class Evidence:
             for each in (*self.comparisons, *self.parameter_effects, *self.training_effects):
                 for arm in each.arms:
                     wanted[arm] = max(wanted[arm], each.judgement.next_look)
-        return wanted
+        # An ablation that has its winner's runs needs none of its own.
+        own = final_settings(self.plan, self.winners)
+        borrowing = (arm for arm in wanted if self.plan.arms[arm].ablation and arm not in own)
+        return wanted | dict.fromkeys(borrowing, 0)
 
 
 def seeds_wanted(snapshot: Snapshot) -> dict[str, int]:

@@ -119,15 +119,21 @@ class Series:
 def final_runs(snapshot: Snapshot, winners: Winners | None = None) -> dict[str, list[Run]]:
     """By arm, those of `winners`; by default, those that stand for it.
 
-    An ablation is left out unless it is known to differ from its winner.
+    An ablation is left out unless it is known to differ from its winner. In a series of several arms
+    that differs at some SNRs only, the winner's runs stand in at the others.
     """
-    winners = standing_winners(snapshot) if winners is None else winners
-    chosen, settings = with_final_runs(snapshot, winners), final_settings(snapshot.plan, winners)
-    return {
-        arm.id: [r for r in snapshot.by_arm[arm.id] if r.stage == "final" and r.id in chosen]
-        for arm in snapshot.plan.scored
-        if arm.ablation is None or arm.id in settings
-    }
+    plan, winners = snapshot.plan, standing_winners(snapshot) if winners is None else winners
+    chosen, settings = with_final_runs(snapshot, winners), final_settings(plan, winners)
+    moved = _grouped(plan, [arm for arm in plan.scored if arm.ablation is not None])
+    shown = {arm.id for arms in moved if any(each.id in settings for each in arms) for arm in arms}
+    found: dict[str, list[Run]] = {}
+    for arm in plan.scored:
+        if arm.ablation is None or arm.id in settings:
+            runs = snapshot.by_arm[arm.id]
+            found[arm.id] = [run for run in runs if run.stage == "final" and run.id in chosen]
+        elif arm.id in shown:
+            found[arm.id] = found[arm.ablation.of]
+    return found
 
 
 def failed_seeds(runs: list[Run]) -> set[int]:
@@ -147,8 +153,14 @@ def guessing_seeds(plan: Plan, arm: Arm, runs: list[Run]) -> set[int]:
 
 
 def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
+    groups = _grouped(plan, [plan.arms[each] for each in finals])
+    return [_series(plan, arms, finals) for arms in groups]
+
+
+def _grouped(plan: Plan, arms: list[Arm]) -> list[list[Arm]]:
+    """By series."""
     groups: dict[str, list[Arm]] = defaultdict(list)
-    for arm in (plan.arms[each] for each in finals):
+    for arm in arms:
         level = (arm.signal.level_key, arm.signal.level_db)
         stays = isinstance(level[1], float) and all(
             (cell.signal.level_key, cell.signal.level_db) == level
@@ -158,7 +170,7 @@ def all_series(plan: Plan, finals: dict[str, list[Run]]) -> list[Series]:
         rest = [arm.variant, arm.training_size, apart_from_level(arm.signal), level[0]]
         rest.append(arm.condition)
         groups[digest(rest) if stays else arm.id].append(arm)
-    return [_series(plan, arms, finals) for arms in groups.values()]
+    return list(groups.values())
 
 
 def by_arm(everything: list[Series]) -> dict[str, Series]:

@@ -46,7 +46,7 @@ def some(names: list[str]) -> str:
 
 
 def failures(count: int, planned: int) -> str:
-    return f" ({count} of {planned} seeds failed)" if count else ""
+    return f" ({count} of {max(count, planned)} seeds failed)" if count else ""
 
 
 def failures_of(evidence: Evidence, series: Series) -> str:

@@ -142,3 +142,19 @@ def test_ablating_later_trains_only_the_ablations_and_leaves_the_winner_in_use(t
 def test_only_what_is_searched_can_be_ablated(tmp_path, name, fix):
     with pytest.raises(BadInput, match=f"ablate.0: no arm searches {name}; {fix}"):
         plan_of(write_study(tmp_path, ablate=[name]))
+
+
+def test_an_ablation_of_a_series_with_a_winner_at_each_snr_covers_every_snr(tmp_path):
+    def accuracy(job, signal):
+        best = 4 if signal.snr_db == 0 else 8
+        return 0.5 + 0.05 * signal.snr_db - 0.03 * (job.settings["hidden"] != best)
+
+    space = parameters(lr=0.1, epochs=1, hidden={"values": [4, 8]})
+    each = {"train": {"snr_db": {"grid": [0, 4, 8]}}, "test": None, "ablate": "hidden"}
+    results = run(tmp_path, accuracy, parameters=space, search={"trials": 2}, **each)
+    rows = results.effects.query("metric == 'accuracy'")
+    assert rows.set_index("value")["difference"].to_dict() == pytest.approx(
+        {"4": -0.02, "8": -0.01}
+    )
+    assert list(results.robustness["mean_accuracy"]) == pytest.approx([0.7, 0.68, 0.69])
+    assert "30/30 runs ended (30 complete); finished" in call("status", results.folder)
