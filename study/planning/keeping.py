@@ -54,6 +54,9 @@ class _Keeper:
                 return False
         elif arm.cells is None:
             return False
+        elif arm.tuned_by and born_in.ablation and _role(born_in)[1] != _role(arm)[1]:
+            # The run lies in this arm's space, and yet is not of its winner.
+            return False
         try:
             settings = with_defaults(self.model.parameters, run.settings)
         except ValueError:

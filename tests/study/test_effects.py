@@ -158,3 +158,14 @@ def test_an_ablation_of_a_series_with_a_winner_at_each_snr_covers_every_snr(tmp_
     )
     assert list(results.robustness["mean_accuracy"]) == pytest.approx([0.7, 0.68, 0.69])
     assert "30/30 runs ended (30 complete); finished" in call("status", results.folder)
+
+
+def test_ablations_that_an_edit_has_moved_come_back_with_ablate(tmp_path):
+    path = write_study(
+        tmp_path, parameters=parameters(lr={"values": [0, 0.05]}), search={"trials": 2}
+    )
+    wider = "parameters.lr={values: [0, 1e-9, 0.05]}"
+    for overrides in (["ablate=[lr]"], ["ablate=[lr]", wider], [wider]):
+        drive(path, *overrides)
+    assert len(drive(path, "ablate=[lr]", wider, jobs=(jobs := [])).effects) == 4
+    assert jobs == []
