@@ -111,9 +111,7 @@ def _changed(old: Arm, new: Arm) -> bool:
     """A default is no part of an arm's identity, and a later version may have another."""
     was, now = old.space.at_end(0), new.space.at_end(0)
     defaults_differ = any(now.get(name) != value for name, value in was.items())
-    return (
-        defaults_differ or old.has_former_default or bool(differences(old.behaviour, new.behaviour))
-    )
+    return defaults_differ or bool(old.former_defaults or differences(old.behaviour, new.behaviour))
 
 
 def _cause(old: Arm, plan: Plan) -> str:

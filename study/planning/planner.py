@@ -61,7 +61,7 @@ def plan_study(
 
 def _is_current(rehearsal: Rehearsal, arm: Arm) -> bool:
     """Whether a superseded arm's code computes what it did for its runs."""
-    if arm.has_former_default:
+    if arm.former_defaults:
         return False
     try:
         if not arm.behaviour:

@@ -1,7 +1,6 @@
 """A study file that retrains a folder's winners, with nothing left to search."""
 
 import os
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -31,22 +30,35 @@ def winners_file(folder: Folder) -> dict[str, Any]:
     variants: dict[tuple[str, str], list[Arm]] = defaultdict(list)
     for arm in plan.contenders:
         variants[arm.method, arm.variant].append(arm)
-    trainings = {(arm.train, arm.train_frames) for arm in plan.contenders}
+    has_sizes = isinstance(data.get("frames", {}).get("train"), dict)
     entries: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for (method, _), arms in variants.items():
         written = _written([shared, *entries_of(methods.get(method))])
         own = [_entry(arm, settings[arm.id], written) for arm in arms]
-        if len(arms) == len(trainings) and all(each == own[0] for each in own):
+        if "when" not in written and all(each == own[0] for each in own):
             entries[method].append(own[0])
             continue
         for arm, entry in zip(arms, own, strict=True):
-            when: dict[str, Any] = {"train": arm.train}
-            if sum(train == arm.train for train, _ in trainings) > 1:
-                when["train_frames"] = arm.train_frames
-            entries[method].append({"when": when, **entry})
+            size = {"train_frames": arm.train_frames} if has_sizes else {}
+            entries[method].append({"when": {"train": arm.train, **size}, **entry})
     kept = {key: value for key, value in data.items() if key not in ("search", "ablate")}
-    listed = {method: each if len(each) > 1 else each[0] for method, each in entries.items()}
-    return kept | {"name": f"{plan.name}-best", "methods": listed}
+    return kept | {"name": f"{plan.name}-best", **_sections(entries)}
+
+
+def _sections(methods: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    """`parameters` takes the settings that all entries have, and `methods` the rest."""
+    first, *others = (entry for entries in methods.values() for entry in entries)
+    common = {
+        name: value
+        for name, value in first.items()
+        if name != "when" and all(entry.get(name) == value for entry in others)
+    }
+    own = {
+        method: [{k: v for k, v in entry.items() if k not in common} for entry in entries]
+        for method, entries in methods.items()
+    }
+    listed = {method: each if len(each) > 1 else each[0] for method, each in own.items()}
+    return {"parameters": common, "methods": listed}
 
 
 def _with_absolute_paths(folder: Folder) -> dict[str, Any]:
@@ -73,18 +85,13 @@ def _written(entries: list[dict[str, Any]]) -> _Written:
 
 
 def _entry(arm: Arm, settings: dict[str, Value], written: _Written) -> dict[str, Any]:
-    """A gridded value stays a grid, of one point, so that the arms are compared as before."""
+    """Defaults are written too, since a later version may have others.
 
-    def is_under(column: str, name: str) -> bool:
-        return re.fullmatch(rf"{re.escape(name)}(_\d+)?", column) is not None
-
+    A gridded value stays a grid, of one point, so that the arms are compared as before.
+    """
     layered = [name for name in arm.grid if name not in settings]
-    chosen = {
-        column: value
-        for column, value in settings.items()
-        if any(is_under(column, name) for name in written)
-        and not any(is_under(column, name) for name in layered)
-    }
+    chosen = {k: v for k, v in settings.items() if k.rpartition("_")[0] not in layered}
+    chosen |= arm.former_defaults
     entry = {}
     for name, value in ({"model": arm.model.name} | chosen | arm.grid).items():
         text = _as_written(name, value, written.get(name, []))

@@ -175,10 +175,11 @@ class Arm(Frozen):
         return self.space.fixed.get("features") == WITH_CHANNEL
 
     @property
-    def has_former_default(self) -> bool:
-        """Whether it was trained before its model had a parameter, and not as its default now does."""
+    def former_defaults(self) -> dict[str, Value]:
+        """What it was trained with before its model had these parameters, whose defaults differ."""
         names = {*self.space.fixed, *(each.name for each in self.space.dimensions)}
-        return self.model.name == "cooperative_cnn" and "dropout" not in names
+        is_early = self.model.name == "cooperative_cnn" and "dropout" not in names
+        return {"dropout": 0.5} if is_early else {}
 
     @property
     def is_given_channel(self) -> bool:

@@ -18,6 +18,13 @@ STUDIES = {
         "baseline": {"hidden": 4},
         "seeds": 1,
     },
+    "methods that reach only some conditions and sizes": {
+        "parameters": parameters(epochs=1),
+        "methods": {"small": {"when": {"train_frames": 6}}, "normal": {"when": {"beta": 2}}},
+        "train": {"beta": {"grid": [1, 2]}},
+        "frames": {"train": {"grid": [6, 10]}, "val": 10, "test": 10},
+        "seeds": 1,
+    },
     "layers, conditions and lists": {
         "parameters": DILNET | {"optimizer": {"values": ["adamw", "sgd"]}, "momentum": 0.5},
         "methods": {

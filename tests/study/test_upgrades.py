@@ -10,7 +10,7 @@ import pytest
 from study import load
 from study.storage.folder import Folder
 from study.storage.store import Store
-from tests.support import ROOT, drive, write_study
+from tests.support import ROOT, call, drive, write_study
 
 EDITS = {
     "a model": ("amccore/models/statistical.py", "nn.SiLU()", "nn.ReLU()", {"pointset"}),
@@ -91,6 +91,7 @@ def test_runs_of_format_1_that_dropped_half_of_each_layer_are_not_pooled(tmp_pat
     (arm,) = (plan := store.plan()).arms.values()
     del arm.space.fixed["dropout"]
     store.commit_plan(plan.replacing(arms={arm.id: arm.model_copy(update={"behaviour": {}})}))
+    assert "dropout: 0.5" in call("best", store.folder.path)
     methods = {"other": {}} if renamed else None
     results = drive(write_study(tmp_path, parameters=space, seeds=1, methods=methods))
     assert sorted(results.runs["superseded"]) == [False, True]
