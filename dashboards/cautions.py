@@ -16,11 +16,6 @@ def cautions(study: Study) -> Iterator[str]:
     )
     if complete < planned:
         yield f"Only {complete} of {planned} final runs are complete; means are over those scored."
-    ended = study.runs.query("stage == 'search' and status != 'running'").groupby("arm").size()
-    if (
-        fewest := min((ended.get(arm.id, 0) for arm in plan.searches), default=plan.trials)
-    ) < plan.trials:
-        yield f"A search has had only {fewest} of its {plan.trials} trials; its winner may change."
     if troubled := study.runs["status"].isin(["failed", "diverged"]).sum():
         yield f"{troubled} of {len(study.runs)} runs failed or diverged; they are listed below."
     guessing = study.summary[study.summary["seeds_at_chance"] > 0]["label"].unique()

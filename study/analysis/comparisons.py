@@ -28,6 +28,7 @@ class Comparison:
     series: Series
     baseline: Series
     curve: Curve
+    baseline_curve: Curve
     metric: str
     levels: int
     """The number of cells that both were tested in."""
@@ -68,7 +69,7 @@ def comparison(
     cells = [cell for cell in curve.points if cell in theirs.points]
     pairs = paired(curve, theirs, Curve.accuracies if metric == "accuracy" else Curve.lowest)
     return Comparison(
-        series, baseline, curve, metric, len(cells), pairs, _arms(cells, curve, theirs)
+        series, baseline, curve, theirs, metric, len(cells), pairs, _arms(cells, curve, theirs)
     )
 
 
@@ -162,5 +163,5 @@ def _comparisons(
         more_is_better=False,
     )
     yield Comparison(
-        series, baseline, curve, "mismatch_loss", len(cells), pairs, _arms(cells, *curves)
+        series, baseline, curve, theirs, "mismatch_loss", len(cells), pairs, _arms(cells, *curves)
     )

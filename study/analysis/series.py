@@ -55,6 +55,12 @@ class Curve:
     def first(self) -> CurvePoint:
         return next(iter(self.points.values()))
 
+    @cached_property
+    def best_accuracy(self) -> float:
+        """The highest of its points' means; 0 until one is scored."""
+        scored = (point for point in self.points.values() if point.correct)
+        return max((point.mean_accuracy(list(point.correct)) for point in scored), default=0)
+
     def seeds(self, cells: list[str]) -> set[int]:
         """Those that were scored in all these cells."""
         return set.intersection(*(set(self.points[cell].correct) for cell in cells))

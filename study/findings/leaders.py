@@ -20,8 +20,9 @@ from study.findings.wording import (
     percent,
     points,
     some,
+    under,
 )
-from study.storage.plan import covers
+from study.storage.plan import AS_TRAINED, covers
 
 _Cells = frozenset[str]
 
@@ -42,6 +43,16 @@ class _Contender:
     def worst(self, tests: list[_Cells]) -> _Cells:
         return min(tests, key=self.mean)
 
+    def is_near_chance(self, test: _Cells) -> bool:
+        return is_near_chance(self.series, self.mean(test), self.results[test][0].best_accuracy)
+
+    def lowest(self, tests: list[_Cells]) -> dict[int, float]:
+        """By seed, its lowest mean under these test conditions."""
+        curves = [self.results[test][0] for test in tests]
+        seeds = sorted(set.intersection(*(curve.seeds(list(curve.points)) for curve in curves)))
+        means = zip(*(curve.accuracies(list(curve.points), seeds) for curve in curves), strict=True)
+        return dict(zip(seeds, map(min, means), strict=True))
+
 
 def _whole(evidence: Evidence, everything: list[Series]) -> list[Series]:
     """Those that lost no seed, if there are any: survivors are no fair sample."""
@@ -55,81 +66,81 @@ def _alpha(evidence: Evidence) -> float:
 def leaders(evidence: Evidence) -> Iterator[str]:
     """Series are ranked only among those that were tested in the very same cells."""
     trained = [series for series in evidence.contenders if not series.arm.is_reference]
+    ranked = _whole(evidence, everything := trained or evidence.contenders)
+    alike = "that were tested alike" + (
+        " and lost no seed" if len(ranked) < len(everything) else ""
+    )
     groups: dict[frozenset[_Cells], list[_Contender]] = defaultdict(list)
-    for each in map(_Contender, _whole(evidence, trained or evidence.contenders)):
+    for each in map(_Contender, ranked):
         if each.results:
             groups[frozenset(each.results)].append(each)
     for group in islice(groups.values(), MOST_OF_A_KIND):
-        yield from _of_group(evidence, group)
+        yield from _of_group(evidence, group, f"{len(group)} series {alike}")
     if len(groups) > MOST_OF_A_KIND:
         yield f"{len(groups) - MOST_OF_A_KIND} more groups, tested in other cells, are in the tables."
 
 
-def _of_group(evidence: Evidence, group: list[_Contender]) -> Iterator[str]:
-    first = group[0]
-    tops = {test: max(group, key=lambda each: each.mean(test)) for test in first.results}
-    tests = [t for t, top in tops.items() if not is_near_chance(top.series, top.mean(t))]
-    lost = some(
-        [
-            f"{top.results[test][0].condition}, with "
-            + ("at most " if len(group) > 1 else "")
-            + percent(top.results[test][1].mean)
-            for test, top in tops.items()
-            if test not in tests
-        ]
-    )
-    subject = f"All {len(group)} series that were tested alike are"
-    subject = subject if len(group) > 1 else f"{named(evidence, first.series)} is"
+def _of_group(evidence: Evidence, group: list[_Contender], alike: str) -> Iterator[str]:
+    first, is_alone = group[0], len(group) == 1
+    tests = [t for t in first.results if not all(each.is_near_chance(t) for each in group)]
+    tops = [
+        max(group, key=lambda each: each.mean(t)).results[t]
+        for t in first.results
+        if t not in tests
+    ]
+    at_most = "" if is_alone else "at most "
+    lost = some([f"{under(curve)}, with {at_most}{percent(found.mean)}" for curve, found in tops])
+    near_chance = f"{chance(first.series)} when tested {lost}."
     if not tests:
-        yield f"{subject} {chance(first.series)} under {lost}."
+        subject = f"{named(evidence, first.series)} is" if is_alone else f"All {alike} are"
+        yield f"{subject} {near_chance}"
         return
-    best, *rest = sorted(group, key=lambda each: -each.mean(each.worst(tests)))
-    sentence = _results(evidence, best, tests)
-    if rest:
-        sentence += f" {_lead(evidence, best, rest[0], tests, len(group))}"
-    if lost:
-        sentence += f" {subject if rest else 'It is'} {chance(first.series)} under {lost}."
-    yield sentence
+    # Arms may have different seeds, and some seeds are luckier than others.
+    lowest = [each.lowest(tests) for each in group]
+    common = set(lowest[0]).intersection(*lowest)
+    place = max(range(len(group)), key=lambda n: sum(lowest[n][seed] for seed in common))
+    parts = [_results(evidence, best := group[place], tests)]
+    if not is_alone and len(common) < 2:
+        parts.append(f"Too few seeds are paired to rank the {alike}.")
+    elif not is_alone:
+        parts.append(_lead(evidence, best, [x for x in group if x is not best], tests, alike))
+    if tops:
+        parts.append(f"It is {near_chance}" if is_alone else f"All are {near_chance}")
+    yield " ".join(parts)
     yield _reach(best, tests)
 
 
 def _results(evidence: Evidence, best: _Contender, tests: list[_Cells]) -> str:
-    def under(test: _Cells) -> str:
+    def result(test: _Cells) -> str:
         curve, found = best.results[test]
-        how = "as it was trained, under" if curve.first.cell.matched else "under"
-        return f"{percent(found.mean)} when tested {how} {curve.condition}"
+        is_named = curve.first.cell.matched and curve.condition != AS_TRAINED
+        how = f"{AS_TRAINED}, {under(curve)}" if is_named else under(curve)
+        return f"{percent(found.mean)} when tested {how}"
 
     worst = best.worst(tests)
     matched = next((t for t in tests if best.results[t][0].first.cell.matched), worst)
-    sentence = f"{named(evidence, best.series)} averages {under(matched)}"
-    return f"{sentence}." if matched == worst else f"{sentence}, and at worst {under(worst)}."
+    sentence = f"{named(evidence, best.series)} averages {result(matched)}"
+    return f"{sentence}." if matched == worst else f"{sentence}, and at worst {result(worst)}."
 
 
 def _lead(
-    evidence: Evidence, best: _Contender, second: _Contender, tests: list[_Cells], count: int
+    evidence: Evidence, best: _Contender, rivals: list[_Contender], tests: list[_Cells], alike: str
 ) -> str:
-    """The best against the next needs no correction for the others: Hung and Fithian, "Rank
-    verification for exponential families", Ann. Statist. 47(2), 2019.
-    """
-    curves = [[each.results[test][0] for test in tests] for each in (best, second)]
-    seeds = sorted(set.intersection(*(set(shared(c)[1]) for side in curves for c in side)))
-    what = "worst case" if len(tests) > 1 else "mean"
-    rival = f"the next, {named(evidence, second.series)}"
-    alike = f"{count} series that were tested alike"
-    if len(seeds) < 2:
-        return f"Too few seeds are paired to rank the {alike}."
-    ours, theirs = (
-        [
-            min(each)
-            for each in zip(*(c.accuracies(list(c.points), seeds) for c in side), strict=True)
-        ]
-        for side in curves
-    )
-    frames = min(curve.own_frames(list(curve.points), len(seeds)) for curve in curves[0])
-    gap = paired_difference(ours, theirs, frames, _alpha(evidence))
+    """A lead must hold against every rival, so the one with the lowest bound is quoted."""
+    ours, curves = best.lowest(tests), [best.results[test][0] for test in tests]
+
+    def gap_to(rival: _Contender) -> Estimate:
+        theirs = rival.lowest(tests)
+        seeds = sorted(ours.keys() & theirs.keys())
+        frames = min(curve.own_frames(list(curve.points), len(seeds)) for curve in curves)
+        first, second = ([side[seed] for seed in seeds] for side in (ours, theirs))
+        return paired_difference(first, second, frames, _alpha(evidence))
+
+    gap, rival = min(((gap_to(each), each) for each in rivals), key=lambda x: x[0].low or 0)
+    what, name = "worst case" if len(tests) > 1 else "mean", named(evidence, rival.series)
     if (gap.low or 0) > 0:
-        return f"Its {what} leads the {alike}, by {points(gap)} over {rival}."
-    return f"None of the {alike} is shown to lead: its {what} is {points(gap)} from {rival}."
+        return f"Its {what} leads the {alike}; the least sure lead is {points(gap)}, over {name}."
+    return f"None of the {alike} is shown to lead: its {what} is {points(gap)} from that of {name}."
 
 
 def _reach(best: _Contender, tests: list[_Cells]) -> str:

@@ -8,7 +8,12 @@ from study.analysis.evidence import Evidence
 
 def searches(evidence: Evidence) -> Iterator[str]:
     plan = evidence.plan
-    ablated = {(arm.method, arm.ablation.parameter) for arm in plan.scored if arm.ablation}
+    ablated = {(s.arm.method, s.arm.ablation.parameter) for s in evidence.series if s.arm.ablation}
+    ended = (
+        sum(r.status != "running" for r in evidence.snapshot.trials(a.id)) for a in plan.searches
+    )
+    if (fewest := min(ended, default=plan.trials)) < plan.trials:
+        yield f"A search has had only {fewest} of its {plan.trials} trials, so its winner may change."
     mattered: dict[str, list[str]] = defaultdict(list)
     unclear: dict[str, list[str]] = defaultdict(list)
     for method, found in evidence.importances.items():

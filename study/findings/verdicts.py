@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from statistics import fmean
 
 from study.analysis.comparisons import Comparison, Move
 from study.analysis.effects import as_text
 from study.analysis.evidence import Evidence
 from study.analysis.robustness import Matched, robustness
+from study.analysis.selection import final_settings
 from study.findings.wording import (
     MOST_OF_A_KIND,
     chance,
@@ -16,6 +16,7 @@ from study.findings.wording import (
     percent,
     points,
     some,
+    under,
 )
 from study.storage.plan import Plan
 
@@ -74,7 +75,12 @@ def _gap(comparison: Comparison) -> float:
 
 def _are_near_chance(comparisons: list[Comparison]) -> bool:
     means = [mean for each in comparisons for mean in each.means or ()]
-    return bool(means) and is_near_chance(comparisons[0].series, max(means))
+    if not means:
+        return False
+    curves = (curve for each in comparisons for curve in (each.curve, each.baseline_curve))
+    is_worst = comparisons[0].metric == "worst_accuracy"
+    best = max(means) if is_worst else max(curve.best_accuracy for curve in curves)
+    return is_near_chance(comparisons[0].series, max(means), best)
 
 
 def _line(subject: str, comparisons: list[Comparison], name: Callable[[Comparison], str]) -> str:
@@ -86,11 +92,10 @@ def _line(subject: str, comparisons: list[Comparison], name: Callable[[Compariso
     curves = [each for each in telling if each[0].metric == "accuracy"] or telling
     quoted = max(curves, key=lambda each: each[0].curve.first.cell.matched)
     results = some([f"{name(each)}: {_result(each)}" for each in quoted])
-    means = [each.means[1] for each in quoted if each.means]
-    line = f"{subject} {results}. Tested under {quoted[0].curve.condition}"
-    line += (
-        f", where “{quoted[0].baseline.label}” scores {percent(fmean(means))}." if means else "."
-    )
+    line = f"{subject} {results}. These were tested {under(quoted[0].curve)}"
+    if found := robustness(quoted[0].baseline_curve, None):
+        line += f", where “{quoted[0].baseline.label}” averages {percent(found.mean)}"
+    line += "."
     if others := [each for test in telling if test is not quoted for each in test]:
         places = {each.metric: None for each in others}
         where = " and ".join(_ELSEWHERE[metric] for metric in places)
@@ -125,6 +130,19 @@ def parameters(evidence: Evidence) -> Iterator[str]:
         yield from _first_lines(
             [_line(title(parameter), each, values) for each in groups], "effects"
         )
+    yield from _not_moved(evidence)
+
+
+def _not_moved(evidence: Evidence) -> Iterator[str]:
+    plan, idle = evidence.plan, defaultdict(list)
+    settings = final_settings(plan, evidence.winners)
+    moves = [(arm.id, arm.ablation) for arm in plan.scored if arm.ablation is not None]
+    moved = {(move.of, move.parameter) for arm, move in moves if arm in settings}
+    for winner, parameter in dict.fromkeys((move.of, move.parameter) for _, move in moves):
+        if winner in settings and (winner, parameter) not in moved:
+            idle[parameter].append(f"“{plan.arms[winner].label}”")
+    for parameter, labels in idle.items():
+        yield f"{title(parameter)} was not ablated: it does not apply to the winner of {some(labels)}."
 
 
 def against_baseline(evidence: Evidence) -> Iterator[str]:
@@ -150,8 +168,8 @@ def mismatch(evidence: Evidence) -> Iterator[str]:
     def described(each: Comparison) -> str:
         move = _move(each)
         return (
-            f"{title(move.parameter)} {move.value} against {move.reference}, tested under "
-            f"{each.curve.condition}: {_result(each)}"
+            f"{title(move.parameter)} {move.value} against {move.reference} "
+            f"(“{each.series.label}”, tested {under(each.curve)}): {_result(each)}"
         )
 
     effects = [each for each in evidence.training_effects if not _are_near_chance([each])]
@@ -184,8 +202,8 @@ def _unmatched(evidence: Evidence, effects: list[Comparison]) -> Iterator[str]:
         measured = min((each.means[0] for each in effects if each.means), default=1)
         lowest = ", the lowest of all" if mean.mean < measured else ""
         yield (
-            f"No arm was trained under {curve.condition}, so the loss there is not among those. "
-            f"{named(evidence, series)} averages {percent(mean)} there{lowest}."
+            f"“{series.arm.variant}” was not trained under {curve.condition}, so that loss is not among "
+            f"those. {named(evidence, series)} averages {percent(mean)} there{lowest}."
         )
 
 

@@ -1,13 +1,14 @@
 """How findings write numbers and names."""
 
 from study.analysis.evidence import Evidence
-from study.analysis.series import Series, failed_seeds
+from study.analysis.series import Curve, Series, failed_seeds
 from study.analysis.statistics import Estimate
+from study.storage.plan import AS_TRAINED
 
 MOST_OF_A_KIND = 3
 _MOST_NAMED = 6
 _NEAR_CHANCE = 0.15
-"""Of the way from chance to no errors."""
+"""Of the way from chance to no errors; a single cell may get twice as far."""
 
 
 def _hundredths(value: float) -> str:
@@ -62,6 +63,12 @@ def chance(series: Series) -> str:
     return f"near chance ({percent(series.arm.signal.majority_fraction)})"
 
 
-def is_near_chance(series: Series, accuracy: float) -> bool:
+def is_near_chance(series: Series, mean: float, best: float) -> bool:
+    """Of a curve's `mean` and its `best` cell. Many low SNRs pull down the mean of any classifier."""
     guess = series.arm.signal.majority_fraction
-    return accuracy < guess + _NEAR_CHANCE * (1 - guess)
+    return max(mean - guess, (best - guess) / 2) < _NEAR_CHANCE * (1 - guess)
+
+
+def under(curve: Curve) -> str:
+    """What follows the word "tested"."""
+    return AS_TRAINED if curve.condition == AS_TRAINED else f"under {curve.condition}"

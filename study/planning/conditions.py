@@ -20,7 +20,7 @@ from study.planning.stored import SELECTING_KEYS
 from study.spec.document import LEVEL_KEYS, Document, Key, suggestion
 from study.spec.domains import read_domain
 from study.spec.schema import explain
-from study.storage.plan import digest, signal_values
+from study.storage.plan import AS_TRAINED, digest, signal_values
 
 MAX_CONDITIONS = 10_000
 _SHAPE_KEYS = ("symbols", "samples_per_symbol", "tx", "rx")
@@ -118,7 +118,7 @@ def _conditions(
     splits: tuple[str, ...],
     trained: Trainable | None = None,
 ) -> list[Condition[Trainable]]:
-    plain = "" if trained is None else "as trained"
+    plain = "" if trained is None else AS_TRAINED
     overridden = {name for e in entries if "name" not in e.values for name in e.values}
     found: dict[tuple[str, str], Condition[Trainable]] = {}
     texts: dict[str, str] = {}

@@ -15,6 +15,8 @@ from search_spaces.space import Space, Value
 Objective = Literal["val_accuracy", "worst_val_accuracy", "macs", "n_parameters"]
 FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 MAXIMISED = ("val_accuracy", "worst_val_accuracy")
+AS_TRAINED = "as trained"
+"""The name of a test condition that changes nothing of the training condition but the SNR."""
 MARGIN = 0.01
 """By default, the smallest difference in accuracy that matters."""
 WITH_CHANNEL = "iq_and_channel"

@@ -40,6 +40,7 @@ def test_a_parameter_has_one_line_with_each_value_against_the_reference(tmp_path
             "9 against 5: -0.2 points (-0.4 to 0.0), equivalent (3 seeds). "
         )
     )
+    assert "These were tested as trained, where" in said[0]
     assert sum("TDIA" in each for each in said) == 1
 
 
@@ -52,9 +53,12 @@ def test_no_leader_comes_from_a_condition_in_which_all_are_near_chance(tmp_path)
     methods = {"narrow": {}, "wide": {"hidden": 16}}
     first, *_ = run(tmp_path, accuracy, methods=methods, test={"beta": {"grid": [1, 2]}}).findings
     assert first.startswith("“narrow” averages 90.0 %")
-    assert "as it was trained, under beta=2" in first
-    assert "leads the 2 series that were tested alike, by +9.9 points (9.7 to 10.1) over" in first
-    assert "near chance (33.3 %) under beta=1, with at most 39.1 %" in first
+    assert "as trained, under beta=2" in first
+    assert (
+        "leads the 2 series that were tested alike; the least sure lead is +9.9 points (9.7 to 10.1)"
+        in first
+    )
+    assert "near chance (33.3 %) when tested under beta=1, with at most 39.1 %" in first
 
 
 def test_arms_that_learned_nothing_give_no_verdict_to_quote(tmp_path):
@@ -69,7 +73,7 @@ def test_a_lead_that_the_seeds_do_not_bear_out_is_not_called_one(tmp_path):
         return 0.8 + (job.settings["hidden"] == 16) * 0.03 * (job.seed - 0.9)
 
     first, *_ = run(tmp_path, noisy, methods={"narrow": {}, "wide": {"hidden": 16}}).findings
-    assert f"is shown to lead: its mean is +0.3 points ({MINUS}7.2 to 7.8) from the next" in first
+    assert f"is shown to lead: its mean is +0.3 points ({MINUS}7.2 to 7.8) from that of" in first
 
 
 def test_the_worst_mismatch_is_named_although_no_arm_was_trained_there(tmp_path):
@@ -78,9 +82,11 @@ def test_the_worst_mismatch_is_named_although_no_arm_was_trained_there(tmp_path)
 
     grids = {"train": {"beta": {"grid": [1, 2]}}, "test": {"beta": {"grid": [1, 2, 5]}}}
     first, second, *_ = run(tmp_path, accuracy, **grids).findings
-    assert f"Training β 1 against 2, tested under beta=2: {MINUS}10.0 points" in first
+    assert (
+        f"1 against 2 (“net.py:build | beta=1”, tested under beta=2): {MINUS}10.0 points" in first
+    )
     assert re.match(
-        r"No arm was trained under beta=5.*beta=1” averages 50.0 %.*lowest of all", second
+        r".* was not trained under beta=5.*beta=1” averages 50.0 %.*lowest of all", second
     )
 
 
@@ -130,3 +136,66 @@ def test_mlflow_keeps_a_description_that_the_user_has_written(tmp_path):
     client.set_experiment_tag("1", "mlflow.note.content", "mine")
     tags = synced(4)[1]
     assert (tags["mlflow.note.content"], "73.0 %" in tags["amcstudy.findings"]) == ("mine", True)
+
+
+def test_many_low_snrs_do_not_make_a_real_effect_chance(tmp_path):
+    def accuracy(job, signal):
+        return {8: 0.5, 16: 0.85}[job.settings["hidden"]] if signal.snr_db == 8 else 0.34
+
+    test = {"snr_db": {"grid": {"min": -12, "max": 8, "step": 4}}}
+    said = run(
+        tmp_path, accuracy, parameters=FIXED | {"hidden": {"grid": [8, 16]}}, test=test
+    ).findings
+    assert ("better" in said[0], "chance" in " ".join(said)) == (True, False)
+
+
+def test_arms_are_ranked_on_the_seeds_that_all_have(tmp_path):
+    def accuracy(job, signal):
+        own = {4: -0.03, 8: 0, 16: -0.002 + 0.02 * (-1) ** (job.seed + 1)}[job.settings["hidden"]]
+        return (0.85 if job.seed < 3 else 0.75) + own + 0.0001 * job.seed * (own < 0)
+
+    space = FIXED | {"hidden": {"grid": [4, 8, 16]}}
+    results = run(tmp_path, accuracy, parameters=space, seeds={"min": 3, "max": 12})
+    line, leader, *_ = results.findings
+    assert list(results.summary["seeds"]) == [3, 12, 12]
+    assert "hidden=8” averages 77.5 %" in line
+    assert leader.startswith("“net.py:build | hidden=8” averages 77.5 %")
+
+
+def test_a_lead_must_hold_against_an_arm_that_scatters_too(tmp_path):
+    def accuracy(job, signal):
+        means = {8: 0.85, 4: 0.83, 16: 0.34 if job.seed == 2 else 0.93}
+        return means[job.settings["hidden"]] + 1e-4 * job.seed * job.settings["hidden"]
+
+    said = run(
+        tmp_path, accuracy, parameters=FIXED | {"hidden": {"grid": [4, 8, 16]}}, seeds=5
+    ).findings
+    assert re.search(r"None of the 3 .* is shown to lead.*hidden=16”\.$", said[1])
+
+
+def test_arms_that_failed_stay_in_sight(tmp_path):
+    def fails(job):
+        hidden = job.settings["hidden"]
+        return "broken" if hidden == 8 or (hidden, job.seed) == (16, 1) else None
+
+    space = parameters(epochs=1, hidden={"grid": [2, 4, 8, 16]})
+    path = write_study(tmp_path, parameters=space, test=None, seeds=3)
+    folder = fill(
+        path, tmp_path, lambda job, _: 0.95 if job.settings["hidden"] == 16 else 0.34, fails=fails
+    )
+    _, first, *_, survivors, hopeless = load(folder).findings
+    assert first.startswith("All 2 series that were tested alike and lost no seed are near chance")
+    assert "hidden=16” (1 of 3 seeds failed), whose others average 95.0 %" in survivors
+    assert hopeless.startswith("No trial completed for “net.py:build | hidden=8”")
+
+
+def test_a_parameter_that_the_winner_lacks_is_said_not_to_be_ablated(tmp_path):
+    space = FIXED | {
+        "optimizer": {"values": ["adamw", "sgd"]},
+        "momentum": {"min": 0.1, "max": 0.5},
+    }
+    study = {"parameters": space, "search": {"trials": 6}, "ablate": "momentum"}
+    said = run(
+        tmp_path, lambda job, _: 0.7 + 0.1 * ("momentum" not in job.settings), **study
+    ).findings
+    assert said[0].startswith("momentum was not ablated: it does not apply to the winner")
