@@ -13,8 +13,8 @@ _SEEDS_FOR_AN_INTERVAL = 2
 _SAFETY = 1.5
 """On the time of those seeds, which is known only roughly until they have run."""
 _SECONDS_AROUND_A_RUN = 0.2
-_SECONDS_TO_END, _SECONDS_TO_END_A_RUN = 8.0, 0.03
-"""For stopping the workers, and writing the tables, MLflow and the report."""
+_SECONDS_TO_END, _SECONDS_TO_END_A_RUN = 10.0, 0.07
+"""For stopping the workers, and writing the tables, MLflow and the report, also on a busy machine."""
 
 
 class OutOfTime(Exception):
