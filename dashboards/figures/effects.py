@@ -11,6 +11,8 @@ from study.findings.verdicts import title
 
 _MOST_PARAMETERS = 8
 _MOST_PANELS = 9
+_OWN_AXES = {"scale": {"x": "independent", "y": "independent"}}
+_LETTERS_ALONG_AN_AXIS = 30
 
 
 def against_values(study: Study) -> Iterator[s.Figure]:
@@ -29,7 +31,8 @@ def against_values(study: Study) -> Iterator[s.Figure]:
 def _in_order(rows: pd.DataFrame, name: str) -> s.Spec:
     values = pd.Series(rows["value"].unique())
     order = pd.to_numeric(values, errors="coerce").sort_values(kind="stable").index
-    return s.label("value", name, sort=list(values[order]), axis={"labelAngle": 0})
+    fits = values.str.len().max() * len(values) <= _LETTERS_ALONG_AN_AXIS
+    return s.label("value", name, sort=list(values[order]), axis={"labelAngle": 0 if fits else -35})
 
 
 def _accuracies(study: Study, rows: pd.DataFrame, name: str, note: str) -> s.Figure:
@@ -56,7 +59,7 @@ def _accuracies(study: Study, rows: pd.DataFrame, name: str, note: str) -> s.Fig
         f"{name}: test accuracy at each value, averaged over the SNRs, with 95 % intervals over "
         f"seeds.{note} {study.failures_note}",
         data,
-        s.panels(data, inner, resolve={"scale": {"y": "independent"}}),
+        s.panels(data, inner, resolve=_OWN_AXES),
     )
 
 
@@ -88,7 +91,7 @@ def _differences(study: Study, rows: pd.DataFrame, name: str, note: str) -> s.Fi
             "encoding": {
                 **place,
                 **marks,
-                "y": s.number("difference", axis),
+                "y": s.number("difference", axis, scale={"padding": 12, "nice": False}),
                 "tooltip": s.tips("series", "reference", "difference", "seeds", "verdict"),
             },
         },
@@ -98,5 +101,5 @@ def _differences(study: Study, rows: pd.DataFrame, name: str, note: str) -> s.Fi
         f"{name}: each value less the reference that heads its panel, paired by seed. An interval "
         f"within the grey margin means equivalent. The worst case is each seed's lowest cell.{note}",
         data,
-        s.panels(data, inner, resolve={"scale": {"y": "independent"}}),
+        s.panels(data, inner, resolve=_OWN_AXES),
     )
