@@ -15,7 +15,8 @@ _COSTS = {"n_parameters": "Parameters", "macs": "MACs per frame"}
 def methods_by_cost(study: Study) -> Iterator[s.Figure]:
     """Yield figures of each method's test accuracy against its parameters and its MACs."""
     costs = study.finals.groupby("arm")[list(_COSTS)].first().dropna().reset_index()
-    about = study.summary[["arm", "variant", "train", "train_frames"]].drop_duplicates("arm")
+    contenders = study.summary[study.summary["ablated"].isna()]
+    about = contenders[["arm", "variant", "train", "train_frames"]].drop_duplicates("arm")
     arms = about.merge(_accuracies(study), on="arm").merge(costs, on="arm")
     arms["panel"] = "train: " + arms["train"]
     if arms["train_frames"].nunique() > 1:
