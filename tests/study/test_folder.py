@@ -43,7 +43,8 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("when", ["before", pytest.param("after", marks=pytest.mark.faults)])
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.faults
 def test_a_stop_at_any_rename_loses_and_repeats_nothing(tmp_path, monkeypatch, when):
     """DilNet, since its loss has a state too. The real kills are in end_to_end/test_faults.py."""
     space = {"model": "dilnet", "width": 0.05, "epochs": 2, "lr": {"values": [0.01, 0.03]}}
