@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet -c constraints.txt
 RESULTS ?= results
-PUBLISHED := gsenet-* dilnet-* robust-* over-the-air
+PUBLISHED := gsenet-* dilnet-* robust-* over-the-air se-reduction tdia-window penalty-weights beta-pairs
 
 .PHONY: install quickstart test lint test-faults test-exports test-cluster test-gpu bench tables constraints
 
