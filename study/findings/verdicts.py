@@ -88,7 +88,8 @@ def _line(subject: str, comparisons: list[Comparison], name: Callable[[Compariso
     tests = list(_grouped(comparisons, lambda each: each.curve.condition).values())
     telling = [each for each in tests if not _are_near_chance(each)]
     if not telling:
-        return f"{subject}: all are {chance(comparisons[0].series)}, so nothing can be concluded."
+        near = chance(comparisons[0].series)
+        return f"{subject.removesuffix(',')}: all are {near}, so nothing can be concluded."
     curves = [each for each in telling if each[0].metric == "accuracy"] or telling
     quoted = max(curves, key=lambda each: each[0].curve.first.cell.matched)
     results = some([f"{name(each)}: {_result(each)}" for each in quoted])

@@ -61,6 +61,12 @@ def test_no_leader_comes_from_a_condition_in_which_all_are_near_chance(tmp_path)
     assert "near chance (33.3 %) when tested under beta=1, with at most 39.1 %" in first
 
 
+def test_a_baseline_among_arms_that_learned_nothing(tmp_path):
+    methods = {"narrow": {}, "wide": {"hidden": 16}}
+    said = run(tmp_path, lambda job, signal: 0.34, methods=methods, baseline="narrow").findings
+    assert said[0].startswith("Against the baseline “narrow”: all are near chance (33.3 %)")
+
+
 def test_arms_that_learned_nothing_give_no_verdict_to_quote(tmp_path):
     space = FIXED | {"hidden": {"grid": [8, 16]}}
     said = " ".join(run(tmp_path, lambda job, signal: 0.34, parameters=space).findings)
