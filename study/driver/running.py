@@ -1,5 +1,6 @@
 """Running a study from its file to its finished folder."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -99,16 +100,20 @@ def _check_memory(file: document.Document, plan: Plan, estimates: dict[str, RunC
 
 @contextmanager
 def driving(
-    prepared: Prepared, *, retry_failed: bool = False, budget: Budget | None = None
+    prepared: Prepared,
+    *,
+    retry_failed: bool = False,
+    deadline: float | None = None,
+    clock: Callable[[], float] = time.monotonic,
 ) -> Iterator[Campaign]:
-    """Become the folder's driver, and commit the plan."""
+    """Become the folder's driver, and commit the plan. `deadline` is by `clock`."""
     folder, externals = Folder(prepared.folder), prepared.externals
     store = Store(folder)
     with folder.claimed():
         # Another driver may have come and gone since the study was prepared.
-        history, plan = History(_recorded(store)), prepared.plan
+        history, plan, costs = History(_recorded(store)), prepared.plan, prepared.estimates
         if history.stamp != prepared.history.stamp:
-            plan, _ = plan_study(prepared.document, prepared.spec, externals, history)
+            plan, costs = plan_study(prepared.document, prepared.spec, externals, history)
         write_manifest(folder, prepared.externals.files.paths)
         store.commit_plan(plan)
         write_study_file(
@@ -119,6 +124,7 @@ def driving(
             prepared.document.path.parent,
         )
         ledger = Ledger(store, externals.files.paths, externals.origins.found)
+        budget = None if deadline is None else Budget(plan, costs, deadline, clock)
         yield Campaign(ledger, retry_failed=retry_failed, budget=budget)
 
 
@@ -136,15 +142,14 @@ def execute(
     `tick` is called often while runs go on. `finish` is called once they have all ended, and what
     it leaves in the folder still reaches MLflow. `deadline` is by `time.monotonic`.
     """
-    budget = None if deadline is None else Budget(prepared.plan, prepared.estimates, deadline)
 
     def keeping_time(slots: int) -> None:
         campaign.keep_time(slots)
         tick(campaign, slots)
 
     try:
-        with driving(prepared, retry_failed=retry_failed, budget=budget) as campaign:
-            workload = _workload(prepared, Snapshot(campaign.plan, campaign.runs), budget)
+        with driving(prepared, retry_failed=retry_failed, deadline=deadline) as campaign:
+            workload = _workload(prepared, Snapshot(campaign.plan, campaign.runs), campaign.budget)
             work_through(campaign.store, campaign, workload, crew, keeping_time, finish)
     except OSError as error:
         where = error.filename or prepared.folder

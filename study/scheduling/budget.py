@@ -1,6 +1,5 @@
 """A limit on a study's time, and how it is shared between the searches and the final seeds."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from statistics import fmean
@@ -32,7 +31,7 @@ class Budget:
         plan: Plan,
         costs: Mapping[str, RunCost],
         deadline: float,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float],
     ) -> None:
         """`deadline` is by `clock`."""
         self._plan, self._costs, self._deadline, self._clock = plan, costs, deadline, clock

@@ -9,7 +9,7 @@ import pytest
 from study import load
 from study.driver.running import driving, prepare
 from study.errors import BadInput
-from study.scheduling.budget import Budget, OutOfTime
+from study.scheduling.budget import OutOfTime
 from study.system.deadline import read_duration
 from study.worker.messages import Report
 from tests.support import EXECUTORS, amcstudy, parameters, records, write_study
@@ -38,8 +38,8 @@ def within(seconds, path, slots=1, misjudged=1.0, fails=lambda job: None):
         )
         for arm in prepared.plan.arms.values()
     }
-    budget = Budget(prepared.plan, costs, seconds, lambda: now)
-    with driving(prepared, budget=budget) as campaign, suppress(OutOfTime):
+    prepared = replace(prepared, estimates=costs)
+    with driving(prepared, deadline=seconds, clock=lambda: now) as campaign, suppress(OutOfTime):
         while not campaign.finished:
             campaign.keep_time(slots)
             while len(busy) < slots and (job := campaign.next_job()):
