@@ -115,11 +115,11 @@ def _changed(old: Arm, new: Arm) -> bool:
 
 
 def _cause(old: Arm, plan: Plan) -> str:
+    if old.ablation is not None and old.ablation.of in plan.arms:
+        return "ablate"
     role = (old.method, old.cells is None)
     rivals = [arm for arm in plan.arms.values() if (arm.method, arm.cells is None) == role]
     names = min((_differences(old, arm) for arm in rivals), key=len, default=["methods"])
-    if old.ablation is not None and old.ablation.of in plan.arms:
-        return "ablate"
     name = min(names, key=lambda each: (each != "signal.sha256", each in _FOLLOWING))
     return _WORDS.get(name, name)
 

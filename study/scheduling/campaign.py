@@ -1,6 +1,5 @@
 """The scheduler of `amcstudy run`: the searches first, since the final seeds wait for them."""
 
-from collections.abc import Collection
 from itertools import chain
 
 from study.analysis.selection import superseded
@@ -24,11 +23,9 @@ class Campaign(Scheduler):
                     ledger.commit(run, status="running", reason=None, crashes=0)
         self._finals = FinalSeeds(ledger)
         self.budget = budget
-        self._trials = Trials(ledger, self._finals, self._has_time if budget else None)
+        has_time = None if budget is None else lambda some: budget.allows(some, self.current_runs())
+        self._trials = Trials(ledger, self._finals, has_time)
         super().__init__(ledger.plan, [self._trials, self._finals])
-
-    def _has_time(self, searches: Collection[str]) -> bool:
-        return self.budget is None or self.budget.allows(searches, self.current_runs())
 
     def keep_time(self, slots: int) -> None:
         """Raises OutOfTime once the budget is used up."""

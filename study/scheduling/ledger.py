@@ -8,7 +8,6 @@ from typing import Any
 
 from search_spaces.space import Value
 from study.planning.pretrained import Pretrained
-from study.storage.plan import MAXIMISED
 from study.storage.records import Place, Run
 from study.storage.store import Store
 from study.worker.messages import Ended, EpochEnded, Fitted, Job, Report, Scored
@@ -64,7 +63,6 @@ class Ledger:
     def job(self, run: Run) -> Job:
         plan, arm, final = self.plan, self.plan.arms[run.arm], run.stage == "final"
         cells = {c.id: c for c in plan.cells_of(arm) if final and not run.is_scored_in(c.id, plan)}
-        accuracies = [name for name in plan.objectives if name in MAXIMISED]
         settings = arm.space.completed(run.settings)
         origin = None if run.epochs else self._origins.get(str(settings.get("init")))
         return Job(
@@ -77,7 +75,7 @@ class Ledger:
             train_frames=arm.train_frames,
             val_frames=plan.val_frames,
             validation=arm.validation,
-            select_worst=accuracies[:1] == ["worst_val_accuracy"],
+            select_worst=plan.accuracy == "worst_val_accuracy",
             final=final,
             cells=tuple(cells.values()),
             test_frames=plan.test_frames,
