@@ -1,13 +1,24 @@
 """What a study's trials, and the final runs of its winners, show."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from study.analysis.comparisons import Comparison, compare
 from study.analysis.effects import parameter_effects, training_effects
 from study.analysis.importance import Importance, by_method
 from study.analysis.selection import Winners, best_trials, final_settings
-from study.analysis.series import Series, all_series, final_runs
+from study.analysis.series import Series, all_series, failed_seeds, final_runs, guessing_seeds
+from study.storage.plan import Arm
 from study.storage.records import Snapshot
+
+
+class Seeds(NamedTuple):
+    """How many are asked for, gave no result, or ended no better than a guess."""
+
+    planned: int
+    failed: int
+    at_chance: int
 
 
 class Evidence:
@@ -60,6 +71,12 @@ class Evidence:
         own = final_settings(self.plan, self.winners)
         borrowing = (arm for arm in wanted if self.plan.arms[arm].ablation and arm not in own)
         return wanted | dict.fromkeys(borrowing, 0)
+
+    def seeds_of(self, arms: Sequence[Arm]) -> Seeds:
+        finals = self.finals
+        failed = {seed for arm in arms for seed in failed_seeds(finals[arm.id])}
+        guessing = {s for arm in arms for s in guessing_seeds(self.plan, arm, finals[arm.id])}
+        return Seeds(max(self.seeds_wanted[arm.id] for arm in arms), len(failed), len(guessing))
 
 
 def seeds_wanted(snapshot: Snapshot) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """How findings write numbers and names."""
 
 from study.analysis.evidence import Evidence
-from study.analysis.series import Curve, Series, failed_seeds
+from study.analysis.series import Curve, Series
 from study.analysis.statistics import Estimate
 from study.storage.plan import AS_TRAINED
 
@@ -51,8 +51,8 @@ def failures(count: int, planned: int) -> str:
 
 
 def failures_of(evidence: Evidence, series: Series) -> str:
-    failed = {seed for arm in series.arms for seed in failed_seeds(evidence.finals[arm.id])}
-    return failures(len(failed), max(evidence.seeds_wanted[arm.id] for arm in series.arms))
+    seeds = evidence.seeds_of(series.arms)
+    return failures(seeds.failed, seeds.planned)
 
 
 def named(evidence: Evidence, series: Series) -> str:

@@ -23,8 +23,6 @@ from study.analysis.series import (
     Curve,
     Series,
     by_arm,
-    failed_seeds,
-    guessing_seeds,
 )
 from study.analysis.statistics import Estimate, mean_accuracy
 from study.analysis.stress import standing
@@ -238,15 +236,7 @@ class Builder:
         )
 
     def _troubles(self, arms: Sequence[Arm]) -> Row:
-        """The seeds that are asked for, gave no result, or ended no better than a guess."""
-        failed = {seed for arm in arms for seed in failed_seeds(self.finals[arm.id])}
-        guessing = {s for arm in arms for s in guessing_seeds(self.plan, arm, self.finals[arm.id])}
-        planned = max(self._evidence.seeds_wanted[arm.id] for arm in arms)
-        return {
-            "seeds_planned": planned,
-            "seeds_failed": len(failed),
-            "seeds_at_chance": len(guessing),
-        }
+        return c.prefixed("seeds", self._evidence.seeds_of(arms)._asdict())
 
     def _curve_row(self, series: Series, curve: Curve) -> Row:
         row = {**self._arm_rows[series.arm.id], **_cell_row(curve.first.cell)}
