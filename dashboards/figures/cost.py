@@ -7,6 +7,7 @@ import pandas as pd
 from dashboards.figures import spec as s
 from dashboards.sources import Study
 from study.analysis.selection import pareto_front
+from study.analysis.series import own_frames
 from study.analysis.statistics import mean_accuracy
 
 _COSTS = {"n_parameters": "Parameters", "macs": "MACs per frame"}
@@ -17,7 +18,7 @@ def methods_by_cost(study: Study) -> Iterator[s.Figure]:
     costs = study.finals.groupby("arm")[list(_COSTS)].first().dropna().reset_index()
     contenders = study.summary[study.summary["ablated"].isna()]
     about = contenders[["arm", "variant", "train", "train_frames"]].drop_duplicates("arm")
-    arms = about.merge(_accuracies(study), on="arm").merge(costs, on="arm")
+    arms = about.merge(accuracies(study), on="arm").merge(costs, on="arm")
     arms["panel"] = "train: " + arms["train"]
     if arms["train_frames"].nunique() > 1:
         arms["panel"] += "\n" + arms["train_frames"].astype(str) + " frames"
@@ -27,15 +28,16 @@ def methods_by_cost(study: Study) -> Iterator[s.Figure]:
         yield s.Figure(f"{figure.caption} {study.failures_note}", figure.spec)
 
 
-def _accuracies(study: Study) -> pd.DataFrame:
+def accuracies(study: Study) -> pd.DataFrame:
     """Of each arm, over the seeds that were scored in all of its cells."""
     seeds = study.ask(
-        "SELECT arm, avg(accuracy) AS accuracy, min(frames) AS frames FROM scores GROUP BY arm, seed "
+        "SELECT arm, avg(accuracy) AS accuracy FROM scores GROUP BY arm, seed "
         "QUALIFY count(*) = max(count(*)) OVER (PARTITION BY arm) ORDER BY arm, seed"
     )
-    rows = []
+    plan, rows = study.plan, []
     for arm, own in seeds.groupby("arm"):
-        found = mean_accuracy(list(own["accuracy"]), own["frames"].min())
+        cells = [(cell, plan.frames_in(cell)) for cell in plan.cells_of(plan.arms[str(arm)])]
+        found = mean_accuracy(list(own["accuracy"]), own_frames(cells, len(own)))
         rows.append((arm, found.mean, found.low, found.high))
     return pd.DataFrame(rows, columns=["arm", "accuracy", "ci_low", "ci_high"])
 

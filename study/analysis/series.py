@@ -17,6 +17,18 @@ def correct_of(arm: Arm, counts: tuple[int, ...]) -> int:
     return sum(counts[:: len(arm.signal.modulations) + 1])
 
 
+def own_frames(cells: list[tuple[Cell, int]], seeds: int) -> float:
+    """The independent frames that each seed adds to a mean over these cells, given with their frames.
+
+    All seeds are scored on the same frames of a file. Generated cells hold the same symbols and noise,
+    scaled, and count as one set of frames.
+    """
+    each = [frames if cell.signal.generated else frames / seeds for cell, frames in cells]
+    if len(each) == 1 or any(cell.signal.generated for cell, _ in cells):
+        return min(each)
+    return len(each) ** 2 / sum(1 / frames for frames in each)
+
+
 @dataclass(frozen=True)
 class CurvePoint:
     """One arm in one cell."""
@@ -32,8 +44,7 @@ class CurvePoint:
     """The seeds whose training ended no better than a guess."""
 
     def own_frames(self, seeds: int) -> float:
-        """The frames that each seed adds: all are scored on the same ones if those are from a file."""
-        return self.frames if self.cell.signal.generated else self.frames / seeds
+        return own_frames([(self.cell, self.frames)], seeds)
 
     def mean_accuracy(self, seeds: list[int]) -> float:
         return sum([self.correct[seed] / self.frames for seed in seeds]) / len(seeds)
@@ -72,11 +83,8 @@ class Curve:
         return {seed for cell in cells for seed in self.points[cell].guessing}
 
     def own_frames(self, cells: list[str], seeds: int) -> float:
-        """Generated cells hold the same symbols and noise, scaled, and count as one set of frames."""
-        each = [self.points[cell].own_frames(seeds) for cell in cells]
-        if self.first.cell.signal.generated:
-            return each[0]
-        return len(each) ** 2 / sum(1 / frames for frames in each)
+        points = (self.points[cell] for cell in cells)
+        return own_frames([(point.cell, point.frames) for point in points], seeds)
 
     def accuracies(self, cells: list[str], seeds: list[int]) -> list[float]:
         """For each seed, the mean over the cells."""

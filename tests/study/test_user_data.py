@@ -12,7 +12,9 @@ import soundfile
 
 from amccore import Signal, generate
 from amccore.sources.conditions import SPLITS
+from dashboards.figures.cost import accuracies
 from dashboards.report import write_report
+from dashboards.sources import Study
 from study import BadInput, load
 from study.analysis.statistics import wilson
 from study.driver.running import prepare
@@ -234,6 +236,8 @@ def test_naming_the_commonest_class_is_chance(tmp_path):
     (row,) = results.robustness.itertuples()
     assert (row.mean_accuracy, row.seeds_at_chance, row.ci_over) == (0.9, 3, "frames")
     assert (row.ci_low, row.ci_high) == pytest.approx(wilson(0.9, 60))
+    (drawn,) = accuracies(Study(Folder(results.folder))).itertuples()
+    assert (drawn.ci_low, drawn.ci_high) == pytest.approx(wilson(0.9, 60))
 
 
 def test_a_model_of_an_installed_package(tmp_path, monkeypatch):
