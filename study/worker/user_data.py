@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
@@ -18,6 +17,7 @@ from amccore.sources.receiver import annotated_frames, frames_of
 from amccore.sources.recordings import open_recording
 from amccore.sources.splits import PROJECTIONS, Splits, fingerprints
 from study.storage.plan import digest
+from study.system.limits import usable_memory
 from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
 
@@ -50,7 +50,7 @@ def dataset_at(layout: Layout, sha256: str) -> Dataset:
     dataset, cache = Dataset(layout, _remembered), Cache()
     if dataset.is_scattered:
         rows, row_bytes = len(dataset.labels), 8 * math.prod(dataset.frame_shape)
-        if rows * row_bytes > max(cache.limit, psutil.virtual_memory().total / 2):
+        if rows * row_bytes > max(cache.limit, usable_memory() / 2):
             raise SourceError(
                 f"is stored so that one frame cannot be read quickly by itself, and its "
                 f"{rows * row_bytes / 1e9:,.0f} GB of frames fit neither the cache nor half the "
