@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from study.tables.results import Results
 
 from study.system.deadline import deadline_after
+from study.system.ray_jobs import ray_address
 from study.system.stopping import stoppable
 
 # The imports are inside the functions because importing any module of the package runs this file,
@@ -28,7 +29,7 @@ def run(
     """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
     from study.driver.crew import Crew
 
-    deadline = deadline_after(budget)
+    address, deadline = ray_address(address), deadline_after(budget)
     with stoppable(), Crew(address) as crew:
         from study.driver.running import execute, prepare
 

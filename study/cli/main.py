@@ -15,6 +15,7 @@ import typer
 from study.driver.crew import Crew
 from study.errors import BadInput, Stopped
 from study.system.deadline import deadline_after
+from study.system.ray_jobs import ray_address
 from study.system.stopping import Terminated, stoppable
 
 app = typer.Typer(
@@ -32,7 +33,8 @@ Out = Annotated[Path, typer.Option(help="Each study lands in OUT/<name>.")]
 Address = Annotated[
     str | None,
     typer.Option(
-        help="A Ray cluster: auto on its head; local for a private one. Default: this machine."
+        help="A Ray cluster: auto on its head; local for a private one. Default: RAY_ADDRESS, or "
+        "else this machine."
     ),
 ]
 Overrides = Annotated[
@@ -110,6 +112,7 @@ def run(
     ] = None,
 ) -> None:
     """Run, resume or extend studies."""
+    address = ray_address(address)
     with _plain_endings(), _resumable(), Crew(address) as crew:
         deadline = deadline_after(budget)
         from study.cli.running import run_studies
@@ -133,6 +136,7 @@ def plan(
         from study.cli.planning import show_plan
         from study.driver.running import prepare
 
+        address = ray_address(address)
         show_plan(prepare(study, out=out, address=address, overrides=overrides or [], size=size))
 
 
@@ -240,7 +244,7 @@ def stress(
     with _plain_endings(), _resumable():
         from study.cli.stressing import stress_study
 
-        stress_study(folder, ranges or [], db, trials, frames, address)
+        stress_study(folder, ranges or [], db, trials, frames, ray_address(address))
 
 
 @app.command()

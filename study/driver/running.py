@@ -26,6 +26,7 @@ from study.storage.plan import Plan
 from study.storage.records import Snapshot
 from study.storage.store import Store
 from study.system.machine import Machine, is_local
+from study.system.ray_jobs import lasting
 from study.worker.cache import Cache
 
 
@@ -61,7 +62,7 @@ def prepare(
     file = document.read(study, overrides, size)
     spec = schema.check(file)
     externals = Externals.read(file, spec)
-    folder = Folder(as_path(out) / spec.name)
+    folder = Folder(lasting(as_path(out) / spec.name))
     history = History(_recorded(Store(folder)))
     spec = history.with_its_defaults(spec)
     if is_local(address) and (short := shortage(spec.resources)):

@@ -124,8 +124,9 @@ def _start_once(scratch: str) -> None:
 def _join(address: str) -> None:
     if "://" in address:
         raise BadInput(
-            f"--address {address}: the driver must run on a node of the cluster; "
-            "start it on the head with --address auto"
+            f"--address or RAY_ADDRESS is a {address.partition('://')[0]}:// address, but the driver "
+            "must run on a node of the cluster; use --cluster or `ray job submit`, or give --address "
+            "local for this machine"
         )
     try:
         if address != "auto":
@@ -136,5 +137,5 @@ def _join(address: str) -> None:
     except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
         raise Stopped(
             f"no Ray cluster answers at {address} ({str(error).splitlines()[0]}); give HOST:PORT or "
-            "auto on one of its nodes, or leave out --address to run on this machine"
+            "auto on one of its nodes, or give --address local to run on this machine"
         ) from None
