@@ -11,6 +11,7 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from study.errors import Stopped
+from study.executor.delivery import Delivery
 from study.executor.slots import Slots, node_answers
 from study.executor.trainable import Greeting, Parcel
 from study.scheduling.scheduler import Scheduler
@@ -56,7 +57,7 @@ class Dispatcher:
             arms = self._slots.arms_with_room([each.gpus for each in self._assigned.values()])
             if not arms or (job := self._scheduler.next_job(arms)) is None:
                 return None
-            parcel = Parcel(pickle.dumps((job, self._scheduler.plan.resources)))
+            parcel = Parcel(pickle.dumps((job, self._scheduler.plan.resources, Delivery.of(job))))
             request = self._slots.request(job.arm, job.run_id)
             self._assigned[trial_id] = _Assignment(job.run_id, parcel, request["gpus"])
             return {"job": parcel, **request}

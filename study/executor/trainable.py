@@ -1,6 +1,7 @@
 """The Tune trainable: an actor that has one job after another done, each in a fork of itself."""
 
 import pickle
+import socket
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from ray import tune
 
 from study.system.version import FINGERPRINT
 from study.worker.isolation import isolated
-from study.worker.messages import Message
+from study.worker.messages import Message, NoData
 
 
 class Parcel:
@@ -66,5 +67,10 @@ class Worker(tune.Trainable):
         # The job stays pickled until the driver has seen that this node has the same code.
         node_id = ray.get_runtime_context().get_node_id()
         yield Greeting(node_id, ray.util.get_node_ip_address(), FINGERPRINT)
-        job, resources = pickle.loads(config["job"].take())
+        job, resources, delivery = pickle.loads(config["job"].take())
+        try:
+            job = job if delivery is None else delivery.for_this_node(job)
+        except OSError as error:
+            yield NoData(socket.gethostname(), str(error))
+            return
         yield from isolated(job, resources, gpus=config["gpus"])

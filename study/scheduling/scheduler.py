@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from study.errors import Stopped
 from study.storage.plan import Plan
-from study.worker.messages import Crashed, Job, Message, NoCard, Probe, Report, Waiting
+from study.worker.messages import Crashed, Job, Message, NoCard, NoData, Probe, Report, Waiting
 
 MAX_CRASHES = 3
 _Item = TypeVar("_Item")
@@ -94,6 +94,11 @@ class Scheduler:
             raise Stopped(
                 f"the GPU of {message.node} cannot be used: {message.cause}. To train on CPUs "
                 "instead, give the study resources: {gpus: 0}"
+            )
+        if isinstance(message, NoData):
+            raise Stopped(
+                f"{message.node} cannot get a copy of {message.cause}. Fix that, and run the same "
+                "command to resume"
             )
         if isinstance(message, Crashed):
             self.crashed(run_id, message.cause)

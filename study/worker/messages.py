@@ -136,4 +136,12 @@ class NoCard:
     cause: str
 
 
-Message = Report | Waiting | Crashed | NoCard
+@dataclass(frozen=True)
+class NoData:
+    """A data file of the job could not be brought to its node."""
+
+    node: str
+    cause: str
+
+
+Message = Report | Waiting | Crashed | NoCard | NoData

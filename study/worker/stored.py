@@ -108,8 +108,6 @@ def _opened(subset: Subset, files: Mapping[str, Path]) -> tuple[Dataset, Splits]
 
 def _checked(sha256: str, files: Mapping[str, Path]) -> Path:
     path = files[sha256]
-    if not path.is_file():
-        raise FileNotFoundError(f"this node has no {path}; put it on every node at that path")
     if sha256_of(*files_of(path)) != sha256:
         raise RuntimeError(f"{path} on this node is not the file that the study was planned with")
     return path
