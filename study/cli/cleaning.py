@@ -1,5 +1,6 @@
 """`amcstudy clean`."""
 
+import time
 from pathlib import Path
 
 from study.analysis.selection import superseded
@@ -16,7 +17,9 @@ def clean(path: Path) -> None:
         runs = [snapshot.runs[run_id] for run_id in sorted(superseded(snapshot))]
         runs = [r for r in runs if r.stage == "final" and {r.weights, r.checkpoint} != {None}]
         for run in runs:
-            store.commit(run.model_copy(update={"weights": None, "checkpoint": None}))
+            # The time tells a mirror, or a cluster's head, that this record is the later one.
+            changes = {"weights": None, "checkpoint": None, "updated": time.time()}
+            store.commit(run.model_copy(update=changes))
             for copy in folder.artifacts.rglob(store.weights_path(run).name):
                 copy.unlink()
         freed = before - _size(folder)

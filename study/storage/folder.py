@@ -56,6 +56,9 @@ class Folder:
         self.artifacts = self.path / "mlartifacts"
         self.optuna = self.path / "optuna.db"
         self.log = self.path / "ray.log"
+        self.displaced = self.path / "displaced"
+        self.incoming = self.path / ".incoming"
+        """Files of another copy of the study, on their way in."""
         self._lock = self.path / ".lock"
 
     @classmethod
@@ -100,10 +103,12 @@ class Folder:
         if self.manifest.exists():
             self.read_manifest()
         elif self.path.exists() and (
-            not self.path.is_dir()
-            or any(each != self._lock and not each.match(LEFTOVERS) for each in self.path.iterdir())
+            not self.path.is_dir() or not all(map(self._is_transient, self.path.iterdir()))
         ):
             raise BadInput(f"{self.path} exists and is not a study; choose another name or --out")
+
+    def _is_transient(self, path: Path) -> bool:
+        return path in (self._lock, self.incoming) or path.match(LEFTOVERS)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

@@ -53,7 +53,10 @@ class Store:
         )
 
     def plan(self) -> Plan:
-        return self._parsed(Plan, self.folder.plan)[0]
+        return self.read(Plan, self.folder.plan)
+
+    def read(self, kind: type[_Record], path: str | Path) -> _Record:
+        return self._parsed(kind, path)[0]
 
     def _parsed(self, kind: type[_Record], path: str | Path) -> tuple[_Record, bytes]:
         content, head = self.folder.unsealed(path)
@@ -88,6 +91,16 @@ class Store:
 
     def _record(self, run: Run) -> None:
         _write_record(self.folder.runs / f"{run.id}.json", run.placed(run.born_in))
+        self.prune(run)
+
+    def files_of(self, run: Run) -> dict[Path, int]:
+        """The files that a run's record names, with their checksums."""
+        named = {self._checkpoint_path(run): run.checkpoint, self.weights_path(run): run.weights}
+        named |= {self._predictions_path(run, *each): each[1] for each in run.predictions.items()}
+        return {path: checksum for path, checksum in named.items() if checksum is not None}
+
+    def prune(self, run: Run) -> None:
+        """Delete the checkpoints and weights that a run's record no longer names."""
         for path in self.folder.checkpoints.glob(f"{run.id}.*.safetensors"):
             if run.checkpoint is None or path != self._checkpoint_path(run):
                 path.unlink()

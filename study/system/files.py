@@ -29,6 +29,12 @@ def write(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
 
 
+def move(source: Path, path: Path) -> None:
+    """Within one file system."""
+    with replacing(path) as draft:
+        os.replace(source, draft)
+
+
 def _flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

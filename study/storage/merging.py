@@ -1,0 +1,178 @@
+"""Taking over the work of another copy of a study: a cluster's, a laptop's or a mirror's.
+
+Its files are first put into `Folder.incoming`, or at least those that differ from the folder's own.
+They may have been copied while its driver went on, so a run is taken only with all the files that
+its record names. The folder is a whole study after every step.
+"""
+
+import json
+import shutil
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from study.errors import BadInput
+from study.storage.folder import Folder
+from study.storage.plan import Plan
+from study.storage.records import Run, Stress
+from study.storage.store import Store
+from study.system import files
+
+_Record = TypeVar("_Record", Run, Stress)
+
+
+def is_further(theirs: Run, ours: Run) -> bool:
+    """Of two records with one id. Where each side began the run by itself, an ended one stands."""
+    if theirs.started != ours.started:
+        return theirs.status != "running" or ours.status == "running"
+    return _progress(theirs) > _progress(ours)
+
+
+def _progress(run: Run) -> tuple[float, ...]:
+    """The time comes last, since two machines' clocks differ."""
+    return len(run.epochs), len(run.scores), run.updated
+
+
+def _loses_a_result(theirs: Run, ours: Run) -> bool:
+    if theirs.started != ours.started:
+        return ours.status != "running"
+    return None not in (theirs.weights, ours.weights) and theirs.weights != ours.weights
+
+
+class Merge:
+    def __init__(self, store: Store, other: str) -> None:
+        """`other` is what messages call the other copy."""
+        self._store, self._folder, self._other = store, store.folder, other
+        self._staged = Store(Folder(self._folder.incoming))
+        ours = store.snapshot() if self._folder.plan.exists() else None
+        self._plan = ours.plan if ours else None
+        self._runs: dict[str, Run] = ours.runs if ours else {}
+        self._stresses: dict[str, Stress] = ours.stresses if ours else {}
+        self._check_manifest()
+        self._their_plan = self._plan
+        if self._staged.folder.plan.exists():
+            try:
+                self._their_plan = self._staged.plan()
+            except BadInput:
+                raise BadInput(f"records/plan.json of {other} is damaged") from None
+        arms = self._their_plan.all_arms if self._their_plan else {}
+        self.their_runs = self._intact(Run, self._staged.folder.runs)
+        self.offered = [
+            run
+            for run in self.their_runs
+            if run.arm in arms and (run.id not in self._runs or is_further(run, self._runs[run.id]))
+        ]
+        """Their records that are further than ours, whether or not their files have come."""
+
+    def _intact(self, kind: type[_Record], directory: Path) -> list[_Record]:
+        found = []
+        for path in sorted(directory.glob("*.json")):
+            with suppress(BadInput):
+                if (record := self._staged.read(kind, path)).id == path.stem:
+                    found.append(record)
+        return found
+
+    def _check_manifest(self) -> None:
+        if self._staged.folder.manifest.exists():
+            theirs = self._staged.folder.read_manifest()
+            ours = self._folder.read_manifest() if self._folder.manifest.exists() else theirs
+            if ours.get("generator") != theirs.get("generator"):
+                raise self._conflict("were run on frames of different generator versions")
+
+    def _conflict(self, what: str) -> BadInput:
+        return BadInput(
+            f"{self._folder.path} and {self._other} {what}, so they cannot be merged; move one of "
+            "them away, or give the study another name"
+        )
+
+    def _incoming(self, path: Path) -> Path:
+        return self._folder.incoming / path.relative_to(self._folder.path)
+
+    def _arrivals(self, run: Run) -> list[Path] | None:
+        """Our paths of the files that must move in for this record; None if one is lacking."""
+        moved = []
+        for path, checksum in self._store.files_of(run).items():
+            if _has_checksum(self._incoming(path), checksum):
+                moved.append(path)
+            elif not _has_checksum(path, checksum):
+                return None
+        return moved
+
+    def whole(self) -> list[tuple[Run, list[Path]]]:
+        """The offered runs whose files are all at hand, each with those that must move in."""
+        found = ((run, self._arrivals(run)) for run in self.offered)
+        return [(run, paths) for run, paths in found if paths is not None]
+
+    def apply(self, *, follows_their_plan: bool = False) -> list[str]:
+        """Returns the ids of our runs that were moved to `displaced/`. The caller holds the lock.
+
+        Their plan replaces ours if any run comes with it, or if `follows_their_plan`.
+        """
+        if self._their_plan is None:
+            return []
+        taken, displaced = self.whole(), []
+        plan = self._plan_for([run for run, _ in taken], follows_their_plan)
+        self._merge_manifest()
+        if plan is not self._plan:
+            self._take(self._folder.plan)
+        for run, paths in taken:
+            if (ours := self._runs.get(run.id)) and _loses_a_result(run, ours):
+                self._displace(ours)
+                displaced.append(run.id)
+            for path in (*paths, self._folder.runs / f"{run.id}.json"):
+                self._take(path)
+            self._store.prune(run)
+        self._take_the_rest({*self._runs, *(run.id for run, _ in taken)})
+        return displaced
+
+    def _plan_for(self, taken: list[Run], follows_theirs: bool) -> Plan:
+        """One that knows the arms of all runs. The next driver plans from it anew."""
+        arms = {run.born_in[0] for run in (*self._runs.values(), *taken)}
+        rivals = {r.id for r in taken if r.started != self._runs.get(r.id, r).started}
+        plans = [self._plan, self._their_plan]
+        for plan in reversed(plans) if taken or follows_theirs else plans:
+            # Our plan has chosen its kept runs for their settings, which a rival does not share.
+            is_misled = plan is not self._their_plan and plan and rivals & plan.kept.keys()
+            if plan is not None and arms <= plan.all_arms.keys() and not is_misled:
+                return plan
+        raise self._conflict("have each been edited and run since they parted")
+
+    def _take(self, path: Path) -> None:
+        files.move(self._incoming(path), path)
+
+    def _merge_manifest(self) -> None:
+        if not self._staged.folder.manifest.exists():
+            return
+        if not self._folder.manifest.exists():
+            self._take(self._folder.manifest)
+            return
+        ours, theirs = self._folder.read_manifest(), self._staged.folder.read_manifest()
+        known = ours.get("environments", [])
+        merged = ours | theirs | {"format": max(ours["format"], theirs["format"])}
+        merged["environments"] = known + [e for e in theirs["environments"] if e not in known]
+        if merged != ours:
+            files.write(self._folder.manifest, json.dumps(merged, indent=2).encode() + b"\n")
+
+    def _displace(self, run: Run) -> None:
+        """The record goes first, so that none is left which names a missing file."""
+        home = self._folder.displaced / f"{run.id}.{run.updated:.0f}"
+        files.move(self._folder.runs / f"{run.id}.json", home / "record.json")
+        for path in filter(Path.exists, self._store.files_of(run)):
+            shutil.copyfile(path, home / path.name)
+
+    def _take_the_rest(self, runs: set[str]) -> None:
+        for stress in self._intact(Stress, self._staged.folder.stresses):
+            ours = self._stresses.get(stress.id)
+            if set(stress.runs) <= runs and (ours is None or ours.updated < stress.updated):
+                self._take(self._folder.stresses / f"{stress.id}.json")
+        for path in self._staged.folder.samples.glob("*.npz"):
+            self._take(self._folder.samples / path.name)
+
+
+def _has_checksum(path: Path, checksum: int) -> bool:
+    return path.is_file() and zlib.crc32(path.read_bytes()) == checksum
+
+
+def clear_incoming(folder: Folder) -> None:
+    shutil.rmtree(folder.incoming, ignore_errors=True)

@@ -1,0 +1,122 @@
+"""One copy of a study takes over the work of another."""
+
+import random
+import shutil
+
+import pytest
+
+from study import BadInput, load
+from study.driver.running import driving, prepare
+from study.storage.folder import Folder
+from study.storage.merging import Merge, clear_incoming
+from study.storage.store import Store
+from study.worker.job import work
+from tests.support import EVERY_EPOCH, assert_same_tables, call, drive, records, write_study
+
+CHANGES = {"search": {"trials": 2, "sampler": "random", "pruner": "none"}, **EVERY_EPOCH}
+
+
+def stage(source, folder):
+    folder = Folder(folder)
+    clear_incoming(folder)
+    shutil.copytree(source, folder.incoming, dirs_exist_ok=True)
+    return folder
+
+
+def merge(source, folder):
+    return Merge(Store(stage(source, folder)), "the other").apply()
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    """A study file, and its folder as it was after each report."""
+    directory = tmp_path_factory.mktemp("history")
+    path, moments = write_study(directory, keep_predictions=True, **CHANGES), []
+    with driving(prepare(path, out=directory)) as campaign:
+        while job := campaign.next_job():
+            for report in work(job):
+                campaign.commit(job.run_id, report)
+                moments.append(shutil.copytree(directory / "tiny", directory / str(len(moments))))
+    return path, moments
+
+
+def assert_whole(folder):
+    store = Store(Folder(folder))
+    for run in store.snapshot().runs.values():
+        store.read_checkpoint(run), store.read_weights(run)
+        assert all(store.read_predictions(run, cell) for cell in run.predictions)
+
+
+def test_the_later_moment_stands_whichever_side_has_it(history, tmp_path):
+    _, moments = history
+    for number, (ours, theirs) in enumerate([(1, 9), (9, 1), (10, -1), (-1, 10), (5, 5)]):
+        folder = shutil.copytree(moments[ours], tmp_path / str(number))
+        assert merge(moments[theirs], folder) == []
+        later = moments[max(ours % len(moments), theirs % len(moments))]
+        assert records(folder) == records(later)
+        names = [{p.name for p in f.glob("records/checkpoints/*")} for f in (folder, later)]
+        assert names[0] == names[1]
+        assert_whole(folder)
+
+
+def test_a_copy_that_was_made_while_the_driver_went_on_never_tears_a_run(history, tmp_path):
+    path, moments = history
+    lots, folder = random.Random(0), Folder(tmp_path / "tiny")
+    for newest in range(3, len(moments), 2):
+        stage(moments[newest], folder.path)
+        for file in sorted(folder.incoming.rglob("*.*")):
+            older = moments[newest - lots.randrange(3)] / file.relative_to(folder.incoming)
+            shutil.copy(older, file) if older.exists() else file.unlink()
+        Merge(Store(folder), "the other").apply()
+        assert_whole(folder.path)
+    assert len(records(folder.path)) >= 3
+    assert_same_tables(drive(path, out=tmp_path), load(moments[-1]))
+
+
+def test_of_two_results_for_one_run_neither_is_lost(history, tmp_path):
+    path, moments = history
+    folder = drive(path, "seeds=3", out=tmp_path).folder
+    ours, theirs = records(folder), records(moments[-1])
+    assert merge(moments[-1], folder) == sorted(theirs)
+    assert records(folder) == ours | theirs
+    assert len(list(folder.glob("displaced/*/record.json"))) == 4
+    assert len(list(folder.glob("displaced/*/*-seed?.safetensors"))) == 2
+    assert_whole(folder)
+
+
+def test_an_ended_run_never_gives_way_to_a_rival_that_has_only_begun(history, tmp_path):
+    path, moments = history
+    before = records(folder := drive(path, out=tmp_path).folder)
+    assert (merge(moments[0], folder), records(folder)) == ([], before)
+
+
+def test_an_edit_and_its_cleaning_reach_the_other_side(history, tmp_path):
+    path, moments = history
+    edited, folder = (shutil.copytree(moments[-1], tmp_path / each / "tiny") for each in "ab")
+    drive(path, "parameters.epochs=1", out=edited.parent)
+    assert "of 2 superseded runs" in call("clean", edited)
+    merge(edited, folder)
+    assert records(folder) == records(edited)
+    assert len(list(folder.glob("models/*"))) == 2
+    assert_same_tables(load(folder), load(edited))
+
+
+def test_copies_that_were_edited_apart_are_left_as_they_are(history, tmp_path):
+    path, _ = history
+    ours, theirs = (
+        drive(path, f"parameters.epochs={n}", out=tmp_path / str(n)).folder for n in (1, 2)
+    )
+    before = records(ours)
+    with pytest.raises(BadInput, match="and the other have each been edited and run"):
+        merge(theirs, ours)
+    assert records(ours) == before
+
+
+def test_a_damaged_record_or_file_is_left_behind(history, tmp_path):
+    _, moments = history
+    folder = stage(moments[-1], tmp_path / "tiny")
+    for pattern in ("records/runs/*trial0.json", "models/*seed1.safetensors"):
+        (file,) = folder.incoming.glob(pattern)
+        file.write_bytes(file.read_bytes()[:-9])
+    Merge(Store(folder), "the other").apply()
+    assert sorted(name.rpartition("-")[2] for name in records(folder.path)) == ["seed0", "trial1"]
