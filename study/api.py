@@ -25,16 +25,19 @@ def run(
     size: str | None = None,
     retry_failed: bool = False,
     budget: str | None = None,
+    mirror: str | PathLike[str] | None = None,
 ) -> "Results":
     """Run, resume or extend a study file or preset in `out/<name>`, as `amcstudy run` does."""
     from study.driver.crew import Crew
 
     address, deadline = ray_address(address), deadline_after(budget)
     with stoppable(), Crew(address) as crew:
+        from study.driver.mirroring import mirrored
         from study.driver.running import execute, prepare
 
         prepared = prepare(study, out=out, address=address, overrides=overrides, size=size)
-        execute(prepared, crew, retry_failed=retry_failed, deadline=deadline)
+        with mirrored(prepared, mirror) as (current, _):
+            execute(current, crew, retry_failed=retry_failed, deadline=deadline)
     return load(prepared.folder)
 
 

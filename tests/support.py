@@ -155,6 +155,18 @@ def records(folder):
     return Store(Folder(folder)).snapshot().runs
 
 
+def records_so_far(folder):
+    return records(folder) if Folder(folder).plan.exists() else {}
+
+
+def assert_not_repeated(copied, folder):
+    """Each epoch holds its own duration, so one that was trained again would differ."""
+    for run_id, run in copied.items():
+        now = records(folder)[run_id]
+        assert (now.started, now.epochs[: len(run.epochs)]) == (run.started, run.epochs)
+        assert run.status == "running" or now == run
+
+
 def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

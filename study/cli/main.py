@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from study.cli.options import Options
 from study.driver.crew import Crew
 from study.errors import BadInput, Stopped
 from study.system.deadline import deadline_after
@@ -110,16 +111,23 @@ def run(
             metavar="TIME", help="End by then, as in 8h or 90m, with the best answer so far."
         ),
     ] = None,
+    mirror: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URI", help="Keep a copy in a folder or s3://BUCKET/PREFIX, and resume from it."
+        ),
+    ] = None,
 ) -> None:
     """Run, resume or extend studies."""
     address = ray_address(address)
     with _plain_endings(), _resumable(), Crew(address) as crew:
         deadline = deadline_after(budget)
+        options = Options(
+            out, address, overrides or [], size, retry_failed, mirror, budget, deadline
+        )
         from study.cli.running import run_studies
 
-        whole = run_studies(
-            studies, out, address, overrides or [], size, retry_failed, crew, deadline
-        )
+        whole = run_studies(studies, options, crew)
     raise typer.Exit(0 if whole else 1)
 
 

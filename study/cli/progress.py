@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from study.cli.terminal import console, duration
 from study.driver.running import Prepared
+from study.mirror.handle import Mirror
 from study.planning.estimate import planned_seconds
 from study.scheduling.campaign import Campaign
 
@@ -19,8 +20,8 @@ _SECONDS_BETWEEN_LINES = 30.0
 class Watcher:
     """Time left is the work left over the pace since the first epoch; arms weigh as estimated."""
 
-    def __init__(self, prepared: Prepared, bar: Progress) -> None:
-        plan, self._bar = prepared.plan, bar
+    def __init__(self, prepared: Prepared, bar: Progress, mirror: Mirror | None) -> None:
+        plan, self._bar, self._mirror = prepared.plan, bar, mirror
         self._weights = {
             arm.id: planned_seconds(plan, arm, prepared.estimates[arm.id]) / plan.runs_of(arm)
             for arm in plan.arms.values()
@@ -64,6 +65,8 @@ class Watcher:
         parts.append(self._time_left(now, done, total) if slots else waiting)
         if campaign.budget is not None:
             parts.append(f"{duration(campaign.budget.seconds_left)} of budget")
+        if trouble := self._mirror and self._mirror.trouble:
+            parts.append(f"the mirror lags ({trouble})")
         text = ", ".join(parts)
         self._bar.update(self._task, total=total, completed=done, description=text, refresh=True)
         if not self._bar.console.is_terminal and now - self._printed >= _SECONDS_BETWEEN_LINES:
@@ -82,7 +85,7 @@ class Watcher:
 
 
 @contextmanager
-def watching(prepared: Prepared) -> Iterator[Watcher]:
+def watching(prepared: Prepared, mirror: Mirror | None) -> Iterator[Watcher]:
     output = console()
     with Progress(
         BarColumn(24),
@@ -94,4 +97,4 @@ def watching(prepared: Prepared) -> Iterator[Watcher]:
         redirect_stderr=False,
         disable=not output.is_terminal,
     ) as bar:
-        yield Watcher(prepared, bar)
+        yield Watcher(prepared, bar, mirror)

@@ -5,63 +5,72 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 
+from study.cli.options import Options
 from study.cli.planning import headline, show_superseded
 from study.cli.progress import watching
 from study.cli.status import Overview
 from study.cli.terminal import quoted, say
 from study.driver.crew import Crew
+from study.driver.mirroring import mirrored
 from study.driver.running import Prepared, execute, prepare
-from study.errors import BadInput
+from study.errors import BadInput, Displaced
+from study.mirror.handle import checked_uri
 from study.storage.folder import Folder
 from study.views.follower import StaleView
 
 
-def run_studies(
-    studies: Sequence[str],
-    out: Path,
-    address: str | None,
-    overrides: Sequence[str],
-    size: str | None,
-    retry_failed: bool,
-    crew: Crew,
-    deadline: float | None,
-) -> bool:
-    """All are checked before any starts. Returns whether all gave every result that time allowed.
+def run_studies(studies: Sequence[str], options: Options, crew: Crew) -> bool:
+    """Returns whether all gave every result that time allowed.
 
     Each gets an equal part of the time that the earlier ones have left.
     """
+    prepared, deadline, outcomes = prepare_all(studies, options), options.deadline, []
+    for number, each in enumerate(prepared):
+        now = time.monotonic()
+        own = None if deadline is None else now + (deadline - now) / (len(prepared) - number)
+        outcomes.append(_run(each, replace(options, deadline=own), crew))
+    return all(outcomes)
+
+
+def prepare_all(studies: Sequence[str], options: Options) -> list[Prepared]:
+    """All are checked before any starts."""
+    if options.mirror is not None:
+        checked_uri(options.mirror)
+    out, address, size = options.out, options.address, options.size
     prepared = [
-        prepare(s, out=out, address=address, overrides=overrides, size=size) for s in studies
+        prepare(s, out=out, address=address, overrides=options.overrides, size=size)
+        for s in studies
     ]
     folders = [each.folder for each in prepared]
     for each in prepared:
         if folders.count(each.folder) > 1:
             raise BadInput(f"two studies are called {each.plan.name}; give each a name of its own")
-    outcomes = []
-    for number, each in enumerate(prepared):
-        now = time.monotonic()
-        own = None if deadline is None else now + (deadline - now) / (len(prepared) - number)
-        outcomes.append(_run(each, retry_failed, crew, own))
-    return all(outcomes)
+    return prepared
 
 
-def _run(prepared: Prepared, retry_failed: bool, crew: Crew, deadline: float | None) -> bool:
-    say(headline(prepared), "bold")
-    show_superseded(prepared)
-    with stale_views_told(), watching(prepared) as watcher:
-        execute(
-            prepared,
-            crew,
-            retry_failed=retry_failed,
-            deadline=deadline,
-            tick=watcher.tick,
-            finish=_finish,
-        )
+def _run(checked: Prepared, options: Options, crew: Crew) -> bool:
+    say(headline(checked), "bold")
+    with warnings_told(), mirrored(checked, options.mirror) as (prepared, mirror):
+        show_superseded(prepared)
+        with watching(prepared, mirror) as watcher:
+            execute(
+                prepared,
+                crew,
+                retry_failed=options.retry_failed,
+                deadline=options.deadline,
+                tick=watcher.tick,
+                finish=finish,
+            )
+        return conclude(prepared, has_budget=options.deadline is not None)
+
+
+def conclude(prepared: Prepared, *, has_budget: bool) -> bool:
+    """Print the results, and what to do next. Returns whether they are all that time allowed."""
     overview = Overview(Folder(prepared.folder))
     overview.show()
-    is_cut_short = deadline is not None and not overview.is_finished
+    is_cut_short = has_budget and not overview.is_finished
     if is_cut_short:
         say()
         say("The budget has ended the study early. Another run goes on from here.")
@@ -80,17 +89,20 @@ def _run(prepared: Prepared, retry_failed: bool, crew: Crew, deadline: float | N
 
 
 @contextmanager
-def stale_views_told() -> Iterator[None]:
-    """At the end, when Ray's chatter no longer goes to the log; other warnings are dropped."""
+def warnings_told() -> Iterator[None]:
+    """Our own, at the end, when Ray's chatter no longer goes to the log; the others are dropped."""
+    ours = (StaleView, Displaced)
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", StaleView)
-        yield
-    for warning in caught:
-        if warning.category is StaleView:
-            print(f"warning: {warning.message}", file=sys.stderr)
+        for category in ours:
+            warnings.simplefilter("always", category)
+        try:
+            yield
+        finally:
+            for warning in (each for each in caught if each.category in ours):
+                print(f"warning: {warning.message}", file=sys.stderr)
 
 
-def _finish(folder: Folder) -> None:
+def finish(folder: Folder) -> None:
     # Imported here, so that neither a refusal nor the first run waits for it.
     from study.cli.reporting import refresh_report
 

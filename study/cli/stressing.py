@@ -6,7 +6,7 @@ from pathlib import Path
 
 from study.analysis.statistics import Estimate
 from study.cli.reporting import refresh_report
-from study.cli.running import stale_views_told
+from study.cli.running import warnings_told
 from study.cli.terminal import console, quoted, say, show_table
 from study.driver.stressing import read_request, stress
 from study.findings.wording import percent
@@ -36,7 +36,7 @@ def stress_study(
             screen.print(f"{test.searches - test.left}/{test.searches} searches")
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
-    with stale_views_told():
+    with warnings_told():
         ids = stress(folder, request, address, tick, refresh_report)
     table = Results(path).stress
     table = table[table["stress_id"].isin(ids)]

@@ -48,6 +48,14 @@ class Prepared:
     def local_slots(self) -> int:
         return Workload(self.plan, self.estimates, self.address).local_slots
 
+    def refreshed(self) -> "Prepared":
+        """Planned anew if the folder's records have changed since."""
+        history = History(_recorded(Store(Folder(self.folder))))
+        if history.stamp == self.history.stamp:
+            return self
+        spec = history.with_its_defaults(schema.check(self.document))
+        return _planned(self.document, spec, self.externals, self.folder, self.address, history)
+
 
 def prepare(
     study: str | PathLike[str],
@@ -64,7 +72,17 @@ def prepare(
     externals = Externals.read(file, spec)
     folder = Folder(lasting(as_path(out) / spec.name))
     history = History(_recorded(Store(folder)))
-    spec = history.with_its_defaults(spec)
+    return _planned(file, history.with_its_defaults(spec), externals, folder.path, address, history)
+
+
+def _planned(
+    file: document.Document,
+    spec: schema.StudyFile,
+    externals: Externals,
+    folder: Path,
+    address: str | None,
+    history: History,
+) -> Prepared:
     if is_local(address) and (short := shortage(spec.resources)):
         key, problem = short
         raise file.error(
@@ -77,7 +95,7 @@ def prepare(
     }
     if is_local(address):
         _check_memory(file, plan, estimates)
-    return Prepared(file, spec, externals, plan, estimates, folder.path, address, history)
+    return Prepared(file, spec, externals, plan, estimates, folder, address, history)
 
 
 def _recorded(store: Store) -> Snapshot | None:
@@ -112,9 +130,8 @@ def driving(
     store = Store(folder)
     with folder.claimed():
         # Another driver may have come and gone since the study was prepared.
-        history, plan, costs = History(_recorded(store)), prepared.plan, prepared.estimates
-        if history.stamp != prepared.history.stamp:
-            plan, costs = plan_study(prepared.document, prepared.spec, externals, history)
+        prepared = prepared.refreshed()
+        plan, costs = prepared.plan, prepared.estimates
         write_manifest(folder, prepared.externals.files.paths)
         store.commit_plan(plan)
         write_study_file(

@@ -42,6 +42,7 @@ class Folder:
         self.path = as_path(path)
         self.manifest = self.path / "manifest.json"
         self.study_file = self.path / "study.yaml"
+        self.sources = self.path / "sources"
         self.plan = self.path / "records" / "plan.json"
         self.runs = self.path / "records" / "runs"
         self.stresses = self.path / "records" / "stress"
