@@ -15,3 +15,5 @@ class Options:
     budget: str | None
     deadline: float | None
     """When the budget ends, by `time.monotonic`."""
+    progress_to: Path | None = None
+    """On a cluster's head, the file from which a laptop reads the progress."""

@@ -1,45 +1,32 @@
-"""Live progress: a bar on a terminal, and now and then a line in a file."""
+"""How far a running study has got, and the time that it has left."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from rich.progress import BarColumn, Progress, TextColumn
-
-from study.cli.terminal import console, duration
+from study.cli.display import Display, Progress
+from study.cli.terminal import duration
 from study.driver.running import Prepared
 from study.mirror.handle import Mirror
 from study.planning.estimate import planned_seconds
 from study.scheduling.campaign import Campaign
 
 _SECONDS_BETWEEN_UPDATES = 1.0
-_SECONDS_BETWEEN_LINES = 30.0
 
 
 class Watcher:
     """Time left is the work left over the pace since the first epoch; arms weigh as estimated."""
 
-    def __init__(self, prepared: Prepared, bar: Progress, mirror: Mirror | None) -> None:
-        plan, self._bar, self._mirror = prepared.plan, bar, mirror
+    def __init__(self, prepared: Prepared, display: Display, mirror: Mirror | None) -> None:
+        plan, self._display, self._mirror = prepared.plan, display, mirror
         self._weights = {
             arm.id: planned_seconds(plan, arm, prepared.estimates[arm.id]) / plan.runs_of(arm)
             for arm in plan.arms.values()
         }
-        self._task = bar.add_task("starting")
-        self._updated = self._printed = 0.0
-        self._stalled: set[str] = set()
+        self._updated = 0.0
         self._at_start: float | None = None
         self._pace_from: tuple[float, float] | None = None
 
     def tick(self, campaign: Campaign, slots: int) -> None:
-        stalled = campaign.stalled
-        for run_id in sorted(stalled.keys() - self._stalled):
-            self._bar.console.print(
-                f"{run_id} has been in one step for {duration(stalled[run_id])}. If it hangs, it will "
-                "be ended."
-            )
-        self._stalled = set(stalled)
         now = time.monotonic()
         if now - self._updated < _SECONDS_BETWEEN_UPDATES:
             return
@@ -67,11 +54,11 @@ class Watcher:
             parts.append(f"{duration(campaign.budget.seconds_left)} of budget")
         if trouble := self._mirror and self._mirror.trouble:
             parts.append(f"the mirror lags ({trouble})")
-        text = ", ".join(parts)
-        self._bar.update(self._task, total=total, completed=done, description=text, refresh=True)
-        if not self._bar.console.is_terminal and now - self._printed >= _SECONDS_BETWEEN_LINES:
-            self._printed = now
-            self._bar.console.print(text)
+        notices = {
+            run: f"{run} has been in one step for {duration(seconds)}. If it hangs, it will be ended."
+            for run, seconds in campaign.stalled.items()
+        }
+        self._display.show(Progress(", ".join(parts), done, total, notices))
 
     def _time_left(self, now: float, done: float, total: float) -> str:
         if self._at_start is None:
@@ -82,19 +69,3 @@ class Watcher:
             return "time left unknown"
         pace = (done - self._pace_from[1]) / (now - self._pace_from[0])
         return f"about {duration(max(0, total - done) / pace)} left"
-
-
-@contextmanager
-def watching(prepared: Prepared, mirror: Mirror | None) -> Iterator[Watcher]:
-    output = console()
-    with Progress(
-        BarColumn(24),
-        TextColumn("{task.description}", markup=False),
-        console=output,
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not output.is_terminal,
-    ) as bar:
-        yield Watcher(prepared, bar, mirror)

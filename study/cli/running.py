@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from study.cli.display import displaying
 from study.cli.options import Options
 from study.cli.planning import headline, show_superseded
-from study.cli.progress import watching
+from study.cli.progress import Watcher
 from study.cli.status import Overview
 from study.cli.terminal import quoted, say
 from study.driver.crew import Crew
@@ -54,13 +55,13 @@ def _run(checked: Prepared, options: Options, crew: Crew) -> bool:
     say(headline(checked), "bold")
     with warnings_told(), mirrored(checked, options.mirror) as (prepared, mirror):
         show_superseded(prepared)
-        with watching(prepared, mirror) as watcher:
+        with displaying(options.progress_to) as display:
             execute(
                 prepared,
                 crew,
                 retry_failed=options.retry_failed,
                 deadline=options.deadline,
-                tick=watcher.tick,
+                tick=Watcher(prepared, display, mirror).tick,
                 finish=finish,
             )
         return conclude(prepared, has_budget=options.deadline is not None)
