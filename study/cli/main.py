@@ -49,6 +49,7 @@ Run = Annotated[
     str | None,
     typer.Option(help="A final run's id; or a method or arm, for its best seed on validation."),
 ]
+_CLUSTER = typer.Option(metavar="FILE", help="A cluster that `ray up FILE` has brought up.")
 
 
 class Format(StrEnum):
@@ -84,14 +85,14 @@ def _plain_endings() -> Iterator[None]:
 
 
 @contextmanager
-def _resumable() -> Iterator[None]:
+def _resumable(advice: str = "The same command resumes.") -> Iterator[None]:
     try:
         with stoppable():
             yield
     except (KeyboardInterrupt, Terminated) as error:
         # After SIGHUP the terminal may be gone.
         with suppress(OSError):
-            print("Interrupted. The same command resumes.", file=sys.stderr)
+            print(f"Interrupted. {advice}", file=sys.stderr)
         raise typer.Exit(error.status if isinstance(error, Terminated) else 130) from None
 
 
@@ -117,18 +118,49 @@ def run(
             metavar="URI", help="Keep a copy in a folder or s3://BUCKET/PREFIX, and resume from it."
         ),
     ] = None,
+    cluster: Annotated[Path | None, _CLUSTER] = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="With --cluster: return once it has started.")
+    ] = False,
+    progress_to: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run, resume or extend studies."""
-    address = ray_address(address)
-    with _plain_endings(), _resumable(), Crew(address) as crew:
-        deadline = deadline_after(budget)
+    with _plain_endings():
+        if cluster and address:
+            raise BadInput("give --cluster from another machine, or --address on a node; not both")
+        if detach and not cluster:
+            raise BadInput("--detach needs --cluster")
+        address, deadline = "auto" if cluster else ray_address(address), deadline_after(budget)
         options = Options(
-            out, address, overrides or [], size, retry_failed, mirror, budget, deadline
+            out, address, overrides or [], size, retry_failed, mirror, budget, deadline, progress_to
         )
-        from study.cli.running import run_studies
+        if cluster is None:
+            with _resumable(), Crew(address) as crew:
+                from study.cli.running import run_studies
 
-        whole = run_studies(studies, options, crew)
-    raise typer.Exit(0 if whole else 1)
+                raise typer.Exit(0 if run_studies(studies, options, crew) else 1)
+        advice = "What has started goes on; the same command attaches, and `amcstudy stop` ends it."
+        with _resumable(advice), Crew(address) as crew:
+            from study.cli.campaigns import run_on_cluster
+
+            raise typer.Exit(run_on_cluster(studies, options, cluster, crew, detach=detach))
+
+
+@app.command()
+def stop(folder: Folder, cluster: Annotated[Path, _CLUSTER]) -> None:
+    """End a study's campaign on a cluster, and fetch what it has done."""
+    with _plain_endings():
+        from study.cli.stopping import stop_campaign
+
+        stop_campaign(folder, cluster)
+
+
+@app.command(hidden=True)
+def campaign(action: str, name: str) -> None:
+    """What a laptop calls on a cluster's head."""
+    from study.cluster.head import answer
+
+    answer(action, name)
 
 
 @app.command()

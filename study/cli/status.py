@@ -126,6 +126,8 @@ class Overview:
         ended, planned, skipped = len(self._runs) - counts["running"], self._planned, self._skipped
         if self._folder.has_driver():
             state = "running"
+        elif self._folder.away.exists() and not self.is_finished:
+            state = "as last fetched from a cluster; `amcstudy run --cluster` attaches again"
         else:
             state = "finished" if self.is_finished else "stopped; `amcstudy run` resumes it"
             counts["interrupted"] = counts.pop("running", 0)

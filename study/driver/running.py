@@ -48,6 +48,10 @@ class Prepared:
     def local_slots(self) -> int:
         return Workload(self.plan, self.estimates, self.address).local_slots
 
+    def write_study_file(self) -> None:
+        code, origins = self.externals.references.found, self.externals.origins.paths
+        write_study_file(Folder(self.folder), self.spec, code, origins, self.document.path.parent)
+
     def refreshed(self) -> "Prepared":
         """Planned anew if the folder's records have changed since."""
         history = History(_recorded(Store(Folder(self.folder))))
@@ -134,13 +138,8 @@ def driving(
         plan, costs = prepared.plan, prepared.estimates
         write_manifest(folder, prepared.externals.files.paths)
         store.commit_plan(plan)
-        write_study_file(
-            folder,
-            prepared.spec,
-            externals.references.found,
-            externals.origins.paths,
-            prepared.document.path.parent,
-        )
+        prepared.write_study_file()
+        folder.away.unlink(missing_ok=True)
         ledger = Ledger(store, externals.files.paths, externals.origins.found)
         budget = None if deadline is None else Budget(plan, costs, deadline, clock)
         yield Campaign(ledger, retry_failed=retry_failed, budget=budget)

@@ -30,9 +30,17 @@ def write_study_file(
         path = written_in / Path(str(written)).expanduser()
         return os.path.relpath(path.parent.resolve() / path.name, folder.path.resolve())
 
+    for name, text in study_files(spec, code, origins, moved).items():
+        files.write(folder.path / name, text.encode())
+
+
+def study_files(
+    spec: StudyFile, code: Mapping[str, Code], origins: Set[str], moved: Callable[[str], str]
+) -> dict[str, str]:
+    """The texts of `sources/` and then of `study.yaml`, by their paths. `moved` gives data paths."""
     data = with_paths(spec.as_written(), moved, origins.__contains__)
-    stored = _stored_sources(folder, code)
-    files.write(folder.study_file, as_yaml(with_texts(data, lambda x: stored.get(x, x))).encode())
+    sources, references = _sources(code)
+    return sources | {"study.yaml": as_yaml(with_texts(data, lambda x: references.get(x, x)))}
 
 
 def as_yaml(data: Mapping[str, Any]) -> str:
@@ -70,20 +78,20 @@ def with_paths(
     return data
 
 
-def _stored_sources(folder: Folder, code: Mapping[str, Code]) -> dict[str, str]:
-    """Write users' files into `sources/`, and return the references to them there."""
+def _sources(code: Mapping[str, Code]) -> tuple[dict[str, str], dict[str, str]]:
+    """Users' files by their paths in `sources/`, and the references to them there."""
     texts: dict[str, set[str]] = {}
     for path, text in (item for each in code.values() for item in each.shipped.items()):
         texts.setdefault(path, set()).add(text)
-    references = {}
+    sources, references = {}, {}
     for reference, source in code.items():
         # Two repositories may each have a layers.py.
         is_alone = all(len(texts[path]) == 1 for path in source.shipped)
         home = "sources" if is_alone else f"sources/{digest(source.shipped, 8)}"
         for path, text in source.shipped.items():
-            files.write(folder.path / home / path, text.encode())
+            sources[f"{home}/{path}"] = text
             references[reference] = f"./{home}/{source.path}:{source.function}"
-    return references
+    return sources, references
 
 
 def with_texts(value: Any, changed: Callable[[str], str]) -> Any:

@@ -60,6 +60,8 @@ class Folder:
         self.displaced = self.path / "displaced"
         self.incoming = self.path / ".incoming"
         """Files of another copy of the study, on their way in."""
+        self.away = self.path / ".on-cluster"
+        """Exists from the start of a campaign on a cluster until its end has been fetched."""
         self._lock = self.path / ".lock"
 
     @classmethod
@@ -109,7 +111,7 @@ class Folder:
             raise BadInput(f"{self.path} exists and is not a study; choose another name or --out")
 
     def _is_transient(self, path: Path) -> bool:
-        return path in (self._lock, self.incoming) or path.match(LEFTOVERS)
+        return path in (self._lock, self.incoming, self.away) or path.match(LEFTOVERS)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

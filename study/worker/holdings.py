@@ -33,7 +33,7 @@ def held(wanted: DataFile, pieces: Callable[[Path, int], Iterable[bytes]]) -> Pa
 
     `pieces` gives the content of one of the driver's files, from its path and size. Raises OSError.
     """
-    if _has_hash(wanted.path, wanted.sha256):
+    if has_hash(wanted.path, wanted.sha256):
         return wanted.path
     home = cache_folder("data") / wanted.sha256
     home.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -42,17 +42,17 @@ def held(wanted: DataFile, pieces: Callable[[Path, int], Iterable[bytes]]) -> Pa
         for path in home.glob("*"):
             if path.match(files.LEFTOVERS):
                 path.unlink()
-            elif path.suffix == wanted.path.suffix and _has_hash(path, wanted.sha256):
+            elif path.suffix == wanted.path.suffix and has_hash(path, wanted.sha256):
                 return path
         for part, size in wanted.sizes.items():
             with files.replacing(home / part.name) as draft, draft.open("wb") as file:
                 file.writelines(pieces(part, size))
-        if not _has_hash(path := home / wanted.path.name, wanted.sha256):
+        if not has_hash(path := home / wanted.path.name, wanted.sha256):
             raise OSError("it has changed since the study was planned")
     return path
 
 
-def _has_hash(path: Path, sha256: str) -> bool:
+def has_hash(path: Path, sha256: str) -> bool:
     with suppress(OSError, SourceError):
         return sha256_of(*files_of(path)) == sha256
     return False

@@ -1,0 +1,41 @@
+"""A laptop's copy of a study that runs on a head."""
+
+import filecmp
+import os
+from warnings import warn
+
+from study.cluster.connection import Connection
+from study.errors import Displaced
+from study.storage.folder import Folder
+from study.storage.merging import Merge, clear_incoming
+from study.storage.store import Store
+
+
+class LocalCopy:
+    """Its user holds the folder's lock."""
+
+    def __init__(self, connection: Connection, folder: Folder) -> None:
+        self._connection, self._folder, self._store = connection, folder, Store(folder)
+
+    def update(self, *, follows_their_plan: bool) -> None:
+        folder = self._folder
+        clear_incoming(folder)
+        try:
+            self._connection.fetch_records(folder)
+            self._drop_equal_files()
+            merge = Merge(self._store, f"the copy on {self._connection.head}")
+            if displaced := merge.apply(follows_their_plan=follows_their_plan):
+                warn(Displaced(folder.displaced, displaced), stacklevel=1)
+            if (log := Folder(folder.incoming).log).exists() and folder.manifest.exists():
+                log.replace(folder.log)
+        finally:
+            clear_incoming(folder)
+
+    def _drop_equal_files(self) -> None:
+        """Ours get the head's times, or else they would be fetched again and again."""
+        incoming = self._folder.incoming
+        for theirs in [path for path in incoming.rglob("*") if path.is_file()]:
+            ours = self._folder.path / theirs.relative_to(incoming)
+            if ours.is_file() and filecmp.cmp(theirs, ours, shallow=False):
+                os.utime(ours, ns=(theirs.stat().st_mtime_ns,) * 2)
+                theirs.unlink()
