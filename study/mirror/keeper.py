@@ -60,12 +60,12 @@ class Keeper:
         """For as long as one lease lasts."""
         place = Place(self._uri)
         place.names("drivers")
-        self._say(stage="reached", problem=None, is_silent=False)
+        self._say(stage="reached")
         lease = Lease(place)
         with _Renewing(lease, self._say) as renewing:
             copier = Copier(self._folder, place, lease.check)
             copier.fetch()
-            self._say(stage="fetched")
+            self._say(stage="fetched", problem=None, is_silent=False)
             self._commands["go"].wait()
             if copier.is_behind():
                 problem = "it holds work that the folder lacks, which the next run takes over"
