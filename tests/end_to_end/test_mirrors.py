@@ -3,14 +3,16 @@
 import os
 import shutil
 import signal
-import subprocess
-from contextlib import ExitStack
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
+from pyarrow import fs
 
 import study
 from study import load
-from tests.cluster.hosts import answers
 from tests.support import (
     AMCSTUDY,
     EVERY_EPOCH,
@@ -38,15 +40,14 @@ SLOW = {
 
 
 class S3(ExitStack):
-    """rclone's server, which checks signatures, and keeps each object as a file."""
+    """A MinIO server on loopback, which keeps its objects when it is killed."""
 
     def __init__(self, directory, port):
         super().__init__()
-        need("rclone")
-        self.directory, self.port, self.study = directory, port, directory / "bucket/my lab/tiny"
-        (directory / "bucket").mkdir(parents=True)
+        need("minio")
+        self._directory, self._address = directory, f"127.0.0.1:{port}"
         self.env = os.environ | {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ENDPOINT_URL": f"http://{self._address}",
             "AWS_ACCESS_KEY_ID": KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET,
             "AWS_REGION": "us-east-1",
@@ -55,10 +56,36 @@ class S3(ExitStack):
         }
 
     def start(self):
-        options = ["--addr", f"127.0.0.1:{self.port}", "--auth-key", f"{KEY},{SECRET}", "--config="]
-        command = ["rclone", "serve", "s3", self.directory, *options]
-        self.server = self.enter_context(started(*command, stderr=subprocess.DEVNULL))
-        wait_for(lambda: answers("127.0.0.1", self.port), 30)
+        env = {"PATH": os.environ["PATH"], "HOME": str(self._directory)}
+        env |= {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET}
+        env |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+        (self._directory / "data/bucket").mkdir(parents=True, exist_ok=True)
+        command = [
+            "minio",
+            "server",
+            "--quiet",
+            "--address",
+            self._address,
+            self._directory / "data",
+        ]
+        self.server = self.enter_context(started(*command, env=env))
+        wait_for(self._is_ready, 60)
+
+    def _is_ready(self):
+        with suppress(OSError), urlopen(f"http://{self._address}/minio/health/cluster"):
+            return True
+        return False
+
+    def records(self):
+        """As the bucket has them, read with no code of ours."""
+        settings = {"endpoint_override": self._address, "scheme": "http", "region": "us-east-1"}
+        bucket = fs.S3FileSystem(access_key=KEY, secret_key=SECRET, **settings)
+        copy = Path(tempfile.mkdtemp(dir=self._directory.parent))
+        # A checkpoint may be deleted meanwhile.
+        with suppress(FileNotFoundError):
+            fs.copy_files("bucket/my lab/tiny", str(copy), source_filesystem=bucket)
+            return records_so_far(copy)
+        return {}
 
 
 def ended(folder):
@@ -74,19 +101,20 @@ def test_a_study_outlives_its_s3_server_and_then_its_machine(tmp_path, port):
         said = amcstudy(*command, "--out", first.parent, env=wrong, code=1).stderr
         assert "may hold work to resume from" in said
         with started(AMCSTUDY, *command, "--out", first.parent, env=s3.env) as driver:
-            wait_for(lambda: ended(first) == 1 and any(s3.study.glob("records/runs/*.json")))
+            wait_for(lambda: ended(first) == 1 and s3.records())
             s3.server.kill()
             wait_for(lambda: ended(first) == 3)
             driver.send_signal(signal.SIGSTOP)
             s3.start()
-            wait_for(lambda: len(list(s3.study.glob("records/runs/*.json"))) >= 3)
+            wait_for(lambda: s3.records() == records(first))
             said += amcstudy(*command, "--out", second.parent, env=s3.env, code=2).stderr
             assert "another amcstudy is writing it" in said
-            wait_for(lambda: records(s3.study) == records(first))
-        copied = records(s3.study)
+        copied = s3.records()
         said += amcstudy(*command, "--out", second.parent, env=s3.env).stdout
+        assert s3.records() == records(second)
+    assert sum(run.status == "complete" for run in copied.values()) >= 3
     assert_not_repeated(copied, second)
-    assert records(s3.study) == records(second)
+    shutil.rmtree(tmp_path / "s3")
     assert_each_run_once(second)
     assert_same_tables(load(second), drive(path))
     for file in filter(os.path.isfile, tmp_path.rglob("*")):
