@@ -9,6 +9,7 @@ from study.driver.running import Prepared
 from study.mirror.handle import Mirror
 from study.planning.estimate import planned_seconds
 from study.scheduling.campaign import Campaign
+from study.scheduling.scheduler import Capacity
 
 _SECONDS_BETWEEN_UPDATES = 1.0
 
@@ -26,7 +27,7 @@ class Watcher:
         self._at_start: float | None = None
         self._pace_from: tuple[float, float] | None = None
 
-    def tick(self, campaign: Campaign, slots: int) -> None:
+    def tick(self, campaign: Campaign, capacity: Capacity) -> None:
         now = time.monotonic()
         if now - self._updated < _SECONDS_BETWEEN_UPDATES:
             return
@@ -44,12 +45,15 @@ class Watcher:
         )
         counts = Counter(run.status for run in runs)
         ended = len(runs) - counts["running"]
-        parts = [f"{ended}/{sum(planned.values())} runs", f"{min(slots, campaign.live)} running"]
+        parts = [
+            f"{ended}/{sum(planned.values())} runs",
+            f"{campaign.live - capacity.queued} running",
+        ]
         parts += [
             f"{counts[each]} {each}" for each in ("pruned", "diverged", "failed") if counts[each]
         ]
-        waiting = "waiting for a node that fits a run"
-        parts.append(self._time_left(now, done, total) if slots else waiting)
+        time_left = self._time_left(now, done, total)
+        parts.append(f"waiting: {capacity.obstacle}" if capacity.obstacle else time_left)
         if campaign.budget is not None:
             parts.append(f"{duration(campaign.budget.seconds_left)} of budget")
         if trouble := self._mirror and self._mirror.trouble:

@@ -18,6 +18,7 @@ from study.planning.planner import plan_study
 from study.scheduling.budget import Budget
 from study.scheduling.campaign import Campaign
 from study.scheduling.ledger import Ledger
+from study.scheduling.scheduler import Capacity
 from study.spec import document, schema
 from study.spec.writing import write_study_file
 from study.storage.folder import Folder, as_path
@@ -151,7 +152,7 @@ def execute(
     *,
     retry_failed: bool = False,
     deadline: float | None = None,
-    tick: Callable[[Campaign, int], None] = lambda *_: None,
+    tick: Callable[[Campaign, Capacity], None] = lambda *_: None,
     finish: Callable[[Folder], None] = lambda folder: None,
 ) -> None:
     """Do what is left of a study, and bring its views up to date.
@@ -160,9 +161,9 @@ def execute(
     it leaves in the folder still reaches MLflow. `deadline` is by `time.monotonic`.
     """
 
-    def keeping_time(slots: int) -> None:
-        campaign.keep_time(slots)
-        tick(campaign, slots)
+    def keeping_time(capacity: Capacity) -> None:
+        campaign.keep_time(capacity.slots)
+        tick(campaign, capacity)
 
     try:
         with driving(prepared, retry_failed=retry_failed, deadline=deadline) as campaign:

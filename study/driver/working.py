@@ -10,7 +10,7 @@ from study.driver.crew import Crew
 from study.executor.direct import run_directly
 from study.executor.workload import Workload
 from study.scheduling.budget import OutOfTime
-from study.scheduling.scheduler import Scheduler
+from study.scheduling.scheduler import Capacity, Scheduler
 from study.storage.folder import Folder
 from study.storage.store import Store
 from study.system.machine import Machine
@@ -24,10 +24,10 @@ def work_through(
     scheduler: Scheduler,
     workload: Workload,
     crew: Crew,
-    tick: Callable[[int], None],
+    tick: Callable[[Capacity], None],
     finish: Callable[[Folder], None],
 ) -> None:
-    """`tick` is called often with the number of slots, and `finish` once all jobs have ended.
+    """`tick` is called often, and `finish` once all jobs have ended.
 
     If `tick` raises OutOfTime, they end there.
     """
@@ -47,7 +47,7 @@ def _run_jobs(
     workload: Workload,
     crew: Crew,
     log: IO[str],
-    tick: Callable[[int], None],
+    tick: Callable[[Capacity], None],
 ) -> None:
     slots = workload.local_slots
     takes_gpus = Machine.here().gpus and any(map(workload.gpu_fraction, workload.plan.arms))

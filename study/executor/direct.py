@@ -7,21 +7,25 @@ from typing import IO
 
 from study.errors import Stopped
 from study.executor.forkserver import ForkServer
-from study.scheduling.scheduler import Scheduler
+from study.scheduling.scheduler import Capacity, Scheduler
 from study.system.version import check_fingerprint
 
 _SECONDS_BETWEEN_TICKS = 1.0
 
 
 def run_directly(
-    scheduler: Scheduler, server: ForkServer, log: IO[str], slots: int, tick: Callable[[int], None]
+    scheduler: Scheduler,
+    server: ForkServer,
+    log: IO[str],
+    slots: int,
+    tick: Callable[[Capacity], None],
 ) -> None:
     """Do all of a scheduler's jobs, `slots` at a time."""
     idle: list[Connection] = []
     busy: dict[Connection, str] = {}
     with ExitStack() as stack:
         while not scheduler.finished:
-            tick(slots)
+            tick(Capacity(slots))
             while len(busy) < slots and (job := scheduler.next_job()):
                 worker = idle.pop() if idle else stack.enter_context(_new_worker(server, log))
                 _tell(worker, (job, scheduler.plan.resources))

@@ -46,7 +46,10 @@ class Worker(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         bundle = {"CPU": config["cpus"], "GPU": config["gpus"], "memory": config["memory"]}
-        return tune.PlacementGroupFactory([bundle])
+        if not config["avoided"]:
+            return tune.PlacementGroupFactory([bundle])
+        elsewhere = {"ray.io/node-id": f"!in({','.join(config['avoided'])})"}
+        return tune.PlacementGroupFactory([bundle], bundle_label_selector=[elsewhere])
 
     def setup(self, config: dict[str, Any]) -> None:
         self._steps = self._do(config)

@@ -12,11 +12,13 @@ from ray.tune.search import Searcher
 
 from study.executor.dispatcher import Dispatcher
 from study.executor.launcher import connected
+from study.executor.neighbours import Neighbours
 from study.executor.overrides import environment_set
 from study.executor.slots import Slots
 from study.executor.trainable import Worker
 from study.executor.workload import Workload
-from study.scheduling.scheduler import Scheduler
+from study.scheduling.scheduler import Capacity, Scheduler
+from study.system.machine import is_local
 from study.system.stopping import handlers_restored
 
 _TUNE_ENVIRONMENT = {
@@ -60,19 +62,37 @@ class _TrialScheduler(FIFOScheduler):
         self._dispatcher.died(trial)
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        """As the parent's, which searches all the trials there ever were at each turn."""
-        waiting = (t for t in tune_controller.get_live_trials() if t.status == Trial.PENDING)
-        return min(waiting, key=lambda trial: int(trial.experiment_tag.split("_")[0]), default=None)
+        """The trial that gets the next free worker: the oldest for which none is starting.
+
+        Tune would end the one that is starting, so short runs would never fill a new slot. It has
+        no other hook at which a trial that waits, or a worker that idles, can be given up.
+        """
+        tuner = tune_controller._tune_controller
+        workers, actors = tuner._actor_manager, tuner._trial_to_actor
+        waiting = [each for each in tuner.get_live_trials() if each.status == Trial.PENDING]
+        asking = {
+            t.trial_id: t for t in waiting if t in actors and t not in tuner._resetting_trials
+        }
+        for trial_id in self._dispatcher.review(asking, has_workers=workers.num_live_actors > 0):
+            waiting.remove(trial := asking[trial_id])
+            tuner.stop_trial(trial)
+            tuner._unstage_trial_with_resources(trial)
+        if not waiting and self._dispatcher.is_making_room:
+            tuner._cleanup_cached_actors(force_all=True)
+        unplaced = (
+            t for t in waiting if t not in actors or not workers.is_actor_started(actors[t])
+        )
+        return min(unplaced, key=lambda each: int(each.experiment_tag.split("_")[0]), default=None)
 
 
 def run_jobs(
     scheduler: Scheduler,
     workload: Workload,
-    tick: Callable[[int], None],
+    tick: Callable[[Capacity], None],
 ) -> None:
     """Do all of a scheduler's jobs.
 
-    `tick` is called at every turn of Tune's loop, with the number of slots that exist.
+    `tick` is called at every turn of Tune's loop.
     """
     with (
         warnings.catch_warnings(action="ignore"),
@@ -80,7 +100,8 @@ def run_jobs(
         connected(workload.address) as scratch,
         environment_set(_TUNE_ENVIRONMENT),
     ):
-        dispatcher = Dispatcher(scheduler, Slots(workload), tick)
+        neighbours = None if is_local(workload.address) else Neighbours()
+        dispatcher = Dispatcher(scheduler, Slots(workload), tick, neighbours)
         try:
             _tuner(dispatcher, scratch).fit()
         except Exception:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from study.errors import Stopped
@@ -10,6 +11,17 @@ from study.worker.messages import Crashed, Job, Message, NoCard, NoData, Probe, 
 
 MAX_CRASHES = 3
 _Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The room that a scheduler's jobs have at present."""
+
+    slots: int
+    queued: int = 0
+    """Jobs that are out, and have not begun."""
+    obstacle: str | None = None
+    """Why none can begin."""
 
 
 class Task(Protocol):
