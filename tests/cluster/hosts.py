@@ -1,11 +1,16 @@
 """Test hosts: each has its own network, processes, name, home and /tmp, and runs an sshd."""
 
+import os
 import shlex
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+import tempfile
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
+
+import psutil
 
 from tests.support import wait_for
 
@@ -17,6 +22,7 @@ _BOOT = """
     mount --bind passwd /etc/passwd
     mount --bind hosts /etc/hosts
     for private in /tmp /run /dev/shm; do mount -t tmpfs tmpfs $private; done
+    if [ {name} != head ]; then mount -t tmpfs tmpfs ../head; fi
     mkdir /run/sshd
     ip link set lo up
     until ip link set to-{name} up 2> /dev/null; do sleep 0.1; done
@@ -30,16 +36,27 @@ def shell(script):
     subprocess.run(["sh", "-ec", script], check=True)
 
 
+@cache
 def make_bridge():
     """Has no route to anywhere else."""
     links = subprocess.check_output(["ip", "-brief", "link"], text=True).split("\n")
-    assert not any(" UP " in link for link in links), (
-        "this must run in a network namespace of its own"
-    )
+    assert not any(" UP " in link for link in links), "this needs a network namespace of its own"
+    # `ray stop` ends every Ray process that it can see.
+    assert os.getpid() == 1, "this needs a PID namespace of its own"
     shell(
         f"ip link set lo up; ip link add bridge0 type bridge; ip address add {BRIDGE}/24 dev bridge0;"
         "ip link set bridge0 up"
     )
+
+
+@contextmanager
+def room_for_hosts():
+    """Not under /tmp, of which each host has its own. Installing in memory saves minutes."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as path, ExitStack() as stack:
+        if psutil.virtual_memory().available > 18e9:
+            shell(f"mount -t tmpfs -o size=100%,mode=700 tmpfs {path}")
+            stack.callback(shell, f"umount --lazy {path}")
+        yield Path(path)
 
 
 def answers(address, port):
@@ -50,7 +67,7 @@ def answers(address, port):
 
 @contextmanager
 def host(name, directory, key, wheels):
-    """Yields the process whose death is the host's."""
+    """The head boots first. Its `directory` is beside a worker's, and hidden from that."""
     home = directory / "home"
     home.mkdir(parents=True, exist_ok=True)
     (directory / "passwd").write_text(
@@ -68,7 +85,6 @@ def host(name, directory, key, wheels):
         f"export PIP_FIND_LINKS={shlex.quote(str(wheels))}\n"
         """export RAY_OVERRIDE_RESOURCES='{"CPU": 1}'\n"""
         "export RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=200000000\n"
-        "export PAUSE=0.15\n"
     )
     namespaces = [
         "unshare",
@@ -90,6 +106,8 @@ def host(name, directory, key, wheels):
                 f"ip link set of-{name} master bridge0 up"
             )
             wait_for(lambda: answers(ADDRESSES[name], 22), 20)
-            yield process
+            yield
         finally:
             process.kill()
+            # The kernel removes the link only some time after the host's last process.
+            subprocess.run(["ip", "link", "delete", f"of-{name}"], check=False, capture_output=True)
