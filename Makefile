@@ -47,7 +47,7 @@ test-gpu: .venv/.tests
 	rm -rf build .wheels/amcstudy-*
 	touch $@
 
-# Needs root, openssh-server, rsync and iproute2.
+# Needs root, openssh-server, rsync, iproute2, munge and SLURM's daemons.
 test-cluster: .venv/.tests .wheels/.gathered
 	unshare --net --pid --fork --kill-child --mount-proc $(BIN)/pytest -q -m cluster
 
