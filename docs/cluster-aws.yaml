@@ -1,9 +1,8 @@
 # An autoscaling cluster on AWS: a head that stays, and spot GPU workers that come and go.
-# NOT RUN: this file is only checked against Ray's schema. It starts machines that cost money.
+# NOT RUN on AWS: docs/cluster.md says how this file is checked. It starts machines that cost money.
 #
 # From the checkout's root, with boto3 installed and the image filled in:
 #   ray up docs/cluster-aws.yaml
-# Give the study resources: {gpus: 0.25} or the like, or it will ask for no GPU while there is none.
 cluster_name: amcstudy-aws
 max_workers: 8
 idle_timeout_minutes: 5
@@ -58,11 +57,12 @@ setup_commands:
 head_setup_commands:
   - ~/amcstudy/.venv/bin/pip install --quiet boto3
 
-# These replace Ray's own, which open the dashboard on 0.0.0.0.
+# These replace Ray's own, which open the dashboard on 0.0.0.0. The older autoscaler is the tested one.
 head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9
+    ulimit -n 65536; RAY_enable_autoscaler_v2=0
+    RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9
     ray start --head --port=6379 --include-dashboard=false --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 
