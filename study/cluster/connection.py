@@ -48,8 +48,8 @@ class Connection:
             raise self._unreachable(done.stderr)
         if not mark:
             raise Stopped(
-                f"amcstudy on {self.head} gives no answer ({_last_line(done.stderr)}); `ray up` "
-                "installs this version there"
+                f"amcstudy on {self.head} gives no answer ({_last_line(done.stderr)}); `ray down` "
+                "and `ray up` install this version there"
             )
         answer = Answer.model_validate_json(reply.partition("\n")[0])
         if answer.status is None:
@@ -59,7 +59,7 @@ class Connection:
     def _unreachable(self, said: str) -> Unreachable:
         return Unreachable(
             f"{self.head} cannot be reached ({_last_line(said)}). If it is up, its campaigns go on, "
-            "and the same command attaches again. If it is lost, run `ray up` first"
+            "and the same command attaches again. If it is lost, run `ray down` and `ray up` first"
         )
 
     def send_data(self, tree: Path) -> None:

@@ -117,6 +117,7 @@ def test_a_campaign_outlives_its_client_its_worker_and_its_head(lab, tmp_path):
 
     (lab.homes["worker"] / "slow").unlink()
     lab.boot("worker")
+    lab.ray("down", "--yes")
     lab.ray("up", "--yes")
     assert "11/11 runs ended (11 complete); finished" in lab.run(*command, cwd=tmp_path)
     assert_not_repeated(copied | {victim.id: victim}, folder)
