@@ -35,10 +35,10 @@ RESULTS = Path("results/bench.json")
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help=f"some of {', '.join(NAMES)}; default: all. Or cuda"
+        "names", nargs="*", help=f"some of {', '.join(NAMES)}; default: all. Or workers, or cuda"
     )
     names = parser.parse_args().names or NAMES
-    if unknown := set(names) - {*NAMES, "cuda"}:
+    if unknown := set(names) - {*NAMES, "workers", "cuda"}:
         parser.error(f"no benchmark is called {unknown.pop()}")
     torch.set_num_threads(1)
     threadpool_limits(1)
