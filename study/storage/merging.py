@@ -23,10 +23,18 @@ _Record = TypeVar("_Record", Run, Stress)
 
 
 def is_further(theirs: Run, ours: Run) -> bool:
-    """Of two records with one id. Where each side began the run by itself, an ended one stands."""
+    """Of two records with one id. Where each side began the run by itself, theirs wins a tie."""
     if theirs.started != ours.started:
-        return theirs.status != "running" or ours.status == "running"
+        return _worth(theirs) >= _worth(ours)
     return _progress(theirs) > _progress(ours)
+
+
+def _worth(run: Run) -> tuple[int, int]:
+    """Never by score. A result outranks one that has lost its weights, and that outranks none."""
+    if run.status in ("running", "failed"):
+        return 0, len(run.epochs)
+    is_cleaned = (run.stage, run.status, run.weights) == ("final", "complete", None)
+    return 1 if is_cleaned else 2, 0
 
 
 def _progress(run: Run) -> tuple[float, ...]:
@@ -36,7 +44,7 @@ def _progress(run: Run) -> tuple[float, ...]:
 
 def _loses_a_result(theirs: Run, ours: Run) -> bool:
     if theirs.started != ours.started:
-        return ours.status != "running"
+        return _worth(ours)[0] > 0
     return None not in (theirs.weights, ours.weights) and theirs.weights != ours.weights
 
 
@@ -123,7 +131,7 @@ class Merge:
             for path in (*paths, self._folder.runs / f"{run.id}.json"):
                 self._take(path)
             self._store.prune(run)
-        self._take_the_rest({*self._runs, *(run.id for run, _ in taken)})
+        self._take_the_rest(self._runs | {run.id: run for run, _ in taken})
         return displaced
 
     def _plan_for(self, taken: list[Run], follows_theirs: bool) -> Plan:
@@ -155,16 +163,21 @@ class Merge:
             files.write(self._folder.manifest, json.dumps(merged, indent=2).encode() + b"\n")
 
     def _displace(self, run: Run) -> None:
-        """The record goes first, so that none is left which names a missing file."""
+        """With the stress tests of its weights. At no step does a record name a missing file."""
         home = self._folder.displaced / f"{run.id}.{run.updated:.0f}"
-        files.move(self._folder.runs / f"{run.id}.json", home / "record.json")
         for path in filter(Path.exists, self._store.files_of(run)):
-            shutil.copyfile(path, home / path.name)
+            files.write(home / path.name, path.read_bytes())
+        for stress in [each for each in self._stresses.values() if run.id in each.runs]:
+            files.move(self._folder.stresses / f"{stress.id}.json", home / f"{stress.id}.json")
+            del self._stresses[stress.id]
+        files.move(self._folder.runs / f"{run.id}.json", home / "record.json")
 
-    def _take_the_rest(self, runs: set[str]) -> None:
+    def _take_the_rest(self, runs: dict[str, Run]) -> None:
+        other = {r.id for r in self.their_runs if r.weights != runs.get(r.id, r).weights}
         for stress in self._intact(Stress, self._staged.folder.stresses):
             ours = self._stresses.get(stress.id)
-            if set(stress.runs) <= runs and (ours is None or ours.updated < stress.updated):
+            is_of_our_weights = set(stress.runs) <= runs.keys() - other
+            if is_of_our_weights and (ours is None or ours.updated < stress.updated):
                 self._take(self._folder.stresses / f"{stress.id}.json")
         for path in self._staged.folder.samples.glob("*.npz"):
             self._take(self._folder.samples / path.name)

@@ -8,10 +8,18 @@ import pytest
 from study import BadInput, load
 from study.driver.running import driving, prepare
 from study.storage.folder import Folder
-from study.storage.merging import Merge, clear_incoming
+from study.storage.merging import Merge, clear_incoming, is_further
 from study.storage.store import Store
 from study.worker.job import work
-from tests.support import EVERY_EPOCH, assert_same_tables, call, drive, records, write_study
+from tests.support import (
+    EVERY_EPOCH,
+    assert_same_tables,
+    call,
+    drive,
+    records,
+    stressed,
+    write_study,
+)
 
 CHANGES = {"search": {"trials": 2, "sampler": "random", "pruner": "none"}, **EVERY_EPOCH}
 
@@ -88,6 +96,33 @@ def test_an_ended_run_never_gives_way_to_a_rival_that_has_only_begun(history, tm
     path, moments = history
     before = records(folder := drive(path, out=tmp_path).folder)
     assert (merge(moments[0], folder), records(folder)) == ([], before)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({}, {"status": "failed"}),
+        ({}, {"weights": None}),
+        ({"weights": None}, {"status": "running"}),
+        ({"status": "running"}, {"status": "running", "epochs": ()}),
+    ],
+)
+def test_a_lesser_rival_never_wins(history, ours, theirs):
+    run = next(each for each in records(history[1][-1]).values() if each.stage == "final")
+    better, lesser = run.model_copy(update=ours), run.model_copy(update=theirs | {"started": 0})
+    assert (is_further(better, lesser), is_further(lesser, better)) == (True, False)
+
+
+def test_stress_tests_go_with_the_weights_that_they_measured(history, tmp_path):
+    ours, theirs, third = (shutil.copytree(history[1][-1], tmp_path / each) for each in "abc")
+    stressed(ours, "beta=1:2", frames=2)
+    store = Store(Folder(theirs))
+    run = next(each for each in records(theirs).values() if each.stage == "final")
+    store.commit(run.model_copy(update={"updated": run.updated + 1}), weights=b"others")
+    merge(ours, third)
+    merge(ours, theirs)
+    assert merge(theirs, ours) == [run.id]
+    assert [len(Folder(each).stress_files()) for each in (ours, theirs, third)] == [0, 0, 1]
 
 
 def test_an_edit_and_its_cleaning_reach_the_other_side(history, tmp_path):
