@@ -106,11 +106,13 @@ def _conclude(campaign: RemoteCampaign, cluster: Path) -> int:
         say("ends it.")
         return 0
     has_stopped = any(line.startswith("error: ") for line in status.complaints)
+    is_whole = True
     if _has_results(campaign) and not has_stopped:
-        conclude(campaign.prepared, has_budget=bool(order and order.budget))
+        # A run whose files are damaged on the head has not been taken over.
+        is_whole = conclude(campaign.prepared, has_budget=bool(order and order.budget))
     for line in status.complaints:
         print(printable(line), file=sys.stderr)
     if status.exit_code and not status.complaints and not _has_results(campaign):
         killed = f"its driver ended with exit code {status.exit_code}; the same command resumes"
         print(f"error: {campaign.name}: {killed}", file=sys.stderr)
-    return status.exit_code
+    return status.exit_code or int(not is_whole)

@@ -9,6 +9,7 @@ from study.cluster.copy import LocalCopy
 from study.errors import BadInput
 from study.executor.login import login_to_head
 from study.storage.folder import Folder
+from study.storage.merging import Side
 
 
 def stop_campaign(path: Path, cluster: Path) -> None:
@@ -26,7 +27,9 @@ def stop_campaign(path: Path, cluster: Path) -> None:
     # A command that is attached fetches the end by itself.
     if not folder.has_driver():
         with warnings_told(), folder.claimed():
-            LocalCopy(connection, folder).update(follows_their_plan=True)
+            # A local run since the campaign's start has removed the mark, and has the later plan.
+            plan_of: Side = "theirs" if folder.away.exists() else "ours"
+            LocalCopy(connection, folder).update(plan_of, is_final=True)
             connection.ask("close", name)
             folder.away.unlink(missing_ok=True)
         say(f"{path} has all that it had committed.")

@@ -35,8 +35,9 @@ class RemoteCampaign:
         self.folder = Folder(prepared.folder)
         self._copy, self._fetch_due = LocalCopy(connection, self.folder), 0.0
         self.status = connection.ask("open", self.name)
-        self._copy.update(follows_their_plan=False)
-        self.prepared, self._package = prepared.refreshed(), Package(prepared)
+        self._copy.update(None, is_final=not self.status.is_running)
+        self.prepared = prepared.refreshed()
+        self._package = Package(self.prepared)
         study = self._package.digest
         self._order = Order(study=study, budget=budget, retry_failed=retry_failed, mirror=mirror)
         self._has_study_file = False
@@ -86,7 +87,7 @@ class RemoteCampaign:
         if not status.is_running or is_first or began >= self._fetch_due:
             # Until the driver has planned, the head may still have an earlier plan.
             has_planned = status.progress is not None or status.exit_code in (0, 1)
-            self._copy.update(follows_their_plan=has_planned)
+            self._copy.update("theirs" if has_planned else None, is_final=not status.is_running)
             took = time.monotonic() - began
             self._fetch_due = time.monotonic() + max(_LEAST_SECONDS_BETWEEN_FETCHES, took)
             if has_planned and self.folder.plan.exists() and not self._has_study_file:

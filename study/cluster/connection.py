@@ -73,13 +73,13 @@ class Connection:
         target = Folder(Path(RESULTS, folder.path.name)).incoming
         self._differences(_RECORDS, f"{folder.path.resolve()}/", self._there(target))
 
-    def fetch_records(self, folder: Folder) -> None:
+    def fetch_records(self, folder: Folder, *, is_final: bool) -> None:
         """Those that differ from the folder's go into its `incoming`, with the log."""
         ends = self._there(Path(RESULTS, folder.path.name)), f"{folder.incoming.resolve()}/"
         # On a slow link, checkpoints would come without end and hold up the results.
         with suppress(subprocess.TimeoutExpired):
             rules = ("- .*", "+ /records/", f"+ {_CHECKPOINTS}***")
-            self._differences(rules, *ends, seconds=_SECONDS_FOR_CHECKPOINTS)
+            self._differences(rules, *ends, seconds=None if is_final else _SECONDS_FOR_CHECKPOINTS)
         self._differences((f"- {_CHECKPOINTS}", *_RECORDS, f"+ /{folder.log.name}"), *ends)
 
     def _there(self, path: str | Path) -> str:

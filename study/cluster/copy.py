@@ -7,7 +7,7 @@ from warnings import warn
 from study.cluster.connection import Connection
 from study.errors import Displaced
 from study.storage.folder import Folder
-from study.storage.merging import Merge, clear_incoming
+from study.storage.merging import Merge, Side, clear_incoming
 from study.storage.store import Store
 
 
@@ -17,14 +17,15 @@ class LocalCopy:
     def __init__(self, connection: Connection, folder: Folder) -> None:
         self._connection, self._folder, self._store = connection, folder, Store(folder)
 
-    def update(self, *, follows_their_plan: bool) -> None:
+    def update(self, plan_of: Side | None, *, is_final: bool) -> None:
+        """`is_final` once the campaign has ended. See `Merge.apply` for `plan_of`."""
         folder = self._folder
         clear_incoming(folder)
         try:
-            self._connection.fetch_records(folder)
+            self._connection.fetch_records(folder, is_final=is_final)
             self._drop_equal_files()
             merge = Merge(self._store, f"the copy on {self._connection.head}")
-            if displaced := merge.apply(follows_their_plan=follows_their_plan):
+            if displaced := merge.apply(plan_of):
                 warn(Displaced(folder.displaced, displaced), stacklevel=1)
             if (log := Folder(folder.incoming).log).exists() and folder.manifest.exists():
                 log.replace(folder.log)

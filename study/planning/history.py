@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from amccore.checks.behaviour import differences
 from study.analysis.selection import superseded
 from study.plugins.sources import version_of
 from study.spec.schema import StudyFile
 from study.storage.plan import Arm, ModelSource, Plan, digest
 from study.storage.records import Snapshot
+from study.storage.sameness import has_changed
 
 _FOLLOWING = ("search.condition", "signal.sizes", "signal.commonest")
 """These follow from other keys, which say more."""
@@ -66,7 +66,7 @@ class History:
     def rule_out_changed(self, arms: Iterable[Arm]) -> bool:
         """Reserve the ids of those whose recorded runs other code made. Returns whether any had."""
         changed = {
-            arm.id for arm in arms if arm.id in self.arms and _changed(self.arms[arm.id], arm)
+            arm.id for arm in arms if arm.id in self.arms and has_changed(self.arms[arm.id], arm)
         }
         self._ruled_out |= changed
         return bool(changed)
@@ -105,13 +105,6 @@ class History:
             "the number of trials or seeds" if arm.id in plan.arms else causes[arm.method]
             for arm in arms
         )
-
-
-def _changed(old: Arm, new: Arm) -> bool:
-    """A default is no part of an arm's identity, and a later version may have another."""
-    was, now = old.space.at_end(0), new.space.at_end(0)
-    defaults_differ = any(now.get(name) != value for name, value in was.items())
-    return defaults_differ or bool(old.former_defaults or differences(old.behaviour, new.behaviour))
 
 
 def _cause(old: Arm, plan: Plan) -> str:

@@ -10,7 +10,7 @@ import shutil
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from study.errors import BadInput
 from study.storage.folder import Folder
@@ -19,6 +19,7 @@ from study.storage.records import Run, Stress
 from study.storage.store import Store
 from study.system import files
 
+Side = Literal["ours", "theirs"]
 _Record = TypeVar("_Record", Run, Stress)
 
 
@@ -112,18 +113,19 @@ class Merge:
         found = ((run, self._arrivals(run)) for run in self.offered)
         return [(run, paths) for run, paths in found if paths is not None]
 
-    def apply(self, *, follows_their_plan: bool = False) -> list[str]:
+    def apply(self, plan_of: Side | None = None) -> list[str]:
         """Returns the ids of our runs that were moved to `displaced/`. The caller holds the lock.
 
-        Their plan replaces ours if any run comes with it, or if `follows_their_plan`.
+        `plan_of` is the side whose plan stands; by default theirs, if any run comes with it.
         """
         if self._their_plan is None:
             return []
         taken, displaced = self.whole(), []
-        plan = self._plan_for([run for run, _ in taken], follows_their_plan)
+        runs = [run for run, _ in taken]
+        plan = self._merged_plan(runs, plan_of or ("theirs" if taken else "ours"))
         self._merge_manifest()
-        if plan is not self._plan:
-            self._take(self._folder.plan)
+        if plan != self._plan:
+            self._store.commit_plan(plan)
         for run, paths in taken:
             if (ours := self._runs.get(run.id)) and _loses_a_result(run, ours):
                 self._displace(ours)
@@ -134,17 +136,36 @@ class Merge:
         self._take_the_rest(self._runs | {run.id: run for run, _ in taken})
         return displaced
 
-    def _plan_for(self, taken: list[Run], follows_theirs: bool) -> Plan:
-        """One that knows the arms of all runs. The next driver plans from it anew."""
-        arms = {run.born_in[0] for run in (*self._runs.values(), *taken)}
-        rivals = {r.id for r in taken if r.started != self._runs.get(r.id, r).started}
-        plans = [self._plan, self._their_plan]
-        for plan in reversed(plans) if taken or follows_theirs else plans:
-            # Our plan has chosen its kept runs for their settings, which a rival does not share.
-            is_misled = plan is not self._their_plan and plan and rivals & plan.kept.keys()
-            if plan is not None and arms <= plan.all_arms.keys() and not is_misled:
-                return plan
-        raise self._conflict("have each been edited and run since they parted")
+    def _merged_plan(self, taken: list[Run], side: Side) -> Plan:
+        """That side's, with the other's arms that have runs as superseded."""
+        ours, theirs = self._plan, self._their_plan
+        assert theirs is not None
+        if ours is None or ours is theirs:
+            return theirs
+        runs = self._runs | {run.id: run for run in taken}
+        used = {run.born_in[0] for run in runs.values()}
+        self._check_poolable(ours, theirs, runs)
+        first, second = (ours, theirs) if side == "ours" else (theirs, ours)
+        missing = {
+            arm.id: arm.model_copy(update={"cells": None})
+            for arm in second.all_arms.values()
+            if arm.id not in first.all_arms and (arm.id in used or arm.kept)
+        }
+        return first.replacing(superseded=first.superseded | missing, code=second.code | first.code)
+
+    def _check_poolable(self, ours: Plan, theirs: Plan, standing: dict[str, Run]) -> None:
+        for plan, runs in ((ours, self._runs.values()), (theirs, self.their_runs)):
+            # An edit has kept a trial for its settings, which a rival need not share.
+            kept = {run_id for arm in plan.all_arms.values() for run_id in arm.kept}
+            if any(r.id in kept and standing.get(r.id, r).settings != r.settings for r in runs):
+                raise self._conflict("ran the same trials with other settings before an edit")
+        shared = {run.born_in[0] for run in self._runs.values()} & theirs.all_arms.keys()
+        for one, other in ((ours.all_arms[arm], theirs.all_arms[arm]) for arm in shared):
+            if (one.space, one.behaviour) != (other.space, other.behaviour):
+                from study.storage.sameness import has_changed
+
+                if has_changed(one, other):
+                    raise self._conflict(f"have run {one.label} with code that computes otherwise")
 
     def _take(self, path: Path) -> None:
         files.move(self._incoming(path), path)

@@ -136,15 +136,48 @@ def test_an_edit_and_its_cleaning_reach_the_other_side(history, tmp_path):
     assert_same_tables(load(folder), load(edited))
 
 
-def test_copies_that_were_edited_apart_are_left_as_they_are(history, tmp_path):
-    path, _ = history
-    ours, theirs = (
-        drive(path, f"parameters.epochs={n}", out=tmp_path / str(n)).folder for n in (1, 2)
-    )
-    before = records(ours)
-    with pytest.raises(BadInput, match="and the other have each been edited and run"):
+def test_copies_that_were_edited_apart_keep_all_runs_and_pool_none(history, tmp_path):
+    path, edits = history[0], ["parameters.epochs=1", "parameters.epochs=2"]
+    alone = [drive(path, edit, out=tmp_path / edit) for edit in edits]
+    folder = shutil.copytree(alone[0].folder, tmp_path / "tiny")
+    merge(alone[1].folder, folder)
+    for edit, results in zip(edits, alone, strict=True):
+        assert_same_tables(drive(path, edit, out=tmp_path, jobs=(jobs := [])), results)
+        assert jobs == []
+
+
+def test_our_plan_can_stand_while_their_runs_come(history, tmp_path):
+    path, moments = history
+    folder = shutil.copytree(moments[3], tmp_path / "tiny")
+    with driving(prepare(path, out=tmp_path, overrides=["seeds=4"])):
+        store = Store(stage(moments[-1], folder))
+    Merge(store, "the other").apply("ours")
+    assert (store.plan().seeds, records(folder)) == (4, records(moments[-1]))
+
+
+def test_runs_of_code_that_computes_otherwise_are_never_pooled(history, tmp_path):
+    ours, theirs = (shutil.copytree(history[1][n], tmp_path / str(n)) for n in (5, -1))
+    store, before = Store(Folder(theirs)), records(ours)
+    (arm,) = (plan := store.plan()).arms.values()
+    doubled = {key: tuple(2 * x for x in values) for key, values in arm.behaviour.items()}
+    store.commit_plan(plan.replacing(arms={arm.id: arm.model_copy(update={"behaviour": doubled})}))
+    with pytest.raises(BadInput, match="with code that computes otherwise"):
         merge(theirs, ours)
     assert records(ours) == before
+
+
+@pytest.mark.parametrize("is_ours_edited", [False, True])
+def test_a_rival_never_takes_the_place_of_a_kept_trial(history, tmp_path, is_ours_edited):
+    path, moments = history
+    edited, other = (shutil.copytree(moments[-1], tmp_path / each / "tiny") for each in "ab")
+    drive(path, "parameters.lr.max=0.29", out=edited.parent)
+    run = records(other)[next(iter(Store(Folder(edited)).plan().kept))]
+    changes = {"started": 0, "settings": run.settings | {"lr": 0.3}}
+    Store(Folder(other)).commit(run.model_copy(update=changes))
+    if not is_ours_edited:
+        Store(Folder(edited)).commit(run.model_copy(update={"status": "running"}))
+    with pytest.raises(BadInput, match="the same trials with other settings"):
+        merge(other, edited) if is_ours_edited else merge(edited, other)
 
 
 def test_a_damaged_record_or_file_is_left_behind(history, tmp_path):
