@@ -27,7 +27,7 @@ _SECONDS_TO_ANSWER = 15.0
 def checked_uri(written: str | PathLike[str]) -> str:
     """Refuse what is no folder and no plain S3 address, without repeating it: it may hold a key."""
     text = fspath(written).strip()
-    if not (scheme := re.match(r"([A-Za-z][A-Za-z0-9+]*):", text)) and text:
+    if not (scheme := re.match(r"([^/:]*):", text)) and text:
         return text
     if text.startswith("file:///"):
         return text.removeprefix("file://")
@@ -37,7 +37,7 @@ def checked_uri(written: str | PathLike[str]) -> str:
             "AWS_PROFILE or AWS_ENDPOINT_URL"
         )
     if not (parts := re.fullmatch(r"[sS]3://([\w.-]+(?:/[^/]+)*)/*", text)):
-        raise BadInput("--mirror must be a folder, or s3://BUCKET/PREFIX")
+        raise BadInput("--mirror must be a folder of this machine, or s3://BUCKET/PREFIX")
     return f"s3://{parts[1]}"
 
 

@@ -125,7 +125,14 @@ def test_addresses_as_they_are_typed(written, uri):
 
 @pytest.mark.parametrize(
     "written",
-    ["s3://KEY:SEC/RET@bucket/a", "s3://bucket?secret_key=SEC", "https://KEY:SEC@a", "s3:/SEC", ""],
+    [
+        "s3://KEY:SEC/RET@bucket/a",
+        "s3://bucket?secret_key=SEC",
+        "https://KEY:SEC@a",
+        "s3:/SEC",
+        "me@nas.lab:/SEC",
+        "",
+    ],
 )
 def test_a_refusal_never_repeats_the_address(written):
     with pytest.raises(BadInput, match="--mirror") as refusal:
