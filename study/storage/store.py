@@ -1,5 +1,6 @@
 """Reading and committing records. Only a study's driver commits."""
 
+import glob
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -129,8 +130,10 @@ class Store:
     def sweep(self, runs: Mapping[str, Run]) -> None:
         """Delete what a killed driver wrote but did not commit, or no longer needed."""
         needed = {self._checkpoint_path(run) for run in runs.values() if run.checkpoint is not None}
+        # Unlike `rglob`, this stays out of `incoming`, which a mirror's keeper may be deleting.
+        drafts = glob.iglob(f"**/{files.LEFTOVERS}", root_dir=self.folder.path, recursive=True)
         stale = [
-            *self.folder.path.rglob(files.LEFTOVERS),
+            *(self.folder.path / name for name in drafts),
             *(set(self.folder.checkpoints.glob("*.safetensors")) - needed),
             *(self.weights_path(run) for run in runs.values() if run.weights is None),
         ]
