@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ray import tune
+from ray.air.execution._internal.actor_manager import RayActorManager
+from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -13,7 +15,7 @@ from ray.tune.search import Searcher
 from study.executor.dispatcher import Dispatcher
 from study.executor.launcher import connected
 from study.executor.neighbours import Neighbours
-from study.executor.overrides import environment_set
+from study.executor.overrides import attribute_set, environment_set
 from study.executor.slots import Slots
 from study.executor.trainable import Worker
 from study.executor.workload import Workload
@@ -85,6 +87,21 @@ class _TrialScheduler(FIFOScheduler):
         return min(unplaced, key=lambda each: int(each.experiment_tag.split("_")[0]), default=None)
 
 
+_task_failed = RayActorManager._actor_task_failed
+
+
+def _any_task_failed(
+    manager: RayActorManager, tracked_actor_task: Any, exception: Exception
+) -> None:
+    """Tune gives up the whole study on an error that it does not expect.
+
+    Such are a worker that Ray has killed for memory, and a checkpoint that was lost with its node.
+    """
+    if not isinstance(exception, RayActorError | RayTaskError):
+        exception = RayActorError(error_msg=str(exception).partition("\n")[0])
+    _task_failed(manager, tracked_actor_task, exception)
+
+
 def run_jobs(
     scheduler: Scheduler,
     workload: Workload,
@@ -99,6 +116,7 @@ def run_jobs(
         handlers_restored(),
         connected(workload.address) as scratch,
         environment_set(_TUNE_ENVIRONMENT),
+        attribute_set(RayActorManager, "_actor_task_failed", _any_task_failed),
     ):
         neighbours = None if is_local(workload.address) else Neighbours()
         dispatcher = Dispatcher(scheduler, Slots(workload), tick, neighbours)

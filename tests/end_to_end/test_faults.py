@@ -175,3 +175,35 @@ def test_a_disk_that_really_fills_stops_the_study_until_there_is_room(tmp_path):
     assert "Traceback" not in said
     assert_each_run_once(tmp_path / "tiny")
     assert_same_tables(load(tmp_path / "tiny"), drive(path))
+
+
+RAY_KILLS_THE_GREEDY = """
+import sys, ray
+from ray.exceptions import OutOfMemoryError
+from study.cli.main import app
+from study.worker.messages import Report
+
+get = ray.get
+
+def killing(future, **options):
+    found = get(future, **options)
+    message = found["parcel"]._content if isinstance(found, dict) and "parcel" in found else None
+    if isinstance(message, Report) and getattr(message.event, "cost", None):
+        if message.event.cost.n_parameters > 500:
+            raise OutOfMemoryError("1 worker(s) were killed due to the node running low on memory.")
+    return found
+
+ray.get = killing
+app(sys.argv[1:])
+"""
+
+
+@pytest.mark.faults
+def test_a_worker_that_ray_kills_for_memory_fails_only_its_run(tmp_path):
+    """The error is raised as Ray's memory monitor has it raised, since no test may fill the machine."""
+    path = write_study(tmp_path, parameters=parameters(lr=0.05, hidden={"grid": [8, 99]}), seeds=1)
+    words = ["run", path, "--out", tmp_path, "--address", "local"]
+    done = subprocess.run([sys.executable, "-c", RAY_KILLS_THE_GREEDY, *words], check=False)
+    small, greedy = load(tmp_path / "tiny").runs.itertuples()
+    assert (done.returncode, small.status, greedy.status) == (1, "complete", "failed")
+    assert "low on memory" in greedy.reason
