@@ -42,7 +42,7 @@ def build(input_shape, n_classes):
 """
 _EPOCH_SECONDS, _EPOCHS, _WINDOW_SECONDS = 5, 16, 100
 _MOST_WORKERS = 48
-_CASES = {"small checkpoints": (0, 0.38e9), "100 MB checkpoints": (100e6, 0.75e9)}
+_CASES = {"small checkpoints": (0, 0.38e9), "100 MB checkpoints": (100e6, 1.15e9)}
 """The bytes of a checkpoint, and about those of a worker."""
 _BYTES_BESIDE_WORKERS = 4e9
 

@@ -14,6 +14,8 @@ from study.storage.records import Snapshot
 _TRAINING_OVER_PREDICTING = 4.0
 PROCESS_BYTES = 600e6
 _ACTIVATION_BYTES_PER_INPUT_VALUE = 400
+_COPIES_OF_WEIGHTS = 24
+"""A checkpoint holds four, and is copied about five times on its way to the driver."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class RunCost:
 
     @property
     def memory_bytes(self) -> float:
-        return PROCESS_BYTES + self.data_bytes + self.activation_bytes + 6 * self.weight_bytes
+        weights = _COPIES_OF_WEIGHTS * self.weight_bytes
+        return PROCESS_BYTES + self.data_bytes + self.activation_bytes + weights
 
 
 def estimate(
