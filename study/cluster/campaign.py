@@ -1,5 +1,6 @@
 """A laptop's side of a campaign: starting it or attaching to it, and following it to its end."""
 
+import shlex
 import tempfile
 import time
 from pathlib import Path
@@ -44,12 +45,12 @@ class RemoteCampaign:
         self.is_new = self._needs_a_start(self.status)
 
     def _needs_a_start(self, status: Status) -> bool:
-        head = self._connection.head
+        head, folder = self._connection.head, shlex.quote(str(self.folder.path))
         if status.is_running:
             if status.order is None or not self._order.may_attach_to(status.order):
                 raise BadInput(
                     f"{self.name} runs on {head} with another study file, other code or other "
-                    f"options; end it first with `amcstudy stop {self.folder.path} --cluster FILE`"
+                    f"options; end it first with `amcstudy stop {folder} --cluster FILE`"
                 )
             return False
         # One that ended while the laptop was away must not get its budget a second time.

@@ -46,6 +46,7 @@ class Dispatcher:
         self._scheduler, self._slots, self._tick = scheduler, slots, tick
         self._neighbours, self._others, self._reviewed = neighbours, list[Need](), time.monotonic()
         self._is_kept_out = False
+        self._delivery: Delivery | None = None
         self._assigned: dict[str, _Assignment] = {}
         self._failed_starts = 0
         self.error: Exception | None = None
@@ -87,7 +88,9 @@ class Dispatcher:
             arms = self._slots.arms_with_room(shares)
             if not arms or (job := self._scheduler.next_job(arms)) is None:
                 return None
-            parcel = Parcel(pickle.dumps((job, self._scheduler.plan.resources, Delivery.of(job))))
+            # All jobs of a study have the same files.
+            self._delivery = self._delivery or Delivery.of(job)
+            parcel = Parcel(pickle.dumps((job, self._scheduler.plan.resources, self._delivery)))
             request = self._slots.request(job.arm, job.run_id, shares)
             self._assigned[trial_id] = _Assignment(job.run_id, job.arm, parcel, request)
             return {"job": parcel, **vars(request)}

@@ -9,6 +9,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -95,7 +96,7 @@ class Keeper:
 class _Renewing:
     """Renews a lease in a thread, since one upload may outlast it."""
 
-    def __init__(self, lease: Lease, say: Any) -> None:
+    def __init__(self, lease: Lease, say: Callable[..., None]) -> None:
         self._lease, self._say, self._over = lease, say, threading.Event()
         self._thread = threading.Thread(target=self._renew)
         self._loss: Exception | None = None

@@ -126,6 +126,20 @@ def test_a_campaign_outlives_its_client_its_worker_and_its_head(lab, tmp_path):
     assert_same_tables(load(folder), drive(path, *REPEATABLE))
 
 
+def test_one_command_starts_several_studies_at_once(lab, tmp_path):
+    paths = [
+        write_study(tmp_path / name, name=name, parameters=parameters(lr=0.05)) for name in "ab"
+    ]
+    said = lab.run("amcstudy", "run", *paths, "--cluster", lab.file, cwd=tmp_path)
+    assert (
+        said.rindex("Started on")
+        < said.index("a: 2/2 runs ended")
+        < said.index("b: 2/2 runs ended")
+    )
+    for name in "ab":
+        assert_each_run_once(tmp_path / "results" / name)
+
+
 def test_a_node_with_other_code_gets_no_work(lab, tmp_path):
     lab.wait_for_the_worker()
     source = lab.homes["worker"] / "amcstudy/amccore/streams.py"
