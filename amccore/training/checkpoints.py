@@ -55,7 +55,17 @@ def pack(
         **tensors,
     }
     flat = {f"{part}/{key}": value for part in parts for key, value in parts[part].items()}
-    return safetensors.torch.save(copied(flat))
+    return safetensors.torch.save(_storable(flat))
+
+
+def _storable(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Copies only what safetensors would refuse: another device or layout, and tied weights."""
+    found, storages = {}, set()
+    for key, value in tensors.items():
+        plain = value.detach().cpu().contiguous()
+        found[key] = plain.clone() if plain.untyped_storage().data_ptr() in storages else plain
+        storages.add(found[key].untyped_storage().data_ptr())
+    return found
 
 
 def unpack(
