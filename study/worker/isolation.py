@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -28,20 +29,31 @@ from study.storage.plan import Resources
 from study.system.stopping import ENDINGS
 from study.worker.data import preload
 from study.worker.job import work
-from study.worker.messages import Crashed, Ended, Job, Message, NoCard, Probe, Report, Waiting
+from study.worker.messages import (
+    Crashed,
+    Ended,
+    EpochEnded,
+    Job,
+    Message,
+    NoCard,
+    Probe,
+    Report,
+    Waiting,
+)
 
 _FORK = multiprocessing.get_context("fork")
 _SECONDS_BETWEEN_LOOKS = 1.0
 _OVER_LONGEST_STEP = 20
 _BUSY_OVER_IDLE = 5
 _IDLE_CPU_FRACTION = 0.02
+_LARGE_BYTES = 10**7
 
 
 def isolated(job: Job | Probe, resources: Resources, *, gpus: float) -> Generator[Message]:
     """As `work`, and says when a step seems to hang. Closing this ends the job.
 
     `gpus` is its fraction of a card. The job goes on while the caller holds a report, as far as
-    the pipe's buffer lets it.
+    the pipe's buffer lets it, or by one epoch after a large checkpoint.
     """
     preload(job.parts[0])
     steps = _Steps()
@@ -167,12 +179,25 @@ def _serve(driver: Connection, steps: _Steps, job: Job | Probe, cpus: int, gpus:
     except UnusableCard as error:
         driver.send(NoCard(socket.gethostname(), str(error)))
     else:
-        for report in work(job, device, steps.step):
-            sys.stdout.flush()
-            sys.stderr.flush()
-            driver.send(report)
+        _send_all(driver, work(job, device, steps.step))
     # The parent ends this process, so that an exit always means a crash.
     driver.recv()
+
+
+def _send_all(driver: Connection, reports: Iterator[Report]) -> None:
+    """In order. The next epoch does not wait for a large checkpoint to pass through the pipe."""
+    sending: Future[None] | None = None
+    with ThreadPoolExecutor(1) as sender:
+        for report in reports:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if sending is not None:
+                sending.result()
+            event = report.event
+            if isinstance(event, EpochEnded) and len(event.checkpoint or b"") > _LARGE_BYTES:
+                sending = sender.submit(driver.send, report)
+            else:
+                driver.send(report)
 
 
 def _end_with_parent() -> None:

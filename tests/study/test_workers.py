@@ -10,8 +10,20 @@ import psutil
 import pytest
 
 import study
+from study.driver.running import driving, prepare
 from study.executor.workload import Workload
-from tests.support import MODEL, lives, parameters, plan_of, records, wait_for, write_study
+from study.worker.isolation import isolated
+from study.worker.job import work
+from tests.support import (
+    EVERY_EPOCH,
+    MODEL,
+    lives,
+    parameters,
+    plan_of,
+    records,
+    wait_for,
+    write_study,
+)
 
 LEAVES_A_PROCESS = """
         if not (note := Path(os.environ["NOTE"])).exists():
@@ -59,3 +71,17 @@ def test_a_study_in_a_thread_is_finished_after_the_main_thread_has_ended(tmp_pat
     path = write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1)
     subprocess.run([sys.executable, "-c", OUTLIVED, path, tmp_path], check=True, timeout=120)
     assert study.load(tmp_path / "tiny").runs["status"].tolist() == ["complete"]
+
+
+def test_large_checkpoints_arrive_whole_and_in_order(tmp_path):
+    ballast = 'self.fault = fault\n        self.register_buffer("ballast", torch.rand(2 * 10**6))'
+    (tmp_path / "net.py").write_text(MODEL.replace("self.fault = fault", ballast))
+    path = write_study(tmp_path, parameters=parameters(lr=0.05), seeds=1, **EVERY_EPOCH)
+    with driving(prepare(path, out=tmp_path)) as campaign:
+        job = campaign.next_job()
+    events = [each.event for each in isolated(job, campaign.plan.resources, gpus=0)]
+    expected = [each.event for each in work(job)]
+    assert list(map(type, events)) == list(map(type, expected))
+    for ours, theirs in zip(events[:3], expected, strict=False):
+        assert len(ours.checkpoint) > 10**7
+        assert ours.checkpoint == theirs.checkpoint
