@@ -8,6 +8,7 @@ from study.errors import Stopped
 from tests.support import call, write_study
 
 
+@pytest.mark.faults
 def test_ray_address_is_joined(tmp_path, monkeypatch, port):
     monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{port}")
     path = write_study(tmp_path, resources={"cpus": 1000})
