@@ -5,6 +5,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -181,6 +182,7 @@ def result(what):
 
 @settings(max_examples=8)
 @given(st.lists(EDITS, min_size=2, max_size=5))
+@pytest.mark.faults
 def test_random_edits_and_their_undoing_repeat_lose_and_pool_no_run(edits):
     """Each run claims a score that follows from its content, so a run in a wrong place shows."""
     with tempfile.TemporaryDirectory() as scratch:

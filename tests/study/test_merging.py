@@ -21,6 +21,7 @@ from tests.support import (
     write_study,
 )
 
+pytestmark = pytest.mark.faults
 CHANGES = {"search": {"trials": 2, "sampler": "random", "pruner": "none"}, **EVERY_EPOCH}
 
 

@@ -79,6 +79,7 @@ def test_a_mirror_that_has_lost_its_files_is_noticed(place):
         held.renew()
 
 
+@pytest.mark.faults
 def test_a_new_machine_can_resume_after_every_single_write(tmp_path, place):
     path = write_study(tmp_path, parameters=parameters(lr=0.05, epochs=2), seeds=1, **EVERY_EPOCH)
     seen = []
