@@ -2,12 +2,9 @@
 
 import json
 import re
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from os import PathLike, fspath
 from urllib.parse import quote
 
@@ -16,8 +13,8 @@ from study.mirror.state import State
 from study.storage.folder import Folder, as_path
 from study.storage.merging import Merge
 from study.storage.store import Store
+from study.system.companion import Companion
 from study.system.ray_jobs import lasting
-from study.system.stopping import endings_blocked
 
 _SECONDS_OF_PATIENCE = 45.0
 """Without a sign that the mirror works. It must outlast the wait for a dead driver's lease."""
@@ -55,22 +52,12 @@ class Mirror:
                 raise BadInput(f"--mirror {uri} is the study's own folder; name another")
             self.where = uri = str(path)
         self._state, self._changed, self._well_at = State(), threading.Condition(), time.monotonic()
-        with endings_blocked():
-            # In a session of its own it misses Ctrl-C, and can send what was committed by then.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "study.mirror.keeper", folder.path.resolve(), uri],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                start_new_session=True,
-            )
+        self._keeper = Companion("study.mirror.keeper", folder.path.resolve(), uri)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
     def _listen(self) -> None:
-        assert self._process.stdout is not None
-        for line in self._process.stdout:
+        for line in self._keeper.answers:
             if line.startswith(b"{"):
                 self._note(State(**json.loads(line)))
         if self._state.stage not in ("done", "refused"):
@@ -116,12 +103,12 @@ class Mirror:
                 f"the mirror {self.where} cannot be used ({state.trouble or 'it does not answer'}), "
                 "and may hold work to resume from; fix that, or leave out --mirror"
             )
-        self._tell(b"go\n")
+        self._keeper.tell("go")
         return displaced
 
     def catch_up(self) -> str | None:
         """Wait while it takes the last records. Returns a message if it lacks some."""
-        self._tell(b"finish\n")
+        self._keeper.tell("finish")
         if (state := self._wait_for(lambda now: now.stage == "done")).stage == "done":
             return None
         return (
@@ -129,12 +116,7 @@ class Mirror:
             f"{self._folder.path} has all results, and the same command catches the mirror up"
         )
 
-    def _tell(self, command: bytes) -> None:
-        assert self._process.stdin is not None
-        with suppress(BrokenPipeError):
-            self._process.stdin.write(command)
-
     def close(self) -> None:
-        with self._process:
-            self._process.kill()
+        with self._keeper.process as process:
+            process.kill()
             self._listener.join()

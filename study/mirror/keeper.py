@@ -1,7 +1,7 @@
 """The process that keeps a mirror: `python -m study.mirror.keeper FOLDER URI`.
 
 It prints its `State` whenever that is known anew. Its input says `go` once the driver has taken over
-what was fetched, or has given up waiting, and `finish` at the end. It ends when its input closes.
+what was fetched, or has given up waiting, and `finish` at the end.
 """
 
 import json
@@ -20,6 +20,7 @@ from study.mirror.lease import Emptied, Lease, Taken
 from study.mirror.place import Place, cause_of
 from study.mirror.state import State
 from study.storage.folder import Folder
+from study.system.companion import listen
 
 _SECONDS_BETWEEN_ROUNDS = 1.0
 _LAST_ROUNDS = 2
@@ -32,10 +33,8 @@ class Keeper:
         self._state, self._printing = State(), threading.Lock()
         self._commands = {"go": threading.Event(), "finish": threading.Event()}
 
-    def listen(self) -> None:
-        for line in sys.stdin:
-            self._commands[line.strip()].set()
-        os._exit(1)
+    def obey(self, command: str) -> None:
+        self._commands[command].set()
 
     def _say(self, **changes: Any) -> None:
         with self._printing:
@@ -127,7 +126,6 @@ class _Renewing:
 
 if __name__ == "__main__":
     keeper = Keeper(Folder(sys.argv[1]), sys.argv[2])
-    threading.Thread(target=keeper.listen, daemon=True).start()
+    listen(keeper.obey)
     keeper.keep()
-    # The listener holds the input's lock, which a normal exit would wait for.
     os._exit(0)

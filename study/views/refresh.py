@@ -6,7 +6,6 @@ import os
 import queue
 import re
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +15,7 @@ from study.errors import BadInput
 from study.storage.folder import Folder
 from study.storage.records import Snapshot
 from study.storage.store import Store
+from study.system.companion import listen
 
 _LEAST_PAUSE_SECONDS = 20.0
 _PAUSE_OVER_WORK = 150
@@ -69,16 +69,10 @@ def _views(commands: "queue.SimpleQueue[str]") -> tuple[Store, list[_View]]:
     ]
 
 
-def _listen(commands: "queue.SimpleQueue[str]") -> None:
-    for line in sys.stdin:
-        commands.put(line.strip())
-    os._exit(1)
-
-
 def main() -> None:
     gc.set_threshold(50_000)  # MLflow is imported sooner.
     commands: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(commands,), daemon=True).start()
+    listen(commands.put)
     answer, sys.stdout = sys.stdout, sys.stderr
     store, views = _views(commands)
     command = ""
@@ -94,7 +88,6 @@ def main() -> None:
                 view.update(store, driven=not command)
     print(*(view.problem + "\n" for view in views if view.problem), sep="", end="", file=answer)
     answer.flush()
-    # The listener holds the input's lock, which a normal exit would wait for.
     os._exit(0)
 
 
