@@ -12,11 +12,11 @@ from study.storage.folder import Folder
 from study.storage.merging import Merge, clear_incoming
 from study.storage.records import Run
 from study.storage.store import Store
+from study.system import files
 
 OTHER = "its mirror"
 _RECORDS_AT_A_TIME, _RUNS_AT_A_TIME = 16, 4
 _Item = TypeVar("_Item")
-_Version = tuple[int, int, int]
 
 
 class Copier:
@@ -28,7 +28,7 @@ class Copier:
         """Of what the mirror holds."""
         self._named: dict[str, set[str]] = {}
         """By run: the files that the mirror's record names."""
-        self._sent: dict[Path, _Version] = {}
+        self._sent: dict[Path, files.Version] = {}
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._folder.path).as_posix()
@@ -86,27 +86,26 @@ class Copier:
         return whole
 
     def _has_changed(self, path: Path | os.DirEntry[str]) -> bool:
-        return self._sent.get(Path(path)) != _version(path.stat())
+        return self._sent.get(Path(path)) != files.version_of(path)
 
     def _send_file(self, path: Path) -> None:
         if path.exists() and self._has_changed(path):
-            version = _version(path.stat())
+            version = files.version_of(path)
             self._upload(path, path.read_bytes())
             self._sent[path] = version
 
     def _send_run(self, run_id: str) -> bool:
         """Its files go before the record that names them."""
         record = self._folder.runs / f"{run_id}.json"
-        version, content = _version(record.stat()), record.read_bytes()
+        version, content = files.version_of(record), record.read_bytes()
         named = self._store.files_of(self._store.read(Run, record))
-        lacking = [p for p, crc in named.items() if self._checksums.get(self._name(p)) != crc]
-        try:
-            contents = {path: path.read_bytes() for path in lacking}
-        except FileNotFoundError:
-            contents = {}
-        if _version(record.stat()) != version:
-            return False
-        if [zlib.crc32(each) for each in contents.values()] != [named[path] for path in lacking]:
+        contents = {}
+        for path, crc in named.items():
+            if self._checksums.get(self._name(path)) != crc:
+                if (each := files.read_if_intact(path, crc)) is None:
+                    return False
+                contents[path] = each
+        if files.version_of(record) != version:
             return False
         for path, each in (contents | {record: content}).items():
             self._upload(path, each)
@@ -126,10 +125,6 @@ class Copier:
             self._may_write()
             self._place.delete(name)
             del self._checksums[name]
-
-
-def _version(stat: os.stat_result) -> _Version:
-    return stat.st_ino, stat.st_mtime_ns, stat.st_size
 
 
 def _each(do: Callable[[str], _Item], names: Iterable[str], at_a_time: int) -> list[_Item]:

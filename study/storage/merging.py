@@ -7,7 +7,6 @@ its record names. The folder is a whole study after every step.
 
 import json
 import shutil
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -102,9 +101,9 @@ class Merge:
         """Our paths of the files that must move in for this record; None if one is lacking."""
         moved = []
         for path, checksum in self._store.files_of(run).items():
-            if _has_checksum(self._incoming(path), checksum):
+            if files.read_if_intact(self._incoming(path), checksum) is not None:
                 moved.append(path)
-            elif not _has_checksum(path, checksum):
+            elif files.read_if_intact(path, checksum) is None:
                 return None
         return moved
 
@@ -202,10 +201,6 @@ class Merge:
                 self._take(self._folder.stresses / f"{stress.id}.json")
         for path in self._staged.folder.samples.glob("*.npz"):
             self._take(self._folder.samples / path.name)
-
-
-def _has_checksum(path: Path, checksum: int) -> bool:
-    return path.is_file() and zlib.crc32(path.read_bytes()) == checksum
 
 
 def clear_incoming(folder: Folder) -> None:

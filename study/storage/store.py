@@ -23,15 +23,14 @@ _Record = TypeVar("_Record", bound=BaseModel)
 class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self._read: dict[str, tuple[tuple[int, int, int], Run, bytes]] = {}
+        self._read: dict[str, tuple[files.Version, Run, bytes]] = {}
         self._backlog: Backlog | None = None
 
     def snapshot(self) -> Snapshot:
         """The records now. A later call reads only those that have changed."""
         read = {}
         for entry in self.folder.record_files():
-            stat = entry.stat()
-            version = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+            version = files.version_of(entry)
             known = self._read.get(entry.name)
             if known is None or known[0] != version:
                 known = (version, *self._parsed(Run, entry.path))
@@ -176,7 +175,7 @@ class Store:
             return None
         if self._backlog is not None:
             self._backlog.wait()
-        if path.is_file() and zlib.crc32(content := path.read_bytes()) == checksum:
+        if (content := files.read_if_intact(path, checksum)) is not None:
             return content
         raise BadInput(
             f"{path} is missing or damaged; restore it from a copy, or delete "

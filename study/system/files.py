@@ -2,12 +2,14 @@
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 LEFTOVERS = ".*.amcstudy-tmp*"
 """Matches what a killed writer leaves behind."""
+Version = tuple[int, int, int]
 
 
 @contextmanager
@@ -33,6 +35,19 @@ def move(source: Path, path: Path) -> None:
     """Within one file system."""
     with replacing(path) as draft:
         os.replace(source, draft)
+
+
+def read_if_intact(path: Path, crc32: int) -> bytes | None:
+    with suppress(FileNotFoundError):
+        if zlib.crc32(content := path.read_bytes()) == crc32:
+            return content
+    return None
+
+
+def version_of(file: Path | os.DirEntry[str]) -> Version:
+    """It changes whenever the file is replaced."""
+    stat = file.stat()
+    return stat.st_ino, stat.st_mtime_ns, stat.st_size
 
 
 def _flush(path: Path) -> None:

@@ -10,14 +10,14 @@ from amccore.contract import Examples
 from amccore.inputs import in_pieces
 from amccore.sources.conditions import Recorded, Subset, received, unit_power
 from amccore.sources.datasets import Dataset
-from amccore.sources.recordings import files_of
 from amccore.sources.splits import Splits
 from amccore.streams import random_bits, stream
 from study.storage.plan import digest, signal_values
 from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
+from study.worker.holdings import has_hash
 from study.worker.sources import Context, FrameSource, Reader
-from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
+from study.worker.user_data import dataset_at, labelled_frames, splits_of
 
 
 class DatasetFrames(FrameSource):
@@ -108,6 +108,6 @@ def _opened(subset: Subset, files: Mapping[str, Path]) -> tuple[Dataset, Splits]
 
 def _checked(sha256: str, files: Mapping[str, Path]) -> Path:
     path = files[sha256]
-    if sha256_of(*files_of(path)) != sha256:
+    if not has_hash(path, sha256):
         raise RuntimeError(f"{path} on this node is not the file that the study was planned with")
     return path
