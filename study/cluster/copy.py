@@ -7,7 +7,7 @@ from warnings import warn
 from study.cluster.connection import Connection
 from study.errors import Displaced
 from study.storage.folder import Folder
-from study.storage.merging import Merge, Side, clear_incoming
+from study.storage.merging import Merge, Side
 from study.storage.store import Store
 
 
@@ -20,7 +20,7 @@ class LocalCopy:
     def update(self, plan_of: Side | None, *, is_final: bool) -> None:
         """`is_final` once the campaign has ended. See `Merge.apply` for `plan_of`."""
         folder = self._folder
-        clear_incoming(folder)
+        folder.clear_incoming()
         try:
             self._connection.fetch_records(folder, is_final=is_final)
             self._drop_equal_files()
@@ -30,7 +30,7 @@ class LocalCopy:
             if (log := Folder(folder.incoming).log).exists() and folder.manifest.exists():
                 log.replace(folder.log)
         finally:
-            clear_incoming(folder)
+            folder.clear_incoming()
 
     def _drop_equal_files(self) -> None:
         """Ours get the head's times, or else they would be fetched again and again."""

@@ -92,7 +92,7 @@ class _Campaign:
         self._folder.check_usable()
         self._folder.path.mkdir(parents=True, exist_ok=True)
         if not self._is_running and not self._folder.has_driver():
-            shutil.rmtree(self._folder.incoming, ignore_errors=True)
+            self._folder.clear_incoming()
 
     def start(self, start: Start) -> None:
         with self._locked(fcntl.LOCK_EX) as lock:
@@ -115,7 +115,7 @@ class _Campaign:
 
     def _take_over(self, start: Start) -> None:
         # Imported here, since a laptop asks for the status every few seconds.
-        from study.storage.merging import Merge, clear_incoming
+        from study.storage.merging import Merge
         from study.storage.store import Store
         from study.worker.holdings import has_hash
 
@@ -125,7 +125,7 @@ class _Campaign:
                 raise Stopped(f"{file.name} has changed or was damaged on its way; run again")
         with self._folder.claimed():
             Merge(Store(self._folder), "the laptop's folder").apply()
-            clear_incoming(self._folder)
+            self._folder.clear_incoming()
 
     def _command(self, start: Start) -> list[str]:
         order = start.order

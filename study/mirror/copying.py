@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from study.mirror.place import Place
 from study.storage.folder import Folder
-from study.storage.merging import Merge, clear_incoming
+from study.storage.merging import Merge
 from study.storage.records import Run
 from study.storage.store import Store
 from study.system import files
@@ -36,7 +36,7 @@ class Copier:
     def fetch(self) -> None:
         """Bring the mirror's records into `incoming`, with the files of those that are further."""
         folder = self._folder
-        clear_incoming(folder)
+        folder.clear_incoming()
         there = self._place.names("records") | self._place.names("models")
         small = tuple(map(self._name, (folder.plan, folder.runs, folder.stresses, folder.samples)))
         records = [name for name in there if name.startswith(small)]
@@ -61,7 +61,7 @@ class Copier:
         try:
             return bool(Merge(self._store, OTHER).whole())
         finally:
-            clear_incoming(self._folder)
+            self._folder.clear_incoming()
 
     def send(self) -> bool:
         """What has changed. Returns False if a run moved on meanwhile, and must wait for next time."""

@@ -140,6 +140,9 @@ class Folder:
         except Timeout:
             return True
 
+    def clear_incoming(self) -> None:
+        shutil.rmtree(self.incoming, ignore_errors=True)
+
     def record_files(self) -> list[os.DirEntry[str]]:
         return _json_files(self.runs)
 

@@ -6,7 +6,6 @@ its record names. The folder is a whole study after every step.
 """
 
 import json
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -201,7 +200,3 @@ class Merge:
                 self._take(self._folder.stresses / f"{stress.id}.json")
         for path in self._staged.folder.samples.glob("*.npz"):
             self._take(self._folder.samples / path.name)
-
-
-def clear_incoming(folder: Folder) -> None:
-    shutil.rmtree(folder.incoming, ignore_errors=True)

@@ -8,7 +8,7 @@ import pytest
 from study import BadInput, load
 from study.driver.running import driving, prepare
 from study.storage.folder import Folder
-from study.storage.merging import Merge, clear_incoming, is_further
+from study.storage.merging import Merge, is_further
 from study.storage.store import Store
 from study.worker.job import work
 from tests.support import (
@@ -27,7 +27,7 @@ CHANGES = {"search": {"trials": 2, "sampler": "random", "pruner": "none"}, **EVE
 
 def stage(source, folder):
     folder = Folder(folder)
-    clear_incoming(folder)
+    folder.clear_incoming()
     shutil.copytree(source, folder.incoming, dirs_exist_ok=True)
     return folder
 
