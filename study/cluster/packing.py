@@ -13,7 +13,7 @@ from study.worker.user_data import sha256_of
 
 class Package:
     def __init__(self, prepared: Prepared) -> None:
-        self._written_in = prepared.document.path.parent
+        self._document = prepared.document
         self.links: dict[str, Path] = {}
         """The files and folders to send, by their paths within the head's `HOME`."""
         self.data: dict[str, str] = {}
@@ -23,7 +23,7 @@ class Package:
         self.digest = digest(self.files, 32)
 
     def _moved(self, written: str) -> str:
-        path = (self._written_in / Path(str(written)).expanduser()).absolute()
+        path = self._document.path_to(written)
         if path.is_dir():
             folder = Folder(path)
             home = f"origins/{folder.stamp()[:32]}"

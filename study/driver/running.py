@@ -51,7 +51,7 @@ class Prepared:
 
     def write_study_file(self) -> None:
         code, origins = self.externals.references.found, self.externals.origins.paths
-        write_study_file(Folder(self.folder), self.spec, code, origins, self.document.path.parent)
+        write_study_file(Folder(self.folder), self.spec, code, origins, self.document)
 
     def refreshed(self) -> "Prepared":
         """Planned anew if the folder's records have changed since."""

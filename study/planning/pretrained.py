@@ -1,7 +1,6 @@
 """The trained runs of other studies that `init` names."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from amccore.models.networks import INIT
 from amccore.models.transfer import Weights
@@ -45,7 +44,7 @@ class Origins:
             return INIT.default if isinstance(written, str) else written
         path, _, wanted = written.partition("#")
         try:
-            store = Store(Folder.existing(self._document.path.parent / Path(path).expanduser()))
+            store = Store(Folder.existing(self._document.path_to(path)))
             snapshot = store.snapshot()
         except BadInput as error:
             raise self._document.error(key, str(error)) from None

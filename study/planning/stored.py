@@ -133,7 +133,7 @@ class Files:
             yield f"No training frame has snr_db {', '.join(f'{each:g}' for each in untrained)}."
 
     def _path(self, key: Key, written: Any) -> Path:
-        path = (self._document.path.parent / Path(str(written)).expanduser()).absolute()
+        path = self._document.path_to(written)
         if not path.is_file():
             raise self._document.error(key, f"{path} is no file; paths count from the study file")
         return path

@@ -49,6 +49,10 @@ class Document:
         place = next(filter(None, places), f"{self.path}:1")
         return BadInput(f"{place}: {dotted(key)}: {message}" if key else f"{place}: {message}")
 
+    def path_to(self, written: object) -> Path:
+        """Of a file or folder that it names."""
+        return (self.path.parent / Path(str(written)).expanduser()).absolute()
+
     def put(self, key: Key, value: Any, origins: dict[Key, str]) -> None:
         """Replace the value at `key`; `origins` are relative to it."""
         self.origins = {k: v for k, v in self.origins.items() if k[: len(key)] != key}

@@ -3,12 +3,12 @@
 import io
 import os
 from collections.abc import Callable, Mapping, Set
-from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from study.spec.dataset import relocated
+from study.spec.document import Document
 from study.spec.domains import each_value
 from study.spec.schema import StudyFile
 from study.storage.folder import Folder
@@ -17,7 +17,7 @@ from study.system import files
 
 
 def write_study_file(
-    folder: Folder, spec: StudyFile, code: Mapping[str, Code], origins: Set[str], written_in: Path
+    folder: Folder, spec: StudyFile, code: Mapping[str, Code], origins: Set[str], document: Document
 ) -> None:
     """The file with its overrides applied, and users' code beside it, so that it can be run.
 
@@ -27,7 +27,7 @@ def write_study_file(
 
     def moved(written: str) -> str:
         # A link keeps its name, whose suffix tells the format.
-        path = written_in / Path(str(written)).expanduser()
+        path = document.path_to(written)
         return os.path.relpath(path.parent.resolve() / path.name, folder.path.resolve())
 
     for name, text in study_files(spec, code, origins, moved).items():
