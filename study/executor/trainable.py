@@ -11,7 +11,7 @@ from ray import tune
 
 from study.system.version import FINGERPRINT
 from study.worker.isolation import isolated
-from study.worker.messages import Message, NoData
+from study.worker.messages import Message, Unfit
 
 
 class Parcel:
@@ -74,6 +74,7 @@ class Worker(tune.Trainable):
         try:
             job = job if delivery is None else delivery.for_this_node(job)
         except OSError as error:
-            yield NoData(socket.gethostname(), str(error))
+            advice = "Fix that, and run the same command to resume"
+            yield Unfit(f"{socket.gethostname()} cannot get a copy of {error}. {advice}")
             return
         yield from isolated(job, resources, gpus=config["gpus"])

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from study.errors import Stopped
 from study.storage.plan import Plan
-from study.worker.messages import Crashed, Job, Message, NoCard, NoData, Probe, Report, Waiting
+from study.worker.messages import Crashed, Job, Message, Probe, Report, Unfit, Waiting
 
 MAX_CRASHES = 3
 _Item = TypeVar("_Item")
@@ -102,16 +102,8 @@ class Scheduler:
         self._stalled.pop(run_id, None)
         if isinstance(message, Waiting) and message.stalled_seconds:
             self._stalled[run_id] = message.stalled_seconds
-        if isinstance(message, NoCard):
-            raise Stopped(
-                f"the GPU of {message.node} cannot be used: {message.cause}. To train on CPUs "
-                "instead, give the study resources: {gpus: 0}"
-            )
-        if isinstance(message, NoData):
-            raise Stopped(
-                f"{message.node} cannot get a copy of {message.cause}. Fix that, and run the same "
-                "command to resume"
-            )
+        if isinstance(message, Unfit):
+            raise Stopped(message.message)
         if isinstance(message, Crashed):
             self.crashed(run_id, message.cause)
         elif isinstance(message, Report):

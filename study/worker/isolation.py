@@ -35,9 +35,9 @@ from study.worker.messages import (
     EpochEnded,
     Job,
     Message,
-    NoCard,
     Probe,
     Report,
+    Unfit,
     Waiting,
 )
 
@@ -66,7 +66,7 @@ def isolated(job: Job | Probe, resources: Resources, *, gpus: float) -> Generato
         while True:
             if ours.poll(_SECONDS_BETWEEN_LOOKS):
                 yield (message := ours.recv())
-                if isinstance(message, NoCard) or isinstance(message.event, Ended):
+                if isinstance(message, Unfit) or isinstance(message.event, Ended):
                     return
             elif not process.is_alive():
                 raise EOFError
@@ -177,7 +177,8 @@ def _serve(driver: Connection, steps: _Steps, job: Job | Probe, cpus: int, gpus:
     try:
         device = claim_card(gpus) if gpus else "cpu"
     except UnusableCard as error:
-        driver.send(NoCard(socket.gethostname(), str(error)))
+        advice = "To train on CPUs instead, give the study resources: {gpus: 0}"
+        driver.send(Unfit(f"the GPU of {socket.gethostname()} cannot be used: {error}. {advice}"))
     else:
         _send_all(driver, work(job, device, steps.step))
     # The parent ends this process, so that an exit always means a crash.

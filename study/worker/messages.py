@@ -129,19 +129,10 @@ class Crashed:
 
 
 @dataclass(frozen=True)
-class NoCard:
-    """The job was given a GPU on which it cannot compute."""
+class Unfit:
+    """The job's node cannot do it, as for a GPU that cannot compute. This stops the study."""
 
-    node: str
-    cause: str
-
-
-@dataclass(frozen=True)
-class NoData:
-    """A data file of the job could not be brought to its node."""
-
-    node: str
-    cause: str
+    message: str
 
 
-Message = Report | Waiting | Crashed | NoCard | NoData
+Message = Report | Waiting | Crashed | Unfit
