@@ -133,7 +133,8 @@ class Dispatcher:
         new = slots.request(old.arm, old.run_id, self._shares(without=trial_id))
         if not slots.fitting(old.request):
             return new != old.request
-        return bool(new.gpus and not old.request.gpus and slots.has_card_for(new, self._shares()))
+        would_move = bool(new.gpus and not old.request.gpus)
+        return would_move and slots.cards_take(new.gpus, self._shares(), queued=False)
 
     def receive(self, trial_id: str, parcel: Parcel) -> bool:
         """Whether the trial goes on."""

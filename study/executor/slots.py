@@ -85,7 +85,7 @@ class Slots:
         if run_id in self._enlarged and self._with_cards:
             return self._request(self._enlarged[run_id])
         share = self._share(self._fractions[arm])
-        if self._may_overflow(share, shares) and not self._cards_take(share, shares, queued=False):
+        if self._may_overflow(share, shares) and not self.cards_take(share, shares, queued=False):
             return self._request(0, self._with_cards)
         return self._request(share)
 
@@ -98,11 +98,8 @@ class Slots:
         may = 0 < share < 1 and self._resources.gpus is None
         return self.fitting(self._request(0, self._with_cards)) if may else 0
 
-    def has_card_for(self, request: Request, shares: Sequence[float]) -> bool:
-        """Whether it could start at once."""
-        return self._cards_take(request.gpus, shares, queued=False)
-
-    def _cards_take(self, share: float, shares: Sequence[float], *, queued: bool) -> bool:
+    def cards_take(self, share: float, shares: Sequence[float], *, queued: bool) -> bool:
+        """Whether they have room for one more share: at once, or in the queue."""
         load = 0.0
         for each, count in Counter([*shares, share]).items():
             if each:
@@ -158,7 +155,7 @@ class Slots:
             fraction
             for fraction in set(self._fractions.values())
             if not (share := self._share(fraction))
-            or self._cards_take(share, shares, queued=True)
+            or self.cards_take(share, shares, queued=True)
             or self._may_overflow(share, shares)
         }
         return {arm for arm, fraction in self._fractions.items() if fraction in fitting}
