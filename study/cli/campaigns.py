@@ -108,11 +108,12 @@ def _conclude(campaign: RemoteCampaign, cluster: Path) -> int:
     has_stopped = any(line.startswith("error: ") for line in status.complaints)
     is_whole = True
     if _has_results(campaign) and not has_stopped:
-        # A run whose files are damaged on the head has not been taken over.
         is_whole = conclude(campaign.prepared, has_budget=bool(order and order.budget))
     for line in status.complaints:
         print(printable(line), file=sys.stderr)
     if status.exit_code and not status.complaints and not _has_results(campaign):
         killed = f"its driver ended with exit code {status.exit_code}; the same command resumes"
         print(f"error: {campaign.name}: {killed}", file=sys.stderr)
-    return status.exit_code or int(not is_whole)
+    if campaign.shortfall:
+        print(printable(f"error: {campaign.shortfall}"), file=sys.stderr)
+    return status.exit_code or int(bool(campaign.shortfall) or not is_whole)

@@ -6,7 +6,7 @@ from study.cli.running import warnings_told
 from study.cli.terminal import say
 from study.cluster.connection import Connection
 from study.cluster.copy import LocalCopy
-from study.errors import BadInput
+from study.errors import BadInput, Stopped
 from study.executor.login import login_to_head
 from study.storage.folder import Folder
 from study.storage.merging import Side
@@ -29,7 +29,6 @@ def stop_campaign(path: Path, cluster: Path) -> None:
         with warnings_told(), folder.claimed():
             # A local run since the campaign's start has removed the mark, and has the later plan.
             plan_of: Side = "theirs" if folder.away.exists() else "ours"
-            LocalCopy(connection, folder).update(plan_of, is_final=True)
-            connection.ask("close", name)
-            folder.away.unlink(missing_ok=True)
+            if shortfall := LocalCopy(connection, folder).take_the_end(plan_of):
+                raise Stopped(shortfall)
         say(f"{path} has all that it had committed.")

@@ -12,6 +12,7 @@ from study.cluster.packing import Package
 from study.driver.running import Prepared
 from study.errors import BadInput, Stopped
 from study.storage.folder import Folder
+from study.storage.merging import Side
 from study.system.version import FINGERPRINT
 
 _LEAST_SECONDS_BETWEEN_FETCHES = 5.0
@@ -42,6 +43,8 @@ class RemoteCampaign:
         study = self._package.digest
         self._order = Order(study=study, budget=budget, retry_failed=retry_failed, mirror=mirror)
         self._has_study_file = False
+        self.shortfall: str | None = None
+        """What the folder lacks although the end has been fetched."""
         self.is_new = self._needs_a_start(self.status)
 
     def _needs_a_start(self, status: Status) -> bool:
@@ -84,20 +87,20 @@ class RemoteCampaign:
                 f"{self.name} no longer runs on {self._connection.head}, which may have been "
                 "restarted or replaced; the same command resumes it"
             )
-        is_first = status.progress is not None and not self._has_study_file
-        if not status.is_running or is_first or began >= self._fetch_due:
-            # Until the driver has planned, the head may still have an earlier plan.
-            has_planned = status.progress is not None or status.exit_code in (0, 1)
-            self._copy.update("theirs" if has_planned else None, is_final=not status.is_running)
-            took = time.monotonic() - began
-            self._fetch_due = time.monotonic() + max(_LEAST_SECONDS_BETWEEN_FETCHES, took)
-            if has_planned and self.folder.plan.exists() and not self._has_study_file:
-                self.prepared.write_study_file()
-                self._has_study_file = True
-        if status.is_running:
-            self.folder.away.touch()
+        # Until the driver has planned, the head may still have an earlier plan.
+        has_planned = status.progress is not None or status.exit_code in (0, 1)
+        plan_of: Side | None = "theirs" if has_planned else None
+        lacks_study_file = has_planned and not self._has_study_file
+        if not status.is_running:
+            self.shortfall = self._copy.take_the_end(plan_of)
         else:
-            self._connection.ask("close", self.name)
-            self.folder.away.unlink(missing_ok=True)
+            if lacks_study_file or began >= self._fetch_due:
+                self._copy.update(plan_of, is_final=False)
+                took = time.monotonic() - began
+                self._fetch_due = time.monotonic() + max(_LEAST_SECONDS_BETWEEN_FETCHES, took)
+            self.folder.away.touch()
+        if lacks_study_file and self.folder.plan.exists():
+            self.prepared.write_study_file()
+            self._has_study_file = True
         self.status = status
         return status.is_running

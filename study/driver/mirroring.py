@@ -6,7 +6,7 @@ from os import PathLike
 from warnings import warn
 
 from study.driver.running import Prepared
-from study.errors import Displaced, Stopped
+from study.errors import Stopped
 from study.mirror.handle import Mirror
 from study.storage.folder import Folder
 from study.views.follower import StaleView
@@ -22,8 +22,7 @@ def mirrored(
         return
     with closing(Mirror(uri, folder := Folder(prepared.folder))) as mirror:
         with folder.claimed():
-            if displaced := mirror.restore():
-                warn(Displaced(folder.displaced, displaced), stacklevel=1)
+            mirror.restore()
         try:
             yield prepared.refreshed(), mirror
         except BaseException:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from study.mirror.place import Place
+from study.mirror.state import OTHER
 from study.storage.folder import Folder
 from study.storage.merging import Merge
 from study.storage.records import Run
 from study.storage.store import Store
 from study.system import files
 
-OTHER = "its mirror"
 _RECORDS_AT_A_TIME, _RUNS_AT_A_TIME = 16, 4
 _Item = TypeVar("_Item")
 

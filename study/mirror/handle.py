@@ -9,7 +9,7 @@ from os import PathLike, fspath
 from urllib.parse import quote
 
 from study.errors import BadInput, Stopped
-from study.mirror.state import State
+from study.mirror.state import OTHER, State
 from study.storage.folder import Folder, as_path
 from study.storage.merging import Merge
 from study.storage.store import Store
@@ -87,24 +87,23 @@ class Mirror:
                 self._changed.wait(left)
             return self._state
 
-    def restore(self) -> list[str]:
+    def restore(self) -> None:
         """Take over its work, as `Merge.apply` does. The caller holds the folder's lock.
 
         A folder that has records goes on without a mirror that is down. An empty one cannot tell
         whether it would do the mirror's work again.
         """
-        state, displaced = self._wait_for(lambda now: now.stage == "fetched" or now.problem), []
+        state = self._wait_for(lambda now: now.stage == "fetched" or now.problem)
         if state.stage == "refused":
             raise BadInput(f"the mirror {self.where} cannot be used: {state.problem}")
         if state.stage == "fetched":
-            displaced = Merge(Store(self._folder), "its mirror").apply()
+            Merge(Store(self._folder), OTHER).apply()
         elif not self._folder.record_files():
             raise Stopped(
                 f"the mirror {self.where} cannot be used ({state.trouble or 'it does not answer'}), "
                 "and may hold work to resume from; fix that, or leave out --mirror"
             )
         self._keeper.tell("go")
-        return displaced
 
     def catch_up(self) -> str | None:
         """Wait while it takes the last records. Returns a message if it lacks some."""

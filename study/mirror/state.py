@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+OTHER = "its mirror"
+"""What the messages of a merge call it."""
+
 
 @dataclass(frozen=True)
 class State:

@@ -9,8 +9,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
+from warnings import warn
 
-from study.errors import BadInput
+from study.errors import BadInput, Displaced
 from study.storage.folder import Folder
 from study.storage.plan import Plan
 from study.storage.records import Run, Stress
@@ -112,7 +113,7 @@ class Merge:
         return [(run, paths) for run, paths in found if paths is not None]
 
     def apply(self, plan_of: Side | None = None) -> list[str]:
-        """Returns the ids of our runs that were moved to `displaced/`. The caller holds the lock.
+        """Returns the ids of the offered runs that lacked a file. The caller holds the lock.
 
         `plan_of` is the side whose plan stands; by default theirs, if any run comes with it.
         """
@@ -132,7 +133,9 @@ class Merge:
                 self._take(path)
             self._store.prune(run)
         self._take_the_rest(self._runs | {run.id: run for run, _ in taken})
-        return displaced
+        if displaced:
+            warn(Displaced(self._folder.displaced, displaced), stacklevel=1)
+        return sorted({run.id for run in self.offered} - {run.id for run in runs})
 
     def _merged_plan(self, taken: list[Run], side: Side) -> Plan:
         """That side's, with the other's arms that have runs as superseded."""

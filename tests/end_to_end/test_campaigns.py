@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from study import load
+from study.cluster.messages import Order
 from tests.radio import CARRIER, SYMBOL_RATE, burst, on_air, write_sigmf
 from tests.support import (
     AMCSTUDY,
@@ -143,3 +144,21 @@ def test_a_cluster_that_is_not_there(laptop, tmp_path):
     assert "127.0.0.1 cannot be reached" in laptop("run", path, code=1)
     (tmp_path / "cluster.yaml").write_text("provider: [")
     assert "Ray finds no head by this file" in laptop("run", path, code=2)
+
+
+def ended_unseen(laptop, path, *overrides):
+    """The head's folder after a campaign whose end no laptop has fetched."""
+    (home := laptop.head / ".amcstudy/campaigns/tiny").mkdir(parents=True)
+    order = Order(study="any", budget=None, retry_failed=False, mirror=None)
+    (home / "order").write_text(order.model_dump_json())
+    (home / "exit").write_text("0")
+    return drive(path, *overrides, out=laptop.head / "results").folder
+
+
+def test_stop_names_a_run_whose_file_is_damaged_on_the_head(laptop, tmp_path):
+    there = ended_unseen(laptop, write_study(tmp_path / "mine", parameters=parameters(lr=0.05)))
+    (weights,) = there.glob("models/*seed1.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-1])
+    said = laptop("stop", laptop.folder, code=1)
+    assert (f"lacks {weights.stem}," in said, "has all" in said) == (True, False)
+    assert records(there).keys() - records(laptop.folder).keys() == {weights.stem}

@@ -2,11 +2,13 @@
 
 import random
 import shutil
+import warnings
 
 import pytest
 
 from study import BadInput, load
 from study.driver.running import driving, prepare
+from study.errors import Displaced
 from study.storage.folder import Folder
 from study.storage.merging import Merge, is_further
 from study.storage.store import Store
@@ -33,7 +35,12 @@ def stage(source, folder):
 
 
 def merge(source, folder):
-    return Merge(Store(stage(source, folder)), "the other").apply()
+    """Returns the ids of the runs that were displaced, of which a warning must tell."""
+    with warnings.catch_warnings(record=True, action="always", category=Displaced) as caught:
+        assert Merge(Store(stage(source, folder)), "the other").apply() == []
+    displaced = sorted(home.stem for home in Folder(folder).displaced.glob("*"))
+    assert len(caught) == bool(displaced)
+    return displaced
 
 
 @pytest.fixture(scope="module")
@@ -187,5 +194,6 @@ def test_a_damaged_record_or_file_is_left_behind(history, tmp_path):
     for pattern in ("records/runs/*trial0.json", "models/*seed1.safetensors"):
         (file,) = folder.incoming.glob(pattern)
         file.write_bytes(file.read_bytes()[:-9])
-    Merge(Store(folder), "the other").apply()
+    (lacking,) = Merge(Store(folder), "the other").apply()
+    assert lacking.endswith("seed1")
     assert sorted(name.rpartition("-")[2] for name in records(folder.path)) == ["seed0", "trial1"]
