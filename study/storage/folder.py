@@ -16,7 +16,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from study.errors import BadInput
-from study.system.files import LEFTOVERS
+from study.system import files
 
 FORMAT = 2
 
@@ -101,6 +101,15 @@ class Folder:
             )
         return manifest
 
+    def add_to_manifest(self, news: dict[str, Any]) -> None:
+        """Their values stand, but no environment is dropped and the format never falls."""
+        old = self.read_manifest() if self.manifest.exists() else {}
+        known = old.get("environments", [])
+        new = old | news | {"format": max(old.get("format", 0), news["format"])}
+        new["environments"] = known + [each for each in news["environments"] if each not in known]
+        if new != old:
+            files.write(self.manifest, json.dumps(new, indent=2).encode() + b"\n")
+
     def check_usable(self) -> None:
         """Refuse a folder that holds something other than a study."""
         if self.manifest.exists():
@@ -111,7 +120,7 @@ class Folder:
             raise BadInput(f"{self.path} exists and is not a study; choose another name or --out")
 
     def _is_transient(self, path: Path) -> bool:
-        return path in (self._lock, self.incoming, self.away) or path.match(LEFTOVERS)
+        return path in (self._lock, self.incoming, self.away) or path.match(files.LEFTOVERS)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """What a study folder says of itself: its format, and what it was run with."""
 
-import json
 import os
 import platform
 from importlib.metadata import version
@@ -12,7 +11,6 @@ import torch
 from amccore.signals.generation import GENERATOR_VERSION
 from study.errors import BadInput
 from study.storage.folder import FORMAT, Folder
-from study.system import files
 
 _PACKAGES = ("amcstudy", "torch", "numpy", "scipy", "ray", "optuna", "mlflow", "pyarrow")
 
@@ -39,13 +37,11 @@ def write_manifest(folder: Folder, paths: dict[str, Path]) -> None:
             "gpus": torch.cuda.device_count(),
         },
     }
-    old = folder.read_manifest() if folder.manifest.exists() else {}
-    known = old.get("environments", [])
-    manifest = {
-        "format": FORMAT,
-        "generator": GENERATOR_VERSION,
-        "environments": known if environment in known else [*known, environment],
-        "data": {sha256: path.name for sha256, path in paths.items()},
-    }
-    if manifest != old:
-        files.write(folder.manifest, json.dumps(manifest, indent=2).encode() + b"\n")
+    folder.add_to_manifest(
+        {
+            "format": FORMAT,
+            "generator": GENERATOR_VERSION,
+            "environments": [environment],
+            "data": {sha256: path.name for sha256, path in paths.items()},
+        }
+    )

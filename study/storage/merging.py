@@ -5,7 +5,6 @@ They may have been copied while its driver went on, so a run is taken only with 
 its record names. The folder is a whole study after every step.
 """
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -122,7 +121,8 @@ class Merge:
         taken, displaced = self.whole(), []
         runs = [run for run, _ in taken]
         plan = self._merged_plan(runs, plan_of or ("theirs" if taken else "ours"))
-        self._merge_manifest()
+        if self._staged.folder.manifest.exists():
+            self._folder.add_to_manifest(self._staged.folder.read_manifest())
         if plan != self._plan:
             self._store.commit_plan(plan)
         for run, paths in taken:
@@ -170,19 +170,6 @@ class Merge:
 
     def _take(self, path: Path) -> None:
         files.move(self._incoming(path), path)
-
-    def _merge_manifest(self) -> None:
-        if not self._staged.folder.manifest.exists():
-            return
-        if not self._folder.manifest.exists():
-            self._take(self._folder.manifest)
-            return
-        ours, theirs = self._folder.read_manifest(), self._staged.folder.read_manifest()
-        known = ours.get("environments", [])
-        merged = ours | theirs | {"format": max(ours["format"], theirs["format"])}
-        merged["environments"] = known + [e for e in theirs["environments"] if e not in known]
-        if merged != ours:
-            files.write(self._folder.manifest, json.dumps(merged, indent=2).encode() + b"\n")
 
     def _displace(self, run: Run) -> None:
         """With the stress tests of its weights. At no step does a record name a missing file."""
