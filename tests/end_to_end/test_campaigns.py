@@ -12,7 +12,14 @@ from pathlib import Path
 import pytest
 
 from study import load
+from study.cluster import connection
+from study.cluster.copy import LocalCopy
 from study.cluster.messages import Order
+from study.driver.running import driving, prepare
+from study.executor.login import Login
+from study.storage.folder import Folder
+from study.storage.store import Store
+from study.worker.job import work
 from tests.radio import CARRIER, SYMBOL_RATE, burst, on_air, write_sigmf
 from tests.support import (
     AMCSTUDY,
@@ -162,3 +169,40 @@ def test_stop_names_a_run_whose_file_is_damaged_on_the_head(laptop, tmp_path):
     said = laptop("stop", laptop.folder, code=1)
     assert (f"lacks {weights.stem}," in said, "has all" in said) == (True, False)
     assert records(there).keys() - records(laptop.folder).keys() == {weights.stem}
+
+
+@pytest.mark.parametrize(("was_run_here_since", "seeds"), [(False, 2), (True, 1)])
+def test_stop_keeps_the_later_plan(laptop, tmp_path, was_run_here_since, seeds):
+    path = write_study(tmp_path / "mine", parameters=parameters(lr=0.05))
+    there = ended_unseen(laptop, path)
+    with driving(prepare(path, out=laptop.folder.parent, overrides=["seeds=1"])):
+        if not was_run_here_since:
+            Folder(laptop.folder).away.touch()
+    assert "has all that it had committed" in laptop("stop", laptop.folder)
+    assert Store(Folder(laptop.folder)).plan().seeds == seeds
+    assert records(laptop.folder) == records(there)
+
+
+def test_an_empty_laptop_sends_the_study_under_the_defaults_of_the_head(laptop, tmp_path):
+    path = write_study(tmp_path / "mine", search={"trials": 2}, seeds=1)
+    before = records(drive(path, "search.pruner=median", out=laptop.head / "results").folder)
+    laptop("run", path)
+    assert records(laptop.folder) == before
+
+
+def test_on_a_slow_link_only_the_last_fetch_waits_for_checkpoints(laptop, tmp_path, monkeypatch):
+    path = write_study(tmp_path / "mine", **EVERY_EPOCH)
+    with driving(prepare(path, out=laptop.head / "results")) as campaign:
+        job = campaign.next_job()
+        for report in work(job):
+            campaign.commit(job.run_id, report)
+            if campaign.runs[job.run_id].checkpoint is not None:
+                break
+    monkeypatch.setenv("HEAD", str(laptop.head))
+    monkeypatch.setattr(connection, "_SECONDS_FOR_CHECKPOINTS", 0.05)
+    slow = ("sh", "-c", 'sleep 0.3; exec "$0" "$@"', str(tmp_path / "ssh"))
+    laptop.folder.mkdir(parents=True)
+    copy = LocalCopy(connection.Connection(Login(slow, "me@head")), Folder(laptop.folder))
+    assert copy.update(None, is_final=False) == [job.run_id]
+    assert copy.update(None, is_final=True) == []
+    assert records(laptop.folder) == campaign.runs

@@ -12,6 +12,7 @@ from study.errors import Displaced
 from study.storage.folder import Folder
 from study.storage.merging import Merge, is_further
 from study.storage.store import Store
+from study.system import files
 from study.worker.job import work
 from tests.support import (
     EVERY_EPOCH,
@@ -197,3 +198,29 @@ def test_a_damaged_record_or_file_is_left_behind(history, tmp_path):
     (lacking,) = Merge(Store(folder), "the other").apply()
     assert lacking.endswith("seed1")
     assert sorted(name.rpartition("-")[2] for name in records(folder.path)) == ["seed0", "trial1"]
+
+
+def test_the_folder_is_whole_after_each_step_of_a_displacement(history, tmp_path, monkeypatch):
+    path, moments = history
+    folder, move, moved = drive(path, out=tmp_path).folder, files.move, []
+    store = Store(Folder(folder))
+    for run in records(folder).values():
+        if run.weights is not None:
+            store.commit(run, weights=b"those of another machine")
+
+    def move_and_look(source, target):
+        move(source, target)
+        assert_whole(folder)
+        moved.append(target.name)
+
+    monkeypatch.setattr(files, "move", move_and_look)
+    assert len(merge(moments[-1], folder)) == moved.count("record.json") == 4
+
+
+def test_a_sweep_stays_out_of_what_is_on_its_way_in(history, tmp_path):
+    folder = stage(history[1][-1], shutil.copytree(history[1][0], tmp_path / "tiny"))
+    drafts = [each / ".1.amcstudy-tmp" for each in (folder.runs, Folder(folder.incoming).runs)]
+    for draft in drafts:
+        draft.touch()
+    Store(folder).sweep(records(folder.path))
+    assert [draft.exists() for draft in drafts] == [False, True]
