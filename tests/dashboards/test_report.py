@@ -16,6 +16,7 @@ from dashboards.report import write_report
 from dashboards.sources import Study
 from study import load
 from study.storage.folder import Folder
+from study.storage.records import Snapshot
 from study.storage.store import Store
 from study.tables.refreshing import ensure_tables
 from study.views.database import sqlite_uri
@@ -148,7 +149,8 @@ def test_the_findings_are_the_same_in_the_report_the_terminal_latex_and_mlflow(f
     assert all(each in terminal and escaped(each) in latex for each in findings)
     assert latex.isascii()
     store = Store(full)
-    (tracker := Tracker(store)).sync(store.snapshot(), driven=False)
+    # The findings come from the tables, so the hundreds of runs need not be tracked.
+    (tracker := Tracker(store)).sync(Snapshot(store.plan(), {}), driven=False)
     client = MlflowClient(sqlite_uri(full.mlflow))
     described = client.get_experiment(tracker.experiment).tags["mlflow.note.content"]
     *shown, _ = (" ".join(each.split()) for each in described.split("\n\n"))

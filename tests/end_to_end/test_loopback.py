@@ -5,6 +5,8 @@ import subprocess
 import sys
 from ipaddress import ip_address
 
+import pytest
+
 from tests.support import AMCSTUDY, EXECUTORS, need, parameters, write_study
 
 # An interface with a default route, which is what tempts Ray off loopback. Both its ends are inside.
@@ -42,6 +44,7 @@ def test_the_trace_would_show_a_leak(tmp_path):
     assert (listened, spoken) == ({ip_address("0.0.0.0")}, {ip_address("192.0.2.1")})
 
 
+@pytest.mark.faults
 def test_a_local_run_listens_and_speaks_on_loopback_only(tmp_path):
     path = write_study(tmp_path, parameters=parameters(epochs=1), search={"trials": 1}, seeds=1)
     listened, spoken = addresses(tmp_path, AMCSTUDY, "run", path, *EXECUTORS["ray"])

@@ -60,6 +60,7 @@ def before(tmp_path_factory):
     return home
 
 
+@pytest.mark.faults
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_of_amcstudy_supersedes_the_runs_whose_results_it_changes(before, tmp_path, edit):
     file, old, new, changed = EDITS[edit]

@@ -104,7 +104,9 @@ def test_frames_at_another_scale_are_refused_by_a_model_that_depends_on_it(tmp_p
             model.predict(gain * frames.iq)
 
 
-def check_export(tmp_path, name):
+@pytest.mark.exports
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"bayes", "hoc_svm"}))
+def test_every_network_is_exported(tmp_path, name):
     small = {"model": name, "epochs": 1, "width": 0.1, "pixels": 16}
     taken = {"model", *(each.name for each in MODELS[name].parameters)}
     chosen = {key: value for key, value in small.items() if key in taken}
@@ -115,17 +117,6 @@ def check_export(tmp_path, name):
     inputs = model.inputs(generate(model.signal, 3).iq)
     (logits,) = session.run(None, {"input": inputs})
     np.testing.assert_allclose(logits, model.classifier.logits(inputs), atol=1e-4)
-
-
-@pytest.mark.parametrize("name", ["dilnet", "alexnet", "pet_cgdnn"])
-def test_each_kind_of_network_is_exported(tmp_path, name):
-    check_export(tmp_path, name)
-
-
-@pytest.mark.exports
-@pytest.mark.parametrize("name", sorted(set(MODELS) - {"bayes", "hoc_svm"}))
-def test_every_network_is_exported(tmp_path, name):
-    check_export(tmp_path, name)
 
 
 def test_an_exported_model_is_used_from_its_metadata_alone(tmp_path):
