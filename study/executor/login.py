@@ -11,7 +11,7 @@ from typing import Any
 
 from ray.autoscaler._private import command_runner, commands
 from ray.autoscaler._private.providers import _get_node_provider
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, YAMLError
 
 from study.errors import BadInput
 
@@ -34,10 +34,16 @@ def login_to_head(file: Path) -> Login:
     """`file` is what `ray up` was given."""
     if not file.is_file():
         raise BadInput(f"--cluster {file} is no file; name the one that `ray up` was given")
+    try:
+        written = YAML(typ="safe", pure=True).load(file)
+    except YAMLError as error:
+        raise BadInput(f"--cluster {file} is not YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(written, dict):
+        raise BadInput(f"--cluster {file} holds no keys; name the file that `ray up` was given")
     said = io.StringIO()
     try:
         with redirect_stdout(said), redirect_stderr(said):
-            return _login(YAML(typ="safe", pure=True).load(file), file)
+            return _login(written, file)
     except BadInput:
         raise
     # Ray's launcher raises all kinds of errors, and prints the cause of some.

@@ -149,8 +149,13 @@ def test_a_cluster_that_is_not_there(laptop, tmp_path):
     assert "gives no answer" in laptop("run", path, code=1)
     laptop.head.rename(tmp_path / "lost")
     assert "127.0.0.1 cannot be reached" in laptop("run", path, code=1)
-    (tmp_path / "cluster.yaml").write_text("provider: [")
-    assert "Ray finds no head by this file" in laptop("run", path, code=2)
+    for text, cause in (
+        ("cluster_name: a\n\tprovider: {}", "line 2, column 1"),
+        ("", "holds no keys"),
+        ("provider: {type: LOCAL}", "Ray finds no head by this file"),
+    ):
+        (tmp_path / "cluster.yaml").write_text(text)
+        assert cause in laptop("run", path, code=2)
 
 
 def ended_unseen(laptop, path, *overrides):
