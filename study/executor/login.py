@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ray.autoscaler._private import command_runner, commands
+from ray.autoscaler._private.local import node_provider
 from ray.autoscaler._private.providers import _get_node_provider
 from ruamel.yaml import YAML, YAMLError
 
 from study.errors import BadInput
+from study.executor.overrides import attribute_set
 
 _SECONDS_TO_CONNECT = 15
 
@@ -42,7 +44,9 @@ def login_to_head(file: Path) -> Login:
         raise BadInput(f"--cluster {file} holds no keys; name the file that `ray up` was given")
     said = io.StringIO()
     try:
-        with redirect_stdout(said), redirect_stderr(said):
+        # Its log has the real stderr, and would list the addresses that it knows.
+        quiet = attribute_set(node_provider.logger, "disabled", True)
+        with redirect_stdout(said), redirect_stderr(said), quiet:
             return _login(written, file)
     except BadInput:
         raise

@@ -172,6 +172,7 @@ def test_stop_names_a_run_whose_file_is_damaged_on_the_head(laptop, tmp_path):
     (weights,) = there.glob("models/*seed1.safetensors")
     weights.write_bytes(weights.read_bytes()[:-1])
     said = laptop("stop", laptop.folder, code=1)
+    assert [line.split()[0] for line in said.splitlines()] == ["tiny", "error:"]
     assert (f"lacks {weights.stem}," in said, "has all" in said) == (True, False)
     assert records(there).keys() - records(laptop.folder).keys() == {weights.stem}
 
