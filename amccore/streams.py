@@ -1,6 +1,7 @@
 """Random streams keyed by what they are for, never by who draws from them or when."""
 
 import hashlib
+import math
 
 import numpy as np
 
@@ -20,3 +21,8 @@ def random_bits(rng: np.random.Generator, count: int, dtype: type[np.generic]) -
     """`count` uniform unsigned integers, cut from the raw stream, which numpy keeps stable."""
     words = -(-count * np.dtype(dtype).itemsize // 8)
     return np.asarray(rng.bit_generator.random_raw(words)).view(dtype)[:count]
+
+
+def uniform(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """float64 from 0 to 1, and never either. A first row is the same however many follow."""
+    return np.asarray((random_bits(rng, math.prod(shape), np.uint32).reshape(shape) + 0.5) / 2**32)

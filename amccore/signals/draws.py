@@ -47,7 +47,25 @@ class Between(BaseModel):
         return f"{self.min:g}..{self.max:g}" + (" log" if self.log else "")
 
 
+class OneName(BaseModel):
+    """Each frame takes one of these names, such as those of noises, all equally likely."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    values: tuple[str, ...] = Field(min_length=1)
+
+    def __str__(self) -> str:
+        return "{" + ",".join(self.values) + "}"
+
+
 Quantity = float | OneOf | Between
+Named = str | OneName
+Drawn = OneOf | Between | OneName
+
+
+def names_of(named: Named) -> tuple[str, ...]:
+    """Those that a frame can take."""
+    return named.values if isinstance(named, OneName) else (named,)
 
 
 def bounds(quantity: Quantity) -> tuple[float, float]:

@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from inspect import get_annotations
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 import numpy as np
 
 from amccore.signals.draws import Quantity, is_zero
 from amccore.signals.echoes import Echoes
-from amccore.signals.noise import tabulated_noise
-from amccore.signals.power import mean_square
-from amccore.signals.pulse import phasor
+from amccore.signals.noise import gaussian
+from amccore.signals.phasors import phasor
+from amccore.signals.power import at_power_of
 from amccore.signals.transforms import Block, Key, Transform
 
-_PATH_POWERS = np.exp(-np.arange(6)) / np.exp(-np.arange(6)).sum()
-_STEPS = np.arange(6) - _PATH_POWERS @ np.arange(6)
-PATH_DELAYS = _STEPS / np.sqrt(_PATH_POWERS @ _STEPS**2)
+PATH_POWERS = np.exp(-np.arange(6)) / np.exp(-np.arange(6)).sum()
+_STEPS = np.arange(6) - PATH_POWERS @ np.arange(6)
+PATH_DELAYS = _STEPS / np.sqrt(PATH_POWERS @ _STEPS**2)
 """Evenly spaced, and of mean 0 and rms width 1 under the paths' falling mean powers."""
 
 
@@ -30,6 +29,7 @@ class Paths(Transform):
     """The rms width of the multipath profile, in symbols."""
 
     def __call__(self, iq: np.ndarray, block: Block) -> np.ndarray:
+        assert block.echoed is not None
         timing = block.drawn("timing", self.timing)
         if is_zero(self.delay_spread):
             return block.echoed(Echoes.single(timing))
@@ -55,7 +55,7 @@ class Carrier(Transform):
         per_sample = 2 * np.pi * cfo[:, None] / block.samples_per_symbol
         if not is_zero(self.phase_noise_deg):
             per_symbol = np.radians(block.drawn("phase_noise_deg", self.phase_noise_deg))
-            steps = _gaussian(block.stream("phase walk"), block.frames, iq.shape[2]).astype(float)
+            steps = gaussian(block.stream("phase walk"), block.frames, iq.shape[2]).astype(float)
             steps *= per_symbol[:, None] / np.sqrt(block.samples_per_symbol)
             steps += per_sample
             steps[:, :1] = angle
@@ -86,25 +86,19 @@ class IqImbalance(Transform):
 
 CHAIN: tuple[type[Transform], ...] = (Paths, Carrier, IqImbalance)
 """In the order in which they act."""
-_KEYS = {
-    kind: {name: get_args(hint)[1] for name, hint in get_annotations(kind).items()}
-    for kind in CHAIN
-}
 IMPAIRMENTS: dict[str, Key] = dict(
     sorted(
-        (item for keys in _KEYS.values() for item in keys.items()),
+        (item for kind in CHAIN for item in kind.declared().items()),
         key=lambda item: item[1].position,
     )
 )
 
 
-def transforms(values: Mapping[str, Any]) -> list[Transform]:
+def transforms(
+    values: Mapping[str, Any], chain: Sequence[type[Transform]] = CHAIN
+) -> list[Transform]:
     """Those that have an effect under these values of a condition's keys."""
-    return [
-        kind(**{name: values[name] for name in keys})
-        for kind, keys in _KEYS.items()
-        if not all(is_zero(values[name]) for name in keys)
-    ]
+    return [kind.of(values) for kind in chain if kind.acts_under(values)]
 
 
 def impaired(clean: np.ndarray, chain: Sequence[Transform], block: Block) -> np.ndarray:
@@ -114,20 +108,11 @@ def impaired(clean: np.ndarray, chain: Sequence[Transform], block: Block) -> np.
     iq = clean
     for transform in chain:
         iq = transform(iq, block)
-    scale = np.sqrt(_power(clean) / np.maximum(_power(iq), 1e-30))
-    return np.asarray(iq.view(np.float32) * scale).view(np.complex64)
+    return at_power_of(clean, iq)
 
 
 def path_gains(rng: np.random.Generator, frames: int) -> np.ndarray:
     """Rayleigh gains, (frames, paths), rotated so that together they leave the carrier's phase."""
-    gains = _gaussian(rng, frames, 2 * len(_PATH_POWERS)).view(np.complex64)
-    gains *= np.sqrt(_PATH_POWERS / 2)
+    gains = gaussian(rng, frames, 2 * len(PATH_POWERS)).view(np.complex64)
+    gains *= np.sqrt(PATH_POWERS / 2)
     return np.asarray(gains * phasor(-np.angle(gains.sum(1, keepdims=True))))
-
-
-def _gaussian(rng: np.random.Generator, frames: int, count: int) -> np.ndarray:
-    return tabulated_noise(rng, np.full(frames, 2.0), count)
-
-
-def _power(iq: np.ndarray) -> np.ndarray:
-    return np.asarray(mean_square(iq).mean(1)[:, None, None])

@@ -113,3 +113,14 @@ def gamma_noise(
             -1, 1, gamma.shape
         )
     return noise
+
+
+def gaussian(rng: np.random.Generator, frames: int, count: int) -> np.ndarray:
+    """float32 (frames, count), of unit variance."""
+    return tabulated_noise(rng, np.full(frames, 2.0), count)
+
+
+def complex_gaussian(rng: np.random.Generator, frames: int, *shape: int) -> np.ndarray:
+    """complex64 (frames, *shape), circular and of unit power."""
+    parts = gaussian(rng, frames, 2 * math.prod(shape)) * math.sqrt(0.5)
+    return np.asarray(parts).view(np.complex64).reshape(frames, *shape)

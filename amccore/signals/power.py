@@ -17,3 +17,14 @@ def mean_square(values: np.ndarray) -> np.ndarray:
         part = values[..., first : first + _TERMS_AT_ONCE]
         total += np.vecdot(part, part).real
     return np.asarray(total / values.shape[-1], values.real.dtype)
+
+
+def frame_power(iq: np.ndarray) -> np.ndarray:
+    """Over the antennas and samples of (frames, antennas, samples), as (frames, 1, 1)."""
+    return np.asarray(mean_square(iq).mean(1)[:, None, None])
+
+
+def at_power_of(reference: np.ndarray, iq: np.ndarray) -> np.ndarray:
+    """Each frame of `iq`, scaled to the power of that frame of `reference`."""
+    scale = np.sqrt(frame_power(reference) / np.maximum(frame_power(iq), 1e-30))
+    return np.asarray(iq.view(np.float32) * scale).view(np.complex64)

@@ -8,15 +8,14 @@ from scipy import special
 
 from amccore.signals.echoes import Echoes, sum_of_windows
 from amccore.signals.modulation import Modulation
+from amccore.signals.phasors import phasor, sinusoids
 
 GUARD = 16
 """Symbols sent before and after a frame, so that its ends look like its middle."""
 _PHASE_ROTATION_PER_SYMBOL = math.pi / 2
-"""The phase rotation of FSK in radians, which is a modulation index of 1/2."""
+"""The phase rotation of FSK in radians for a symbol of 1, which is a modulation index of 1/2."""
 _GAUSSIAN_REACH = 2
-"""Symbols on either side, beyond which a filter of BT 0.35 moves the phase by under 1e-7."""
-_ANGLES_AT_ONCE = 2**14
-"""Few enough to stay in the processor's cache."""
+"""Symbols on either side, beyond which a filter of BT 0.3 moves the phase by about 1e-6."""
 
 
 def waveform(
@@ -43,16 +42,6 @@ def waveform(
     samples = _rectangular_echoes(symbols.real.astype(np.complex64), samples_per_symbol, echoes)
     samples += _rectangular_echoes(symbols.imag.astype(np.complex64), samples_per_symbol, lagging)
     return samples
-
-
-def phasor(radians: np.ndarray) -> np.ndarray:
-    """Return exp(j * radians) as complex64, in the shape of `radians`."""
-    flat, values = radians.ravel(), np.empty(radians.size, np.complex64)
-    for first in range(0, len(flat), _ANGLES_AT_ONCE):
-        angles, part = (each[first : first + _ANGLES_AT_ONCE] for each in (flat, values))
-        wrapped = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
-        part.real, part.imag = np.cos(wrapped), np.sin(wrapped)
-    return values.reshape(radians.shape)
 
 
 def _rectangular(symbols: np.ndarray, samples_per_symbol: int, offset: bool) -> np.ndarray:
@@ -103,7 +92,8 @@ def _root_raised_cosine(
     slope = np.clip((np.abs(band) - (1 - widths) / 2) / widths, 0, 1)
     response = (samples_per_symbol * np.cos(np.pi / 2 * slope)).astype(np.float32)
     if echoes is not None:
-        response = response * _frequency_response(echoes, count).reshape(-1, 1, 2, count)
+        of_paths = sinusoids(echoes.gains, -2 * np.pi / count * echoes.delays, -count, 2 * count)
+        response = response * of_paths.reshape(-1, 1, 2, count)
     if offset:
         lag = np.exp(-1j * np.pi * band).astype(np.complex64)
         repeating = _spectrum(symbols.real) + 1j * _spectrum(symbols.imag) * lag
@@ -120,19 +110,6 @@ def _spectrum(symbols: np.ndarray) -> np.ndarray:
     """Return the transform of (frames, tx, n) in float64, rounded to complex64 (frames, tx, 1, n)."""
     wide = symbols.astype(complex)
     return np.fft.fft(wide, out=wide).astype(np.complex64)[:, :, None]
-
-
-def _frequency_response(echoes: Echoes, count: int) -> np.ndarray:
-    """Return (frames, 2 * count) values, from -1 cycle a symbol upwards in steps of 1 / `count`.
-
-    Each frequency is a coarse step plus a fine one, so a path's phasor is the product of two from
-    short lists, and the sum over the paths is a product of matrices.
-    """
-    side = math.isqrt(2 * count) + 1
-    radians = -2 * np.pi / count * echoes.delays[:, :, None]
-    fine = phasor(radians * np.arange(side))
-    coarse = phasor(radians * np.arange(-count, count, side)) * echoes.gains[:, :, None]
-    return np.asarray(coarse.swapaxes(1, 2) @ fine).reshape(len(fine), -1)[:, : 2 * count]
 
 
 def _fsk(
