@@ -25,6 +25,7 @@ class Feature(Component[Callable[..., np.ndarray]]):
 
 FEATURES = {
     "iq": Feature.of_function(samples.iq_components, any_scale=True),
+    "iq_median": Feature.of_function(samples.iq_by_median, any_scale=True),
     "kd": Feature.of_function(images.kd_image, costly=True),
     "constellation": Feature.of_function(images.constellation_image),
     "density": Feature.of_function(images.density_image, costly=True),
@@ -34,6 +35,7 @@ FEATURES = {
     "cyclic": Feature.of_function(cyclic.cyclic_statistics, costly=True, any_scale=True),
     "iq_and_channel": Feature.of_function(samples.iq_and_channel, sees_channel=True),
 }
+SAMPLES = ("iq", "iq_median")
 IMAGES = ("kd", "constellation", "density")
 
 

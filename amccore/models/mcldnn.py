@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from amccore.contract import Task
+from amccore.features import SAMPLES
 from amccore.models.layers import Logits, Width, channels_last, glorot, scaled
 from amccore.models.networks import network_model
 
@@ -46,6 +47,6 @@ def _mcldnn(task: Task, width: Width = 1.0) -> nn.Module:
 MODEL = network_model(
     "convolutions and LSTMs on I/Q samples; a usual baseline on RadioML",
     _mcldnn,
-    ["iq"],
+    SAMPLES,
     bfloat16_from=16,
 )

@@ -7,7 +7,7 @@ from torch import nn
 
 from amccore.components import Choice
 from amccore.contract import Task
-from amccore.features import IMAGES, feature_choice
+from amccore.features import IMAGES, SAMPLES, feature_choice
 from amccore.models.definition import Model
 from amccore.parameters import Parameter, Settings, Value, keywords, parameters_of
 from amccore.training.augmentations import AUGMENTATIONS
@@ -104,4 +104,4 @@ def sample_model(
     bfloat16_from: float = math.inf,
 ) -> Model:
     """A network of the second paper, on I/Q samples."""
-    return network_model(about, architecture, ["iq"], losses, bfloat16_from, lr=3e-3)
+    return network_model(about, architecture, SAMPLES, losses, bfloat16_from, lr=3e-3)

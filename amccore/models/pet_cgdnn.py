@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from amccore.contract import Task
+from amccore.features import SAMPLES
 from amccore.models.layers import Width, glorot, scaled
 from amccore.models.networks import network_model
 
@@ -47,5 +48,5 @@ def _pet_cgdnn(task: Task, width: Width = 1.0) -> nn.Module:
 MODEL = network_model(
     "a learned phase rotation, convolutions and a GRU on I/Q samples; a light baseline on RadioML",
     _pet_cgdnn,
-    ["iq"],
+    SAMPLES,
 )

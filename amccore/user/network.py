@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from amccore.contract import Task
-from amccore.features import IMAGES, feature_choice
+from amccore.features import IMAGES, SAMPLES, feature_choice
 from amccore.models.definition import Model
 from amccore.models.networks import LOOP, assembled, training_keys
 from amccore.parameters import Parameter, Settings, arguments_of, keywords, parameters_in
@@ -19,7 +19,7 @@ from amccore.training.network import Network
 from amccore.training.seeding import seeded
 from amccore.user.outputs import LAYOUTS, UserAdapter, class_scores
 
-_FEATURES = feature_choice("iq", *IMAGES)
+_FEATURES = feature_choice(*SAMPLES, *IMAGES)
 _SHARED = {"weight_decay", *(each.name for each in (*_FEATURES.parameters, *LOOP))}
 """An argument of one of these names gives that key its default."""
 _CLASS_COUNTS = ("num_classes", "n_classes", "num_class", "n_class", "nb_classes")
@@ -30,7 +30,7 @@ LAYOUT = Parameter(
     "auto",
     "of the batches that the network takes",
     choices=("auto", *LAYOUTS),
-    needs=("features", ("iq",)),
+    needs=("features", SAMPLES),
 )
 
 

@@ -14,6 +14,7 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from amccore.features.samples import MOST_OVER_MEDIAN
 from amccore.sources.conditions import dummy_frames
 from amccore.training.batches import as_batch
 from amccore.training.network import Network
@@ -28,13 +29,18 @@ _TOLERANCE = 1e-3
 class _Exported(nn.Module):
     """With the scaling of its input, so that a caller cannot forget it."""
 
-    def __init__(self, network: Network, takes_iq: bool) -> None:
+    def __init__(self, network: Network, features: str) -> None:
         super().__init__()
-        self.module, self.adapter, self.takes_iq = network.module, network.adapter, takes_iq
+        self.module, self.adapter, self.features = network.module, network.adapter, features
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.takes_iq:
+        if self.features == "iq":
             x = x / (2 * x.square().mean((1, 2, 3), keepdim=True)).clamp(min=1e-30).sqrt()
+        elif self.features == "iq_median":
+            sizes = x.square().sum(2, keepdim=True).sqrt()
+            ordered = sizes.flatten(1).sort().values
+            median = ordered[:, (ordered.shape[1] - 1) // 2, None, None, None]
+            x = x / torch.maximum(median.clamp(min=1e-30), sizes / MOST_OVER_MEDIAN)
         return self.adapter(self.module, as_batch(x)).logits
 
 
@@ -43,7 +49,7 @@ def export(trained: LoadedClassifier, path: Path) -> float:
     if not isinstance(trained.classifier, Network):
         raise BadInput(f"{trained.run_id} is no network; use it through study.load_classifier")
     network = trained.classifier
-    module = _Exported(network, trained.settings["features"] == "iq").eval()
+    module = _Exported(network, str(trained.settings["features"])).eval()
     inputs = trained.inputs(dummy_frames(trained.signal, 7).iq)
     with torch.no_grad():
         expected = network.adapter(network.module, as_batch(torch.tensor(inputs))).logits.numpy()

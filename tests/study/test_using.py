@@ -119,6 +119,18 @@ def test_every_network_is_exported(tmp_path, name):
     np.testing.assert_allclose(logits, model.classifier.logits(inputs), atol=1e-4)
 
 
+@pytest.mark.exports
+def test_an_exported_model_scales_by_the_median_itself(tmp_path):
+    space = parameters(lr=0.1, features="iq_median")
+    model = load_classifier(drive(write_study(tmp_path, parameters=space, seeds=1)).folder)
+    export(model, tmp_path / "model.onnx")
+    iq = generate(model.signal, 3).iq
+    iq[:, 0, 0] = 1e4
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (logits,) = session.run(None, {"input": 0.008 * np.stack([iq.real, iq.imag], 2)})
+    np.testing.assert_allclose(logits, model.classifier.logits(model.inputs(iq)), atol=1e-4)
+
+
 def test_an_exported_model_is_used_from_its_metadata_alone(tmp_path):
     folder = drive(write_study(tmp_path, parameters=parameters(lr=0.1), seeds=1)).folder
     amcstudy("export", folder, "--to", tmp_path / "m é.onnx")
