@@ -11,16 +11,17 @@ def star8():
     return np.concatenate([inner, 2 * inner * np.exp(1j * np.pi / 4)])
 
 
-def impulsive(rng, shape, impulse_rate=0.01, impulse_gain=30.0):
-    """Bernoulli-Gaussian noise: a fraction of the samples has `impulse_gain` times the power."""
+def bursts(rng, shape, duty=0.5):
+    """Gaussian noise that is on for a fraction of each frame, in one stretch."""
     gaussian = (rng.normal(size=shape) + 1j * rng.normal(size=shape)) / np.sqrt(2)
-    powers = np.where(rng.random(shape) < impulse_rate, impulse_gain, 1)
-    return gaussian * np.sqrt(powers / (1 + impulse_rate * (impulse_gain - 1)))
+    since_start = (np.arange(shape[2]) / shape[2] - rng.random((shape[0], 1, 1))) % 1
+    return gaussian * (since_start < duty) / np.sqrt(duty)
 
 
-def amplifier(iq, rng, saturation=2.0):
-    """Rapp's model of a solid-state amplifier, with each frame brought back to its power."""
-    bent = iq / (1 + np.abs(iq / saturation) ** 4) ** 0.25
+def amplifier(iq, rng, drive=0.3):
+    """Saleh's model of a travelling-wave tube, with each frame brought back to its power."""
+    load = np.abs(drive * iq) ** 2
+    bent = iq / (1 + load) * np.exp(1j * np.pi / 3 * load / (1 + load))
     return bent * np.sqrt(power(iq) / power(bent))
 
 

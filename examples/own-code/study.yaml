@@ -4,13 +4,13 @@ signal:
   modulations: [bpsk, qpsk, ./radio.py:star8]
   symbols: 128
   snr_db: {min: 4, max: 16}
-  noise: ./radio.py:impulsive
-  impulse_rate: {min: 0, max: 0.05}         # an argument of impulsive, drawn for each frame
+  noise: ./radio.py:bursts
+  duty: {min: 0.3, max: 1}                  # an argument of bursts, drawn for each frame
   impairment: ./radio.py:amplifier
 frames: {train: 300, val: 100, test: 200}
 test:
   snr_db: {grid: [4, 10, 16]}
-  impulse_rate: {grid: [0, 0.1]}
+  duty: {grid: [0.1, 1]}
 methods:
   focal: {loss: ./network.py:focal, gamma: {values: [0.5, 1, 2]}}
   plain: {loss: cross_entropy}

@@ -133,7 +133,7 @@ def test_a_users_own_metric_and_swept_argument_are_shown(tmp_path):
     row = results.summary.iloc[0]
     with browser_page() as (page, errors, requests):
         open_and_check(page, errors, requests, folder)
-        expect(page.locator("#impairments svg")).to_contain_text("impulse_rate")
+        expect(page.locator("#impairments svg")).to_contain_text("duty")
         expect(page.locator("#metrics th").last).to_have_text("worst_recall")
         loss = f"{row.log_loss:.3g} ({row.log_loss_ci_low:.3g} to {row.log_loss_ci_high:.3g})"
         expect(page.locator("#metrics tr").nth(1)).to_contain_text(loss)
