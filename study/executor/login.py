@@ -12,7 +12,8 @@ from typing import Any
 from ray.autoscaler._private import command_runner, commands
 from ray.autoscaler._private.local import node_provider
 from ray.autoscaler._private.providers import _get_node_provider
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from study.errors import BadInput
 from study.executor.overrides import attribute_set
