@@ -6,6 +6,7 @@ They are made from fixed inputs and compared within a tolerance, so rounding doe
 
 import math
 import platform
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,9 @@ from amccore.models.networks import network_model
 from amccore.parameters import Settings, with_defaults
 from amccore.signals.condition import Constellation, Signal
 from amccore.signals.generation import generate
+from amccore.signals.impairments import IMPAIRMENTS
+from amccore.signals.keys import NAMES, NUMBERS
+from amccore.signals.modulation import MODULATIONS
 from amccore.sources.conditions import Trainable, dummy_frames, received
 from amccore.streams import random_bits, stream
 from amccore.training.network import Network
@@ -32,6 +36,7 @@ Behaviour = dict[str, tuple[float, ...]]
 
 TRAINING_KEYS = ("loop", "frames", "loss", "gradients")
 """The keys that start so say nothing of how stored weights classify."""
+STEP_PREFIX = "frames with "
 _TOLERANCES = {"inputs": 2e-2, "training": 1e-2, "gradients": 5e-2}
 """Relative. Rounding moves a sample into the next pixel, and batch norm on a few frames magnifies it.
 
@@ -88,8 +93,34 @@ def _summary(values: Any) -> tuple[float, ...]:
 
 def generator_behaviour(modulations: Sequence[str], own: tuple[Constellation, ...]) -> Behaviour:
     classes: dict[str, Any] = {"modulations": modulations, "constellations": own, "symbols": 16}
-    signals = {name: Signal(**classes, **link) for name, link in _LINKS.items()}
-    return {f"frames {name}": _summary(generate(each, 3).iq) for name, each in signals.items()}
+    least = max(
+        MODULATIONS[name].least_samples if name in MODULATIONS else 1 for name in modulations
+    )
+    found = {}
+    for name, link in _LINKS.items():
+        fitted = link | {"samples_per_symbol": max(least, link.get("samples_per_symbol", 1))}
+        if name == "plain" and any(
+            n in MODULATIONS and not MODULATIONS[n].bits for n in modulations
+        ):
+            fitted["snr_db"] = fitted.pop("ebn0_db")
+        found[f"frames {name}"] = _summary(generate(Signal(**classes, **fitted), 3).iq)
+    return found
+
+
+def steps_in(signal: Signal) -> set[str]:
+    """The keys for `step_behaviour` of the steps that it has beyond those of `generator_behaviour`."""
+    named = [
+        f"{key}={n}" for key, names in signal.names.items() for n in names if n != NAMES[key][0]
+    ]
+    numbers = (NUMBERS.keys() - IMPAIRMENTS.keys()) & {*signal.impairments}
+    return {STEP_PREFIX + step for step in (*named, *numbers)}
+
+
+def step_behaviour(step: str) -> tuple[float, ...]:
+    key, _, name = step.removeprefix(STEP_PREFIX).partition("=")
+    link = {**_LINKS["impaired"], "snr_db": 5, "tx": 2, "rx": 2, "symbols": 16, "doppler": 0.01}
+    link[key] = name or statistics.mean(NUMBERS[key].stress)
+    return _summary(generate(Signal.without_idle_keys({"modulations": ["16qam"], **link}), 3).iq)
 
 
 def loop_behaviour() -> Behaviour:

@@ -1,6 +1,6 @@
 """The Bayes classifier for a training condition: what no model can beat on average under it.
 
-It knows how the condition draws SNR and beta, but not what a frame drew. Where there is a channel
+It knows how the condition draws SNR and noise, but not what a frame drew. Where there is a channel
 it is given the matrix, which no other model is.
 """
 

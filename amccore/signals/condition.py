@@ -1,7 +1,7 @@
 """A condition: everything that decides how frames are distributed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -15,9 +15,19 @@ from pydantic import (
     model_validator,
 )
 
-from amccore.signals.draws import Quantity, bounds, is_zero
+from amccore.signals import matrices
+from amccore.signals.draws import Named, OneName, Quantity, bounds, is_zero, names_of
+from amccore.signals.fading import WITH_RANDOM_PHASE
 from amccore.signals.impairments import IMPAIRMENTS
-from amccore.signals.modulation import MODULATIONS, Modulation, canonical_name
+from amccore.signals.keys import NAMES, NEEDS, NUMBERS, need_of
+from amccore.signals.modulation import (
+    MODULATIONS,
+    Modulation,
+    Unkeyed,
+    canonical_name,
+    spelling_key,
+)
+from amccore.signals.pulse import GUARD
 from amccore.signals.user_steps import UserStep
 
 MAX_FRAME_SAMPLES = 2**20
@@ -25,10 +35,11 @@ MIN_DB = -100.0
 MIN_BETA = 1e-3
 """Far below any shape in use; a smaller one has no sample that float32 can tell from zero."""
 
-DRAWN_KEYS = ("snr_db", "ebn0_db", "beta", "rolloff", *IMPAIRMENTS)
+DRAWN_KEYS = ("snr_db", "ebn0_db", "beta", "rolloff", *NUMBERS, *NAMES)
 """Those that may be drawn for each frame."""
 BUILT_IN = {"noise": "ggn", "impairment": "none"}
 """The keys under which a user's function may stand, with what a study file calls their default."""
+_ALLOW_IDLE = "idle keys are allowed"
 
 
 class ConditionError(ValueError):
@@ -70,29 +81,44 @@ class _Link(BaseModel):
     channel_seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
+def _with_numbers(base: Any, names: Iterable[str]) -> Any:
+    fields: dict[str, Any] = {name: (Quantity, NUMBERS[name].default) for name in names}
+    return create_model(base.__name__, __base__=base, **fields)
+
+
+# The order of the fields is that of the keys in labels.
 if TYPE_CHECKING:
     _ImpairedLink = _Link
 else:
-    _ImpairedLink = create_model(
-        "_ImpairedLink", __base__=_Link, **dict.fromkeys(IMPAIRMENTS, (Quantity, 0.0))
-    )
+    _ImpairedLink = _with_numbers(_Link, IMPAIRMENTS)
 
 
-class Signal(_ImpairedLink):
-    """The condition under which frames are generated: a link, and the keys of `IMPAIRMENTS`.
+class _Named(_ImpairedLink):
+    noise: Named | UserStep = "ggn"
+    impairment: UserStep | None = None
+    """It acts after the built-in impairments, and may change the power."""
+    fading: Named = "none"
+    interferer: Named = "none"
+    channel_matrix: str | None = None
+    """As `matrices.spelled` writes it."""
 
-    Each of `DRAWN_KEYS` is a number, or a draw per frame: `{"values": [...]}` or
+
+if TYPE_CHECKING:
+    _Keys = _Named
+else:
+    _Keys = _with_numbers(_Named, [name for name in NUMBERS if name not in IMPAIRMENTS])
+
+
+class Signal(_Keys):
+    """The condition under which frames are generated: a link, and the keys of `signals.keys`.
+
+    Each of `DRAWN_KEYS` is one value, or a draw per frame: `{"values": [...]}` or
     `{"min": ..., "max": ...}`. Per sample and receive antenna,
     SNR = Eb/N0 * bits per symbol * `tx` / `samples_per_symbol`.
 
     >>> Signal(modulations=["BPSK"], symbols=128, snr_db=0, tx=2, rx=4).frame_shape
     (4, 64)
     """
-
-    noise: UserStep | None = None
-    """In place of the generalized Gaussian noise."""
-    impairment: UserStep | None = None
-    """It acts after the built-in impairments, and may change the power."""
 
     generated: ClassVar[bool] = True
     """Each seed has frames of its own, whose signal alone has a power of 1."""
@@ -104,6 +130,8 @@ class Signal(_ImpairedLink):
     @model_validator(mode="before")
     @classmethod
     def _default_channel(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("channel_matrix") is not None:
+            return {"channel": "fixed", **values}
         if isinstance(values, dict) and (values.get("tx", 1), values.get("rx", 1)) != (1, 1):
             return {"channel": "per_frame", **values}
         return values
@@ -117,6 +145,29 @@ class Signal(_ImpairedLink):
             if spelled.count(name) > 1:
                 raise ValueError(f"{name} is listed twice; list it once")
         return spelled
+
+    @field_validator(*NAMES, mode="before")
+    @classmethod
+    def _spell_names(cls, written: Any, info: ValidationInfo) -> Any:
+        known = NAMES[str(info.field_name)]
+
+        def spelled(name: Any) -> str:
+            by_key = {spelling_key(each): each for each in known}
+            if (found := by_key.get(spelling_key(str(name)))) is None:
+                raise ValueError(f"must be one of {', '.join(known)}, not {name!r}")
+            return found
+
+        if isinstance(written, dict) and written.keys() & {"values", "min"}:
+            names = tuple(map(spelled, written.get("values", [written.get("min")])))
+            return OneName(values=names) if len(names) != 1 else names[0]
+        if isinstance(written, dict | OneName | UserStep):
+            return written
+        return known[0] if written is None else spelled(written)
+
+    @field_validator("channel_matrix", mode="before")
+    @classmethod
+    def _spell_matrix(cls, written: Any) -> str | None:
+        return None if written is None else matrices.spelled(written)
 
     @field_validator("beta")
     @classmethod
@@ -136,11 +187,11 @@ class Signal(_ImpairedLink):
             raise ValueError("must be above 0, and 1 at most")
         return rolloff
 
-    @field_validator(*IMPAIRMENTS)
+    @field_validator(*NUMBERS)
     @classmethod
-    def _check_impairment(cls, size: Quantity, info: ValidationInfo) -> Quantity:
-        key, (low, high) = IMPAIRMENTS[str(info.field_name)], bounds(size)
-        if not (key.low <= low and high <= key.high):
+    def _check_number(cls, size: Quantity, info: ValidationInfo) -> Quantity:
+        key, (low, high) = NUMBERS[str(info.field_name)], bounds(size)
+        if not (key.low <= low and high <= key.high) and not key.is_default(size):
             raise ValueError(f"must be from {key.low:g} to {key.high:g}")
         return size
 
@@ -180,6 +231,69 @@ class Signal(_ImpairedLink):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_modulations(self) -> Self:
+        others = (name for name in names_of(self.interferer) if name in MODULATIONS)
+        for name in (*self.modulations, *others):
+            if self.samples_per_symbol < (least := self.modulation(name).least_samples):
+                message = f"{name} needs samples_per_symbol of {least} or more"
+                raise ConditionError(message, "samples_per_symbol", "modulations")
+        analog = [name for name in self.modulations if not self.modulation(name).bits]
+        if analog and self.ebn0_db is not None:
+            raise ConditionError(f"{analog[0]} carries no bits; give snr_db", "ebn0_db")
+        if {"msk", "cpfsk"} <= set(self.modulations):
+            raise ConditionError("msk and cpfsk are the same signal; list one", "modulations")
+        return self
+
+    @model_validator(mode="after")
+    def _check_channel(self) -> Self:
+        shape, keys = (self.rx, self.tx), vars(self)
+        if self.channel == "fixed" and self.channel_matrix is not None:
+            if (given := matrices.entries(self.channel_matrix).shape) != shape:
+                message = "has {} rows of {}, so it needs rx: {} and tx: {}".format(*given, *given)
+                raise ConditionError(message, "channel_matrix")
+            if not is_zero(keys["antenna_correlation"]):
+                message = "cannot be laid over your own matrix; write it into the matrix"
+                raise ConditionError(message, "antenna_correlation")
+        is_unmixed = self.channel == "none" and self.fading == "none"
+        if (is_unmixed or shape == (1, 1)) and not is_zero(keys["antenna_correlation"]):
+            message = "needs several antennas, and a channel or fading"
+            raise ConditionError(message, "antenna_correlation")
+        slowest = max(0, -bounds(keys["clock_ppm"])[0]) * 1e-6
+        if slowest * self.symbols / self.tx > GUARD:
+            message = f"would let a slow clock run more than {GUARD} symbols past the frame's end"
+            raise ConditionError(message, "clock_ppm", "symbols")
+        return self
+
+    @model_validator(mode="after")
+    def _check_idle_keys(self, info: ValidationInfo) -> Self:
+        for name, default in self._idle_keys.items():
+            if getattr(self, name) != default and info.context != _ALLOW_IDLE:
+                raise ConditionError(f"{name} applies only with {need_of(name)}", name)
+        return self
+
+    @classmethod
+    def without_idle_keys(cls, values: Mapping[str, Any]) -> Self:
+        """Leaves out the keys that belong to another noise, fading or interferer than it has."""
+        signal = cls.model_validate(dict(values), context=_ALLOW_IDLE)
+        return signal.model_copy(update=signal._idle_keys)
+
+    @property
+    def _idle_keys(self) -> dict[str, Any]:
+        """With their defaults."""
+        fields, chosen = Signal.model_fields, {"channel": (self.channel,), **self.names}
+        return {
+            name: fields[name].default
+            for name, (other, names) in NEEDS.items()
+            if not any(each in names for each in chosen[other])
+        }
+
+    @property
+    def names(self) -> dict[str, tuple[str, ...]]:
+        """The built-in noises, fadings and interferers that a frame can have, by their keys."""
+        given = {key: getattr(self, key) for key in NAMES}
+        return {key: () if isinstance(v, UserStep) else names_of(v) for key, v in given.items()}
+
     @property
     def frame_shape(self) -> tuple[int, int]:
         """(receive antennas, samples)."""
@@ -187,8 +301,10 @@ class Signal(_ImpairedLink):
 
     @property
     def impairments(self) -> list[str]:
-        """The keys of those that are not zero."""
-        return [key for key in IMPAIRMENTS if not is_zero(getattr(self, key))]
+        """The keys that have an effect, of those that have none by default."""
+        free = ((name, key) for name, key in NUMBERS.items() if key.needs is None)
+        found = [name for name, key in free if not key.is_default(getattr(self, name))]
+        return found + [key for key in ("fading", "interferer") if getattr(self, key) != "none"]
 
     @property
     def level_key(self) -> str:
@@ -203,18 +319,16 @@ class Signal(_ImpairedLink):
 
     @property
     def user_steps(self) -> list[UserStep]:
-        return [step for step in (self.noise, self.impairment) if step is not None]
+        return [step for step in (self.noise, self.impairment) if isinstance(step, UserStep)]
 
     @property
     def study_keys(self) -> dict[str, Any]:
         """The condition as the flat keys of a study file, without those that do not reach it."""
-        keys = {name: value for name, value in self if value is not None}
-        del keys["constellations"]
-        keys["noise"] = self.noise.name if self.noise else BUILT_IN["noise"]
-        keys["impairment"] = self.impairment.name if self.impairment else BUILT_IN["impairment"]
-        if self.noise:
-            del keys["beta"]
-        return keys | {name: value for step in self.user_steps for name, value in step.arguments}
+        left_out = {"constellations", *self._idle_keys}
+        keys = vars(self) | {"impairment": BUILT_IN["impairment"]}
+        for step in self.user_steps:
+            keys |= {step.kind: step.name, **dict(step.arguments)}
+        return {name: v for name, v in keys.items() if v is not None and name not in left_out}
 
     def with_keys(self, changes: Mapping[str, float]) -> Self:
         """With other numbers under some of `study_keys`."""
@@ -222,7 +336,7 @@ class Signal(_ImpairedLink):
             raise ValueError(f"this condition has no key {min(unknown)}")
         update: dict[str, Any] = {k: v for k, v in changes.items() if k in Signal.model_fields}
         for field in BUILT_IN:
-            if step := getattr(self, field):
+            if isinstance(step := getattr(self, field), UserStep):
                 arguments = tuple((k, changes.get(k, v)) for k, v in step.arguments)
                 update[field] = step.model_copy(update={"arguments": arguments})
         return self.model_copy(update=update)
@@ -231,7 +345,7 @@ class Signal(_ImpairedLink):
     def columns(self) -> dict[str, Any]:
         """As `study_keys`, with the SNR given both ways if all classes agree on it."""
         bits = {self.modulation(name).bits for name in self.modulations}
-        if len(bits) > 1 or not isinstance(self.level_db, float):
+        if len(bits) > 1 or 0 in bits or not isinstance(self.level_db, float):
             return self.study_keys
         gain = 10 * math.log10(bits.pop() * self.tx / self.samples_per_symbol)
         other, sign = ("snr_db", 1) if self.snr_db is None else ("ebn0_db", -1)
@@ -239,7 +353,8 @@ class Signal(_ImpairedLink):
 
     def in_effect(self) -> Self:
         """With the keys that do not touch its frames at their defaults."""
-        idle = {"channel_seed": self.channel != "fixed", "rolloff": self.pulse != "rrc"}
+        is_seeded = self.channel == "fixed" and self.channel_matrix is None
+        idle = {"channel_seed": not is_seeded, "rolloff": self.pulse != "rrc"}
         return self.model_copy(update={k: Signal.model_fields[k].default for k in idle if idle[k]})
 
     def frame_count(self, split: str, per_class: int) -> int:
@@ -262,19 +377,25 @@ class Signal(_ImpairedLink):
     def has_one_carrier_phase(self) -> bool:
         low, high = bounds(self.study_keys["phase_deg"])
         drifts = {"cfo", "phase_noise_deg"} & set(self.impairments)
-        return low == high and self.channel != "per_frame" and not (drifts or self.impairment)
+        is_random = self.channel == "per_frame" or set(self.names["fading"]) & {*WITH_RANDOM_PHASE}
+        return low == high and not (is_random or drifts or self.impairment)
 
     @property
     def may_hold_carrier(self) -> bool:
         """Whether a class may have a spectral line at its carrier, as OOK has."""
-        return any(abs(self.modulation(name).points.mean()) > 0.01 for name in self.modulations)
+        return any(self.modulation(name).has_carrier for name in self.modulations)
 
     @property
-    def most_noise_power(self) -> float:
-        level = np.array(bounds(self.level_db)[0])
-        return max(float(self.noise_power(name, level)) for name in self.modulations)
+    def usual_powers(self) -> tuple[float, float]:
+        """The least and the greatest mean power that its frames are made at."""
+        keys, level = self.study_keys, np.array(bounds(self.level_db)[0])
+        most = 1 + max(float(self.noise_power(name, level)) for name in self.modulations)
+        most += 10 ** (-bounds(keys.get("sir_db", math.inf))[0] / 10)
+        most += 10 ** (bounds(keys["dc_offset_db"])[1] / 10)
+        is_unbounded = "stable" in self.names["noise"]
+        return 1 if self.fading == "none" else 0, math.inf if is_unbounded else most
 
-    def modulation(self, name: str) -> Modulation:
+    def modulation(self, name: str) -> Modulation | Unkeyed:
         for each in self.constellations:
             if each.name == name:
                 return Modulation(np.array(each.points, np.float32).view(np.complex64)[:, 0])

@@ -1,20 +1,22 @@
 """Frames from a condition and a seed."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from amccore.signals.channel import draw_channels
 from amccore.signals.condition import Signal
-from amccore.signals.draws import Between, per_frame
 from amccore.signals.echoes import Echoes
-from amccore.signals.impairments import impaired, transforms
-from amccore.signals.noise import gamma_noise, tabulated_noise
-from amccore.signals.pulse import GUARD, waveform
+from amccore.signals.fading import Fading
+from amccore.signals.hardware import AFTER_NOISE, Amplifier, SampleClock
+from amccore.signals.impairments import CHAIN, impaired, transforms
+from amccore.signals.interference import Interference
+from amccore.signals.noising import Noise
+from amccore.signals.periodic import Periodic
+from amccore.signals.sending import Sender
 from amccore.signals.transforms import Block
 from amccore.signals.user_steps import Library
-from amccore.streams import random_bits, stream
 
 GENERATOR_VERSION = 1
 """Rises whenever any condition and seed would give other frames."""
@@ -36,7 +38,7 @@ class Frames:
     labels: np.ndarray
     """Indices into the condition's modulations."""
     channels: np.ndarray
-    """complex64 (frames, rx, tx): the matrix that each frame went through."""
+    """complex64 (frames, rx, tx): the matrix that each frame went through, or its line of sight."""
     samples_per_symbol: int | None = None
 
 
@@ -52,7 +54,7 @@ def generate(
     """Frames `start` to `start + frames_per_class` of each class.
 
     A frame depends on its seed, split, modulation and number, and not on the other classes or on
-    how many frames are asked for. A change of SNR or beta changes nothing in it but the noise.
+    how many frames are asked for. Another SNR or noise changes nothing in it but the noise.
     Studies use the splits `train`, `val` and `test`, so no model has seen frames of the default one.
     `library` holds the code of the condition's own noise and impairment, if it has any.
 
@@ -97,52 +99,45 @@ def _fill(
     library: Library,
 ) -> None:
     """Write the first frames of a block to `out`, one for each of the channel's `matrices`."""
-    modulation, frames = signal.modulation(name), len(matrices)
-    shape = (frames, signal.tx, signal.symbols // signal.tx + 2 * GUARD)
-    symbols = _symbols(stream(*purpose, "symbols"), modulation.points, math.prod(shape))
-    rolloff = per_frame(signal.rolloff, frames, *purpose, "rolloff")
-
-    def arriving(echoes: Echoes | None = None) -> np.ndarray:
-        sent = waveform(
-            symbols.reshape(shape),
-            modulation,
-            signal.pulse,
-            signal.samples_per_symbol,
-            rolloff,
-            echoes,
-        )
-        return sent if signal.channel == "none" else matrices @ sent
-
-    block = Block(frames, signal.samples_per_symbol, purpose, arriving)
-    iq = impaired(arriving(), transforms(vars(signal)), block)
+    block, keys = Block(len(matrices), signal.samples_per_symbol, purpose), vars(signal)
+    rolloff = block.drawn("rolloff", signal.rolloff)
+    modulation, symbols = signal.modulation(name), signal.symbols // signal.tx
+    sender = Sender(modulation, signal.tx, symbols, signal.pulse, rolloff, block)
+    (first, _), *others = block.chosen("fading", signal.fading)
+    iq = _arrived(signal, first, sender, matrices)
+    for fading, rows in others:
+        iq[rows] = _arrived(signal, fading, sender, matrices)[rows]
     if signal.impairment is not None:
         rng = block.stream("own impairment")
         for rows, function in signal.impairment.calls(library, block):
             iq[rows] = function(iq[rows], rng)
-    _fill_with_noise(out, signal, name, block, library)
-    out += iq
-
-
-def _symbols(rng: np.random.Generator, points: np.ndarray, count: int) -> np.ndarray:
-    # A byte is enough only where it gives every point the same chance.
-    if 256 % len(points) == 0:
-        return np.asarray(
-            np.resize(points, 256).take(random_bits(rng, count, np.uint8), mode="wrap")
-        )
-    return np.asarray(points[random_bits(rng, count, np.uint32) % len(points)])
-
-
-def _fill_with_noise(
-    out: np.ndarray, signal: Signal, name: str, block: Block, library: Library
-) -> None:
-    rng = block.stream("noise")
     power = signal.noise_power(name, block.drawn("level", signal.level_db))
-    if signal.noise is not None:
-        for rows, function in signal.noise.calls(library, block):
-            out[rows] = function(rng, (len(rows), *signal.frame_shape))
-        out *= np.sqrt(power).astype(np.float32)[:, None, None]
-        return
-    sampler = gamma_noise if isinstance(signal.beta, Between) else tabulated_noise
-    components = out.view(np.float32).reshape(block.frames, -1)
-    sampler(rng, block.drawn("beta", signal.beta), components.shape[1], components)
-    components *= np.sqrt(power / 2).astype(np.float32)[:, None]
+    Noise.of(keys).fill(out, power, block, keys, library)
+    out += iq
+    Interference.of(keys).add_to(out, sender)
+    for transform in transforms(keys, AFTER_NOISE):
+        out[:] = transform(out, block)
+
+
+def _arrived(signal: Signal, fading: str, sender: Sender, matrices: np.ndarray) -> np.ndarray:
+    """The block's frames under one of the fadings, with the built-in impairments and no noise."""
+    keys, block = vars(signal), sender.block
+    is_amplified, clock = Amplifier.acts_under(keys), SampleClock.of(keys)
+
+    def mixed(sent: np.ndarray) -> np.ndarray:
+        return sent if signal.channel == "none" else matrices @ sent
+
+    def arriving(echoes: Echoes | None = None) -> np.ndarray:
+        if not (is_amplified or clock.acts_under(keys)):
+            return mixed(sender.frames(echoes))
+        return mixed(clock(amplified() if echoes is None else amplified().echoed(echoes), block))
+
+    @cache
+    def amplified() -> Periodic:
+        return Amplifier.of(keys)(sender.periodic, block) if is_amplified else sender.periodic
+
+    if fading == "none":
+        return impaired(arriving(), transforms(keys), replace(block, echoed=arriving))
+    # Its paths take the place of the first impairment's.
+    faded = clock(Fading.of(keys)(fading, amplified(), matrices, block), block)
+    return impaired(faded, transforms(keys, CHAIN[1:]), block)

@@ -13,7 +13,7 @@ import numpy as np
 import scipy  # It imports a subpackage when that is first used.
 
 from amccore.features.cyclic import PHASES, matched
-from amccore.signals.pulse import phasor
+from amccore.signals.phasors import phasor
 from amccore.sources.clock import clock_evidence
 
 _BLOCK_SYMBOLS = 32

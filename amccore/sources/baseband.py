@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from amccore.signals.pulse import phasor
+from amccore.signals.phasors import phasor
 from amccore.sources import SourceError
 from amccore.sources.captures import Recording
 from amccore.sources.conditions import ReceiverSettings

@@ -109,7 +109,7 @@ class Subset(Stored):
 
     has_one_carrier_phase: ClassVar[bool] = False
     receiver: ClassVar[None] = None
-    most_noise_power: ClassVar[float] = 0.0
+    usual_powers: ClassVar[tuple[float, float]] = (1, 1)
 
     @property
     def arrays(self) -> Layout:
@@ -130,8 +130,10 @@ class Subset(Stored):
     @property
     def may_hold_carrier(self) -> bool:
         """OOK, AM and a data set's ASK have a spectral line at their carrier."""
-        names = map(spelling_key, self.modulations)
-        return any(name not in MODULATIONS or name.endswith("ask") for name in names)
+        known = {key: MODULATIONS.get(key) for key in map(spelling_key, self.modulations)}
+        return any(
+            not each or each.has_carrier or key.endswith("ask") for key, each in known.items()
+        )
 
 
 class Recorded(Stored):

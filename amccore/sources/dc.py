@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from amccore.signals.pulse import phasor
+from amccore.signals.phasors import phasor
 from amccore.sources.activity import Span, steady_spans
 
 _SAMPLES_AT_ONCE = 2**20

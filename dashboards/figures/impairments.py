@@ -1,11 +1,12 @@
 """Accuracy against each impairment, or argument of a user's function, that the cells sweep."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from amccore.signals.impairments import IMPAIRMENTS
+from amccore.signals.keys import NUMBERS
 from dashboards.figures import spec as s
 from dashboards.sources import Study
 from study.storage.plan import digest
@@ -18,7 +19,7 @@ def sweeps(study: Study) -> Iterator[s.Figure]:
     signals = {cell.id: cell.signal for cells in study.plan.cells.values() for cell in cells}
     keys_by_cell = {cell: signal.in_effect().study_keys for cell, signal in signals.items()}
     steps = (step for signal in signals.values() for step in signal.user_steps)
-    for key in (*IMPAIRMENTS, *sorted({name for step in steps for name, _ in step.arguments})):
+    for key in (*NUMBERS, *sorted({name for step in steps for name, _ in step.arguments})):
         data = study.summary.merge(_swept_cells(study, keys_by_cell, key), on=["arm", "cell"])
         data = data.drop_duplicates(["arm", "cell"])
         if not data.empty:
@@ -34,7 +35,7 @@ def _swept_cells(study: Study, keys_by_cell: dict[str, dict[str, Any]], key: str
         for cell, values in (
             zip(cells, keys, strict=True) if len({x.get(key) for x in keys}) > 1 else ()
         ):
-            if type(size := values.get(key)) in (int, float):
+            if type(size := values.get(key, "")) in (int, float) and math.isfinite(size):
                 rest = {k: str(v) for k, v in values.items() if k != key}
                 parts = [part for part in cell.text.split(", ") if not part.startswith(f"{key}=")]
                 own = f"{key}=" in cell.text

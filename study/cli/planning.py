@@ -1,14 +1,18 @@
 """`amcstudy plan` and `amcstudy models`."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import astuple
 
 from amccore.models import MODELS
 from amccore.parameters import Parameter
+from amccore.signals.condition import Signal
+from amccore.sources.conditions import Source
 from study.analysis.selection import superseded
 from study.cli.terminal import duration, say, show_table
 from study.driver.running import Prepared
 from study.planning.estimate import left_to_do, planned_seconds
+from study.storage.plan import Plan
 from study.storage.records import Snapshot
 
 _RECORD_BYTES = 30e3
@@ -66,6 +70,11 @@ def show_plan(prepared: Prepared) -> None:
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
     if prepared.externals.files.has_dataset:
         say(prepared.externals.files.description)
+    if any(map(_is_only_rotated, _conditions(plan))):
+        say(
+            "With one antenna, channel: per_frame is only a random phase. For a gain that varies, "
+            "give fading: rayleigh."
+        )
     if recorded is not None:
         left_out = superseded(snapshot)
         runs = [run for run in recorded.runs.values() if run.id not in left_out]
@@ -75,6 +84,17 @@ def show_plan(prepared: Prepared) -> None:
         at_most = "up to " if trials else ""
         say(f"To do:  {trials} trials, {at_most}{finals} final runs, and {rescored} to score again")
     show_superseded(prepared)
+
+
+def _conditions(plan: Plan) -> Iterator[Source]:
+    yield from (arm.signal for arm in plan.arms.values())
+    yield from (cell.signal for cells in plan.cells.values() for cell in cells)
+
+
+def _is_only_rotated(signal: Source) -> bool:
+    if not isinstance(signal, Signal):
+        return False
+    return (signal.tx, signal.rx, signal.channel, signal.fading) == (1, 1, "per_frame", "none")
 
 
 def show_superseded(prepared: Prepared) -> None:

@@ -20,7 +20,7 @@ from study.storage.records import Run, Snapshot
 from study.storage.store import Store
 
 _SAMPLES_AT_ONCE = 2**18
-_LEAST_POWER = 0.5
+_LEAST_OF_TRAINED_POWER = 0.5
 _MOST_OVER_TRAINED_POWER = 100
 
 
@@ -89,7 +89,8 @@ class LoadedClassifier:
 def _check_power(iq: np.ndarray, trained: Trainable) -> None:
     """Noise only adds to a signal's power of 1, and by little more than it did in training."""
     power = float(np.mean(np.square(np.abs(iq), dtype=float))) if iq.size else 1.0
-    if not _LEAST_POWER <= power <= _MOST_OVER_TRAINED_POWER * (1 + trained.most_noise_power):
+    least, most = trained.usual_powers
+    if not _LEAST_OF_TRAINED_POWER * least <= power <= _MOST_OVER_TRAINED_POWER * most:
         raise ValueError(
             f"the frames have a mean power of {power:.3g}, and this model expects a signal of power 1 "
             "plus the noise; scale them to a power of 1 + 10 ** (-snr_db / 10)"

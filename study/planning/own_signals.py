@@ -9,6 +9,7 @@ from amccore.components import Choice, Component
 from amccore.parameters import Parameter, Value
 from amccore.signals.condition import BUILT_IN, ConditionError, Constellation, Signal
 from amccore.signals.draws import Between, OneOf, bounds
+from amccore.signals.keys import NAMES, NEEDS, need_of
 from amccore.signals.modulation import MODULATIONS, spelling_key
 from amccore.signals.user_steps import UserStep
 from amccore.sources.conditions import Trainable
@@ -85,13 +86,20 @@ class OwnSignals:
             )
 
     def signal(self, keys: dict[str, Any]) -> Signal:
-        """From flat keys; those of a function that the condition does not use are left out.
+        """From flat keys; those of a noise or step that the condition does not use are left out.
 
         Raises ConditionError or ValidationError.
         """
         values = {name: value for name, value in keys.items() if name not in self.parameters}
         for kind, built_in in BUILT_IN.items():
-            if str(name := short_name(values.pop(kind, built_in))).lower() == built_in:
+            written = values.pop(kind, built_in)
+            if (name := str(short_name(written))).lower() == built_in:
+                continue
+            if kind in NAMES and name not in self._steps[kind]:
+                if any(map(is_reference, values_in(written))):
+                    message = "cannot draw a noise of your own for each frame; use {grid: [...]}"
+                    raise ConditionError(message, kind)
+                values[kind] = written
                 continue
             if (component := self._steps[kind].get(name)) is None:
                 raise ConditionError(
@@ -103,20 +111,18 @@ class OwnSignals:
             values[kind] = UserStep.model_validate(
                 {"kind": kind, "name": name, "version": component.version, "arguments": arguments}
             )
-        if "noise" in values:
-            values.pop("beta", None)
         if isinstance(names := values.get("modulations"), list | tuple):
             values["modulations"] = names = [_class(n) if is_reference(n) else n for n in names]
             values["constellations"] = [
                 c for n, c in sorted(self._constellations.items()) if n in names
             ]
-        return Signal(**values)
+        return Signal.without_idle_keys(values)
 
     def idle_keys(
         self, signal: Trainable, given: dict[str, Any], places: dict[str, Key]
     ) -> dict[str, tuple[Key, Any]]:
         """Those of the keys `given` for a condition that do not reach it, with place and value."""
-        names = given.keys() & places.keys() & {"beta", *self.parameters}
+        names = given.keys() & places.keys() & {*NEEDS, *self.parameters}
         idle = names - signal.study_keys.keys() if names else set()
         self._idle.update(places[name] for name in idle)
         self._reached.update(places[name] for name in names - idle)
@@ -125,21 +131,24 @@ class OwnSignals:
     def check_all_reached(self) -> None:
         """Once all conditions have been made."""
         for place in sorted(self._idle - self._reached, key=str):
+            name = str(place[-1])
+            owner = need_of(name) if name in NEEDS else "a noise or impairment"
             raise self._document.error(
                 place,
-                "belongs to a noise or impairment that none of its conditions has; name that beside "
-                "it, or remove the key",
+                f"belongs to {owner}, which none of its conditions has; name that beside it, or "
+                "remove the key",
             )
 
     def telling_keys(self, signal: Trainable, overridden: set[str]) -> set[str]:
-        """Where a test names its noise or impairment, arms may give that different values. So its label
+        """Where a test names its noise or another step, arms may give that different values. So its label
         has those that are not the defaults."""
-        if not (kinds := overridden & BUILT_IN.keys()):
+        if not (kinds := overridden & {*BUILT_IN, *NAMES}):
             return set()
         steps = (step for step in signal.user_steps if step.kind in kinds)
         defaults = {name: self.parameters[name].default for s in steps for name, _ in s.arguments}
-        if "noise" in kinds:
-            defaults["beta"] = Signal.model_fields["beta"].default
+        for name, (kind, _) in NEEDS.items():
+            if kind in kinds:
+                defaults[name] = Signal.model_fields[name].default
         return {
             name for name, value in defaults.items() if signal.study_keys.get(name, value) != value
         }

@@ -39,7 +39,8 @@ def plan_study(
             try:
                 tried = rehearsal.measures(plan, arm, variant.model)
                 check_origin(arm, variant.model, externals.origins.found)
-                behaviour = rehearsal.behaviour(arm, variant.model)
+                tested = (cell.signal for cell in plan.cells_of(arm))
+                behaviour = rehearsal.behaviour(arm, variant.model, tested)
             except CannotRun as error:
                 raise document.error(variant.key, str(error)) from None
             estimates[arm.id] = estimate(plan, arm, tried, learns=variant.model.learns)

@@ -2,7 +2,7 @@
 
 import time
 import timeit
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,18 +10,22 @@ from functools import cache, partial
 import torch
 
 from amccore.checks.behaviour import (
+    STEP_PREFIX,
     Behaviour,
     feature_behaviour,
     generator_behaviour,
     loop_behaviour,
     model_behaviour,
     parts_behaviour,
+    step_behaviour,
+    steps_in,
 )
 from amccore.features import Extractor
 from amccore.models import build
 from amccore.models.definition import Model
 from amccore.parameters import Settings
-from amccore.sources.conditions import dummy_frames
+from amccore.signals.condition import Signal
+from amccore.sources.conditions import Source, dummy_frames
 from amccore.sources.receiver import check_scale
 from study.planning.trying import check_users_code, failing_as, shaping, time_limit
 from study.plugins.sources import chosen_code
@@ -51,6 +55,7 @@ class Rehearsal:
         self._measures: dict[str, Measures] = {}
         self._behaviours: dict[str, Behaviour] = {}
         self._generator, self._loop = cache(generator_behaviour), cache(loop_behaviour)
+        self._step = cache(step_behaviour)
 
     def measures(self, plan: Plan, arm: Arm, model: Model) -> list[tuple[Settings, Measures]]:
         """For each of the settings that stand for the arm's space."""
@@ -63,11 +68,16 @@ class Rehearsal:
             found.append((settings, self._measures[key]))
         return found
 
-    def behaviour(self, arm: Arm, model: Model) -> Behaviour:
-        """Of all the code that the arm's results depend on."""
+    def behaviour(self, arm: Arm, model: Model, tested: Iterable[Source] = ()) -> Behaviour:
+        """Of all the code that the arm's results depend on, also under these test conditions."""
         found = dict(self._loop()) if "lr" in arm.space.at_end(0) else {}
         if arm.signal.generated:
             found |= self._generator(tuple(arm.signal.modulations), arm.signal.constellations)
+        # A superseded arm has no cells, but its runs keep their scores.
+        steps = {key for key in arm.behaviour if key.startswith(STEP_PREFIX)}
+        for each in (arm.signal, *arm.validation, *tested):
+            steps |= steps_in(each) if isinstance(each, Signal) else set()
+        found |= {step: self._step(step) for step in sorted(steps)}
         for settings in arm.space.examples():
             with failing_as(arm, settings), _threads(1):
                 own = self._of_settings(arm, model, settings)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from amccore.evaluation.metrics import OF_CONFUSION, OF_SCORES
-from amccore.signals.draws import Between, OneOf
+from amccore.signals.draws import Between, Drawn, OneOf
 from amccore.signals.impairments import IMPAIRMENTS
+from amccore.signals.keys import NAMES, NUMBERS
 from amccore.sources.conditions import Source
 
 Types = dict[str, type]
@@ -28,6 +29,8 @@ CONDITION: Types = {
     **dict.fromkeys(IMPAIRMENTS, float),
     "noise": str,
     "impairment": str,
+    **dict.fromkeys((*NAMES, "channel_matrix"), str),
+    **dict.fromkeys(NUMBERS, float),
     "sha256": str,
 }
 TRAIN: Types = {"train": str, "train_frames": int} | {f"train_{k}": v for k, v in CONDITION.items()}
@@ -196,8 +199,7 @@ def parameter_columns(values: Row) -> dict[str, Any]:
 def condition_values(signal: Source) -> dict[str, Any]:
     """A drawn quantity has no value."""
     values = {
-        key: None if isinstance(value, OneOf | Between) else value
-        for key, value in signal.columns.items()
+        key: None if isinstance(value, Drawn) else value for key, value in signal.columns.items()
     }
     return dict.fromkeys(CONDITION) | values | {"modulations": ",".join(signal.modulations)}
 

@@ -6,23 +6,13 @@ import numpy as np
 import pytest
 from scipy import ndimage, special
 
-from amccore import Signal, generate
 from amccore.signals.echoes import Echoes
 from amccore.signals.impairments import IMPAIRMENTS, PATH_DELAYS, path_gains
 from amccore.signals.modulation import MODULATIONS
 from amccore.signals.pulse import GUARD, waveform
+from tests.frames import RRC, iq, power
 
 ALL = {key: {"min": each.low / 2, "max": each.high / 2} for key, each in IMPAIRMENTS.items()}
-RRC = {"pulse": "rrc", "samples_per_symbol": 4}
-
-
-def iq(name="qpsk", count=20, start=0, **values):
-    signal = Signal(**{"modulations": [name], "symbols": 500, "snr_db": math.inf, **values})
-    return generate(signal, count, start=start).iq
-
-
-def power(x):
-    return np.mean(np.abs(x) ** 2)
 
 
 def test_phase_and_frequency_offset_turn_every_antenna_alike():
@@ -111,6 +101,8 @@ def test_a_vanishing_spread_changes_nothing():
 @pytest.mark.parametrize("name", MODULATIONS)
 @pytest.mark.parametrize("link", [{}, RRC, {"tx": 2, "rx": 2, "samples_per_symbol": 2}])
 def test_impairments_keep_the_power_and_the_noise(name, link):
+    least = max(MODULATIONS[name].least_samples, link.get("samples_per_symbol", 1))
+    link = link | {"samples_per_symbol": least}
     clean, impaired = iq(name, **link), iq(name, **link, **ALL)
     assert impaired.dtype == np.complex64
     assert power(impaired[3]) == pytest.approx(power(clean[3]), rel=1e-4)

@@ -10,7 +10,8 @@ from amccore import Signal, generate
 from amccore.signals.generation import GENERATOR_VERSION
 from amccore.signals.modulation import MODULATIONS
 
-NAMES = list(MODULATIONS)
+NAMES = list(MODULATIONS)[:14]
+"""`test_modulations.py` has the others."""
 LINKS = [
     {},
     {"samples_per_symbol": 4},

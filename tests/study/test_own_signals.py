@@ -174,9 +174,9 @@ def test_stress_searches_an_own_argument_and_leaves_out_beta_under_an_own_noise(
             "",
             r"with tilt=2\.0: .*finite",
         ),
-        ({"noise": "./own.py:gauss", "beta": 1}, "", "signal.beta: belongs to a noise"),
+        ({"noise": "./own.py:gauss", "beta": 1}, "", "signal.beta: belongs to noise: ggn"),
         ({"noise": "./own.py:gauss", "tlit": 1}, "", "did you mean tilt"),
-        ({"noise": "laplace"}, "", "signal.noise: must be ggn, or yours"),
+        ({"noise": "laplace"}, "", "signal.noise: must be one of ggn, stable"),
         (
             {"impairment": "./own.py:f"},
             "def f(iq, rng):\n return iq[9]",
