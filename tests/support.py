@@ -19,10 +19,11 @@ from typer.testing import CliRunner
 from study import load
 from study.cli.main import app
 from study.driver.running import driving, prepare
-from study.driver.stressing import planned, read_request
+from study.driver.stressing import planned
 from study.planning.arms import make_plan
 from study.planning.externals import Externals
 from study.planning.history import History
+from study.planning.stress_request import read_request
 from study.scheduling.scheduler import Scheduler
 from study.spec.document import read
 from study.spec.schema import check
@@ -122,10 +123,10 @@ def drive(path, *overrides, out=None, retry_failed=False, jobs=None):
     return load(prepared.folder)
 
 
-def stressed(folder, *ranges, db=None, frames=30):
+def stressed(folder, *ranges, db=None, frames=30, settings=()):
     """A stress test in this process; returns its probes."""
     plan = Store(Folder(folder)).plan()
-    test, probes = planned(Folder(folder), read_request(ranges, db, 6, frames, plan)), []
+    test, probes = planned(Folder(folder), read_request(ranges, db, 6, frames, plan, settings)), []
     campaign = Scheduler(plan, [test])
     while probe := campaign.next_job():
         probes.append(probe)

@@ -269,7 +269,13 @@ def stress(
         typer.Option(
             "--range",
             metavar="KEY=LOW:HIGH",
-            help="Of beta, an impairment, or a key of your own. Default: all built-in ones.",
+            help="Of beta, another number of a condition, or a key of your own.",
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Change the trained condition, as in noise=stable."
         ),
     ] = None,
     db: Annotated[
@@ -284,7 +290,7 @@ def stress(
     with _plain_endings(), _resumable():
         from study.cli.stressing import stress_study
 
-        stress_study(folder, ranges or [], db, trials, frames, ray_address(address))
+        stress_study(folder, ranges or [], settings or [], db, trials, frames, ray_address(address))
 
 
 @app.command()

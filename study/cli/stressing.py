@@ -8,8 +8,9 @@ from study.analysis.statistics import Estimate
 from study.cli.reporting import refresh_report
 from study.cli.running import warnings_told
 from study.cli.terminal import console, quoted, say, show_table
-from study.driver.stressing import read_request, stress
+from study.driver.stressing import stress
 from study.findings.wording import percent
+from study.planning.stress_request import read_request
 from study.scheduling.stress import StressTest
 from study.storage.folder import Folder
 from study.storage.store import Store
@@ -21,13 +22,14 @@ _SECONDS_BETWEEN_LINES = 30
 def stress_study(
     path: Path,
     ranges: Sequence[str],
+    settings: Sequence[str],
     db: float | None,
     trials: int,
     frames: int,
     address: str | None,
 ) -> None:
     folder = Folder.existing(path)
-    request = read_request(ranges, db, trials, frames, Store(folder).plan())
+    request = read_request(ranges, db, trials, frames, Store(folder).plan(), settings)
     screen, due = console(), 0.0
 
     def tick(test: StressTest) -> None:

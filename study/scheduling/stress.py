@@ -5,14 +5,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Container, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 from amccore.signals.condition import Signal
-from amccore.signals.draws import median
 from study.analysis.series import correct_of, final_runs
 from study.errors import Stopped
 from study.scheduling.scheduler import take_first
-from study.scheduling.stress_searches import StressSearch, limit_of, worst_condition
+from study.scheduling.stress_searches import StressSearch, limit_of, start_of, worst_condition
 from study.storage.plan import Arm, Cell, digest
 from study.storage.records import Finding, Request, Run, Stress
 from study.storage.store import Store
@@ -89,9 +87,13 @@ class StressTest:
         self._waiting: deque[_Task] = deque()
         for arm_id, finals in final_runs(snapshot).items():
             arm, runs = self.plan.arms[arm_id], [run for run in finals if run.weights is not None]
-            if runs and not arm.is_reference and request.ranges_for(arm.signal):
+            if runs and not arm.is_reference and request.ranges_for(request.start_for(arm.signal)):
                 name = digest(
-                    [request.model_dump(mode="json"), [(r.id, r.weights) for r in runs]], 8
+                    [
+                        request.model_dump(mode="json", exclude_defaults=True),
+                        [(r.id, r.weights) for r in runs],
+                    ],
+                    8,
                 )
                 self.ids.append(f"{runs[0].born_in[0]}-{name}")
                 if self.ids[-1] not in snapshot.stresses:
@@ -107,15 +109,13 @@ class StressTest:
         return take_first(self._waiting, lambda task: task.subject.arm.id in arms)
 
     def _add(self, subject: _Subject) -> None:
-        request, trained = self._request, cast(Signal, subject.arm.signal)
-        if request.db is not None:
-            trained = trained.with_keys({trained.level_key: request.db})
+        request, trained = self._request, self._request.start_for(subject.arm.signal)
         ranges = request.ranges_for(trained)
         searches = [worst_condition(trained, ranges, request.trials)]
         for axis, (low, high) in ranges.items():
-            start = median(trained.study_keys[axis])
+            start = start_of(trained, axis, (low, high))
             ends = [end for end, is_away in ((low, low < start), (high, high > start)) if is_away]
-            searches += [limit_of(trained, axis, end) for end in ends]
+            searches += [limit_of(trained, axis, start, end) for end in ends]
         for number, search in enumerate(searches):
             steps, name = self._confirmed(search, subject), f"{subject.id}-{number}"
             self._waiting.append(

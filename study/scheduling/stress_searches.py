@@ -7,6 +7,7 @@ import optuna
 
 from amccore.signals.condition import Signal
 from amccore.signals.draws import median
+from amccore.signals.keys import is_logarithmic
 from study.storage.records import DROP, Finding, Ranges
 
 _SCANNED = 8
@@ -22,7 +23,7 @@ def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> StressSearc
     """Optuna's TPE over all axes together, for the lowest accuracy."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     space: dict[str, optuna.distributions.BaseDistribution] = {
-        key: optuna.distributions.FloatDistribution(low, high, log=key == "beta")
+        key: optuna.distributions.FloatDistribution(low, high, log=is_logarithmic(key))
         for key, (low, high) in ranges.items()
     }
     sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=max(2, trials // 3))
@@ -36,18 +37,23 @@ def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> StressSearc
     return Finding(start=trained, found=worst, search_accuracy=study.best_value)
 
 
-def limit_of(trained: Signal, axis: str, end: float) -> StressSearch:
-    """The first drop of `DROP` on the way to `end`, with all other axes as trained.
+def start_of(trained: Signal, axis: str, span: tuple[float, float]) -> float:
+    """The trained value. An axis that is off at infinity starts at the mild end of its range."""
+    start = median(trained.study_keys[axis])
+    return start if math.isfinite(start) else span[start > 0]
+
+
+def limit_of(trained: Signal, axis: str, start: float, end: float) -> StressSearch:
+    """The first drop of `DROP` on the way from `start` to `end`, with all other axes as trained.
 
     The way is scanned before it is halved, since accuracy may come back: a rotation by 90 degrees
     gives the same QPSK.
     """
-    start = median(trained.study_keys[axis])
 
     def at(fraction: float) -> Signal:
         value = (
             start * (end / start) ** fraction
-            if axis == "beta"
+            if is_logarithmic(axis)
             else start + fraction * (end - start)
         )
         return trained.with_keys({axis: end if fraction == 1 else value})

@@ -104,6 +104,13 @@ class Request(Frozen):
     """The SNR or Eb/N0; None for that of training."""
     trials: int
     frames: int
+    keys: dict[str, float | str] = Field(default_factory=dict)
+    """What is laid over the training condition."""
+
+    def start_for(self, trained: Trainable) -> Signal:
+        """The condition that an arm's searches start from. Raises ValidationError."""
+        level = {} if self.db is None else {trained.level_key: self.db}
+        return Signal.without_idle_keys(vars(trained) | self.keys | level)
 
     def ranges_for(self, signal: Trainable) -> Ranges:
         """Those whose keys reach this condition: a user's noise has its own keys, and no beta."""
@@ -113,6 +120,7 @@ class Request(Frozen):
     def text(self) -> str:
         spans = [f"{key}={low:g}:{high:g}" for key, (low, high) in self.ranges.items()]
         level = [] if self.db is None else [f"at {self.db:g} dB"]
+        spans += [f"{k}={v if isinstance(v, str) else f'{v:g}'}" for k, v in self.keys.items()]
         return ", ".join([*spans, *level, f"{self.trials} trials", f"{self.frames} frames"])
 
 

@@ -6,9 +6,11 @@ from scipy import optimize, special, stats
 from amccore import Signal
 from study import BadInput, load
 from study.analysis.stress import confirmation
-from study.driver.stressing import read_request
-from study.scheduling.stress_searches import limit_of, worst_condition
+from study.planning.stress_request import read_request
+from study.scheduling.stress_searches import limit_of, start_of, worst_condition
+from study.storage.folder import Folder
 from study.storage.records import Finding
+from study.storage.store import Store
 from tests.support import EACH_EXECUTOR, EXECUTORS, amcstudy, ask, drive, stressed, write_study
 
 PLAIN = Signal(modulations=["bpsk"], symbols=1, snr_db=0)
@@ -45,19 +47,22 @@ def answered(search, accuracy):
 
 def test_a_limit_is_the_first_drop_even_if_accuracy_comes_back():
     found = answered(
-        limit_of(PLAIN, "phase_deg", 90), lambda s: 1 - (45 - abs(s.phase_deg - 45)) / 100
+        limit_of(PLAIN, "phase_deg", 0, 90), lambda s: 1 - (45 - abs(s.phase_deg - 45)) / 100
     )
     assert 9.5 <= found.found.phase_deg <= 10 < found.beyond.phase_deg < 10.6
 
 
 def test_a_limit_far_below_the_range_is_found():
-    found = answered(limit_of(PLAIN, "cfo", -0.01), lambda s: 1 - abs(s.cfo) * 5000)
+    found = answered(limit_of(PLAIN, "cfo", 0, -0.01), lambda s: 1 - abs(s.cfo) * 5000)
     assert found.found.cfo == pytest.approx(-2e-5, rel=0.06)
 
 
 def test_an_axis_that_holds_has_no_break_and_a_drawn_one_starts_at_its_median():
     trained = Signal(**dict(PLAIN) | {"beta": {"values": [5, 1, 2]}})
-    found = answered(limit_of(trained, "beta", 8), lambda s: 0.9 - s.beta / 100)
+    found = answered(
+        limit_of(trained, "beta", start_of(trained, "beta", (1, 8)), 8),
+        lambda s: 0.9 - s.beta / 100,
+    )
     assert (found.start.beta, found.found.beta, found.beyond) == (2, 8, None)
 
 
@@ -152,8 +157,48 @@ def test_the_command_fills_every_view(folder, executor):
         (["beta=0:1"], "must be above 0"),
         (["cfo=0:100"], "must be from -0.5 to 0.5"),
         (["cfo=0:0.1", "cfo=0:0.2"], "give it once"),
+        (["adc_bits=1:inf"], "both ends must be finite"),
+        (["alpha=1:2"], "alpha needs noise: stable, which no arm has; give that with --set"),
+        (["antenna_correlation=0:0.5"], "needs several antennas"),
     ],
 )
-def test_a_wrong_range_is_refused(written, cause):
+def test_a_wrong_range_is_refused(finished, written, cause):
+    plan = Store(Folder(finished.parent / "results/tiny")).plan()
     with pytest.raises(BadInput, match=cause):
-        read_request(written, None, 1, 1)
+        read_request(written, None, 1, 1, plan)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("noise=cauchy", "--set noise: must be one of ggn, stable"),
+        ("doppler=0.01", "doppler needs fading: rayleigh or"),
+        ("cfo=fast", "--set cfo=fast"),
+        ("symbols=3", "choose from"),
+    ],
+)
+def test_a_wrong_setting_is_refused(finished, setting, cause):
+    plan = Store(Folder(finished.parent / "results/tiny")).plan()
+    with pytest.raises(BadInput, match=cause):
+        read_request([], None, 1, 1, plan, [setting])
+
+
+def test_another_noise_is_searched_and_an_axis_that_is_off_starts_at_its_mild_end(finished):
+    folder = finished.parent / "results/tiny"
+    plan = Store(Folder(folder)).plan()
+    default = read_request([], None, 1, 1, plan, ["noise=stable", "adc_bits=8"]).ranges
+    assert default.keys() - read_request([], None, 1, 1, plan).ranges.keys() == {
+        "alpha",
+        "adc_bits",
+    }
+    axes = ("alpha=0.5:2", "adc_bits=1:8", "dc_offset_db=-30:10")
+    stressed(folder, *axes, settings=["noise=Stable", "alpha=2"], frames=4)
+    table = load(folder).stress
+    limits = table.query("finding == 'limit'")[["axis", "axis_start", "axis_end"]]
+    assert limits.values.tolist() == [
+        ["alpha", 2, 0.5],
+        ["dc_offset_db", -30, 10],
+        ["adc_bits", 8, 1],
+    ]
+    assert set(table["test_noise"]) == {"stable"}
+    assert table["ranges"].str.contains("noise=Stable, alpha=2").all()

@@ -1,0 +1,119 @@
+"""What a stress test is asked for, from its options as they are typed."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import product
+
+from pydantic import ValidationError
+
+from amccore.parameters import Parameter
+from amccore.signals.condition import Signal
+from amccore.signals.impairments import IMPAIRMENTS
+from amccore.signals.keys import NAMES, NEEDS, NUMBERS, need_of
+from study.errors import BadInput
+from study.plugins.components import library_for
+from study.spec.document import suggestion
+from study.spec.schema import explain
+from study.storage.plan import Plan
+from study.storage.records import Ranges, Request
+
+_PLAIN = {"modulations": ["bpsk"], "symbols": 1, "snr_db": 0, "rx": 2}
+
+
+def read_request(
+    written: Sequence[str],
+    db: float | None,
+    trials: int,
+    frames: int,
+    plan: Plan,
+    settings: Sequence[str] = (),
+) -> Request:
+    """Each range is `KEY=LOW:HIGH`, and each of `settings` is `KEY=VALUE`."""
+    own = _own_axes(plan)
+    axes = ("beta", *NUMBERS, *own)
+    ranges: Ranges = {}
+    for key, span, option in _pairs("--range", written, axes):
+        try:
+            low, high = map(float, span.split(":"))
+        except ValueError:
+            raise BadInput(f"{option}: write KEY=LOW:HIGH, as in beta=0.5:8") from None
+        if not low < high:
+            raise BadInput(f"{option}: the first number must be below the second")
+        _check(option, key, low, high, own=own.get(key))
+        if math.isinf(high - low):
+            raise BadInput(f"{option}: both ends must be finite")
+        ranges[key] = (low, high)
+    if db is not None:
+        _check("--db", "snr_db", db)
+    keys = {}
+    for key, value, option in _pairs("--set", settings, (*NAMES, "beta", *NUMBERS)):
+        with _refusing(option):
+            keys[key] = value if key in NAMES else float(value)
+    request = Request(ranges={}, db=db, trials=trials, frames=frames, keys=keys)
+    with _refusing("--set"):
+        starts = [request.start_for(arm.signal) for arm in plan.scored if arm.signal.generated]
+    ordered = {key: ranges[key] for key in axes if key in ranges} or _default_ranges(starts)
+    _check_reach(starts, keys, ranges)
+    return request.model_copy(update={"ranges": ordered})
+
+
+def _pairs(
+    option: str, written: Sequence[str], known: Sequence[str]
+) -> Iterator[tuple[str, str, str]]:
+    """Each key, its value, and the option as it was typed."""
+    seen = set()
+    for text in written:
+        key, _, value = (part.strip() for part in text.partition("="))
+        if key not in known or key in seen:
+            fix = "give it once" if key in seen else suggestion(key, known)
+            raise BadInput(f"{option} {text}: {fix}")
+        seen.add(key)
+        yield key, value, f"{option} {text}"
+
+
+def _default_ranges(starts: Sequence[Signal]) -> Ranges:
+    """Those of beta and the impairments, and of the other keys that these conditions use."""
+    used = {key for each in starts for key in (*each.impairments, *NEEDS.keys() & each.study_keys)}
+    return {"beta": (0.5, 8)} | {
+        name: key.stress for name, key in NUMBERS.items() if name in IMPAIRMENTS or name in used
+    }
+
+
+def _check_reach(starts: Sequence[Signal], keys: Mapping[str, object], ranges: Ranges) -> None:
+    reached = {key for start in starts for key in start.study_keys}
+    for key in sorted({*keys, *ranges} & NEEDS.keys() - reached if starts else ()):
+        if key != "beta" or key in keys:
+            raise BadInput(f"{key} needs {need_of(key)}, which no arm has; give that with --set")
+    for start, (key, span) in product(starts, ranges.items()):
+        for value in span if key in NUMBERS else ():
+            with _refusing(f"--range {key}"):
+                Signal.without_idle_keys(vars(start) | {key: value})
+
+
+def _own_axes(plan: Plan) -> dict[str, Parameter]:
+    """The real-valued arguments of the noises and impairments that were trained on."""
+    library = library_for((arm.signal for arm in plan.scored), plan.code)
+    declared = (each for component in library.values() for each in component.parameters)
+    return {each.name: each for each in declared if isinstance(each.default, float)}
+
+
+def _check(option: str, key: str, *values: float, own: Parameter | None = None) -> None:
+    for value in values:
+        with _refusing(option):
+            if own is None:
+                Signal.without_idle_keys({**_PLAIN, key: value})
+            else:
+                own.checked(value)
+
+
+@contextmanager
+def _refusing(option: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = f" {problem['loc'][0]}" if option == "--set" and problem["loc"] else ""
+        raise BadInput(f"{option}{key}: {explain(problem)}") from None
+    except ValueError as error:
+        raise BadInput(f"{option}: {error}") from None
