@@ -21,6 +21,7 @@ _RRC = _RECT | {"pulse": "rrc"}
 _MIMO = MIMO | {"modulations": ["16qam"]}
 _FEATURES = {
     "iq": ("iq", {}, _MIMO),
+    "iq_median": ("iq_median", {}, _MIMO),
     "kd, 32 px": ("kd", {"pixels": 32}, _PLAIN),
     "kd, 224 px": ("kd", {}, _PLAIN),
     "constellation, 224 px": ("constellation", {}, _PLAIN),
@@ -37,6 +38,21 @@ _CONDITIONS = {
     "GFSK": _RECT | {"modulations": ["gfsk"]},
     **{key: _RECT | {key: size} for key, size in IMPAIRMENTS.items()},
     "delay_spread and an RRC pulse": _RRC | {"delay_spread": IMPAIRMENTS["delay_spread"]},
+    **{f"{name} noise": _RECT | {"noise": name} for name in ("stable", "class_a", "bernoulli")},
+    "correlated noise": _RECT | {"noise_correlation": 0.5},
+    "Rayleigh fading": _RECT | {"fading": "rayleigh"},
+    "Rician fading and Doppler": _RECT | {"fading": "rician", "doppler": 0.001},
+    "TDL-A": _RRC | {"fading": "tdl_a", "delay_spread": 0.3},
+    "TDL-D and Doppler": _RRC | {"fading": "tdl_d", "delay_spread": 0.3, "doppler": 0.001},
+    "correlated antennas": _MIMO | {"antenna_correlation": 0.5},
+    "a tone": _RECT | {"interferer": "tone"},
+    "a co-channel interferer": _RRC | {"interferer": "qpsk"},
+    "backoff_db": _RRC | {"backoff_db": 3},
+    "clock_ppm": _RRC | {"clock_ppm": 500},
+    "a drawn clock_ppm": _RRC | {"clock_ppm": {"min": -500, "max": 500}},
+    "dc_offset_db": _RECT | {"dc_offset_db": -10},
+    "adc_bits": _RECT | {"adc_bits": 8},
+    **{name: _RECT | {"modulations": [name]} for name in ("4fsk", "am-ssb-wc", "fm", "ofdm")},
 }
 _QUICKSTARTS = {
     "quickstart-noise": ("kd", {"pixels": 32}, NOISE | {"beta": 1}, 300),
