@@ -31,6 +31,12 @@ def test_the_question_plans(tmp_path):
     assert plan_of(tmp_path / "study.yaml").runs == 3 * 20 + 3 * (1 + 5) * 24
 
 
+def test_the_channels_plan(tmp_path):
+    (tmp_path / "study.yaml").write_text(blocks("docs/channels.md", "yaml")[0])
+    plan = plan_of(tmp_path / "study.yaml")
+    assert len(plan.cells_of(plan.scored[0])) == 4 + 2 + 3 + 3
+
+
 def test_the_conditional_parameters_plan(tmp_path):
     lines = blocks("docs/study-file.md", "yaml")[1].splitlines()
     overrides = ["parameters." + line.replace(": ", "=", 1) for line in lines]
