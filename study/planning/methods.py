@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from amccore.features import SAMPLES
 from amccore.models import MODELS
 from amccore.models.definition import Model
 from amccore.models.networks import INIT
@@ -17,7 +18,7 @@ from study.planning.options import named_options
 from study.plugins.components import offering, resolve
 from study.plugins.sources import is_reference
 from study.spec.document import Document, Key, suggestion
-from study.spec.domains import each_value, read_domain
+from study.spec.domains import each_value, read_domain, values_in
 from study.spec.schema import StudyFile
 from study.storage.plan import Code, ModelSource
 from study.tables.columns import is_reserved
@@ -99,15 +100,19 @@ def _entries(document: Document, spec: StudyFile) -> Iterator[tuple[str, Key, di
 
 def _reaching(model: Model, source: ModelSource, written: spaces.Written) -> spaces.Written:
     """A model with one kind of input does not take the features that are meant for the others."""
-    only = {each.name: each.choices[0] for each in model.parameters if len(each.choices) == 1}
+    only = {each.name: each.choices for each in model.parameters if _is_of_one_kind(each.choices)}
     return {
         name: (key, value)
         for name, (key, value) in written.items()
         if key[0] != "parameters"
         or name not in only
         or name in source.options
-        or only[name] == value
+        or all(each in only[name] for each in values_in(value))
     }
+
+
+def _is_of_one_kind(choices: tuple[str, ...]) -> bool:
+    return len(choices) == 1 or choices == SAMPLES
 
 
 def _model(
@@ -190,8 +195,10 @@ def _check_all_used(
                 key, f"every method sets its own; change methods.NAME.{name} instead"
             )
         needs, choices = declared[name].needs, declared[name].choices
-        if len(choices) == 1:
-            raise document.error(key, f"must be {choices[0]} for this model; or remove it")
+        if _is_of_one_kind(choices):
+            raise document.error(
+                key, f"must be {' or '.join(choices)} for this model; or remove it"
+            )
         why = f"it needs {needs[0]} to be {' or '.join(needs[1])}, and " if needs else ""
         raise document.error(
             key, f"no arm takes this parameter: {why}any `when` must hold; fix that, or remove it"

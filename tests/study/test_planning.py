@@ -44,6 +44,12 @@ def test_a_parameter_reaches_only_the_arms_that_take_it(plan):
     assert ["colour_scale" in arm.space.fixed for arm in found.scored[:4]].count(True) == 2
 
 
+def test_the_scales_of_i_and_q_reach_only_the_models_that_take_samples(plan):
+    space = {"model": {"grid": ["cnn", "pointset"]}, "features": {"grid": ["iq", "iq_median"]}}
+    found = plan(parameters=space)
+    assert [arm.space.fixed["features"] for arm in found.scored] == ["iq", "iq_median", "points"]
+
+
 def test_when_follows_grids_and_draws(plan):
     weights = {"min": 0.01, "max": 1, "log": True, "when": {"loss": "pse"}}
     losses = ["pse", "deep_supervision", "cross_entropy"]
@@ -95,7 +101,7 @@ def test_a_search_condition_tunes_each_method_once(plan):
     ("signal", "words"),
     [
         ({"tx": 4, "rx": 4}, "256 symbol vectors"),
-        ({"tx": 2, "rx": 2, "beta": 1}, "needs beta 2"),
+        ({"tx": 2, "rx": 2, "beta": 1}, "needs noise ggn, beta 2"),
         ({"samples_per_symbol": 4, "pulse": "rrc"}, "pulse rect"),
         ({"samples_per_symbol": 4, "modulations": ["oqpsk", "qpsk"]}, "do not overlap"),
     ],
