@@ -187,6 +187,7 @@ def test_the_links_of_the_ui_open_runs_curves_and_artifacts(finished, tmp_path, 
 READ_ONLY = 'mount --bind -o ro "$0" "$0" && exec "$@"'
 
 
+@pytest.mark.faults
 def test_a_read_only_folder_of_the_first_format_is_queried_and_served(tmp_path, port):
     need("unshare")
     folder = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "old")

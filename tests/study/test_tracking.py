@@ -71,6 +71,7 @@ def test_a_failed_upload_keeps_no_other_run_from_arriving(store, tmp_path, monke
     assert len(client.search_runs(["1"])) == 5
 
 
+@pytest.mark.faults
 def test_a_database_of_an_older_mlflow_is_migrated_with_its_notes(store, tmp_path, monkeypatch):
     client = synced(store)
     client.set_tag(client.search_runs(["1"])[0].info.run_id, "mlflow.note.content", "mine")
