@@ -1,6 +1,6 @@
 # A study as a KubeRay job, for KubeRay 1.6 or later. Its cluster grows from zero workers, and is
-# deleted at the end, so the results go to a mirror. NOT RUN on Kubernetes: docs/cluster.md says how
-# this file is checked.
+# deleted at the end, so the results go to a mirror. NOT RUN on Kubernetes: docs/other-clusters.md says
+# how this file is checked.
 #
 # Fill in the image and the bucket. The image needs bash, wget and `pip install -c constraints.txt .`
 # of this repository, and your study's folder at /study. Then:
