@@ -3,6 +3,7 @@
 A format's library is imported when a file needs it, since every study imports this module.
 """
 
+import struct
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,15 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from amccore.sources import SourceError
-from amccore.sources.captures import ARCHIVE, DATA, META, Recording, plain_errors
+from amccore.sources.captures import ARCHIVE, DATA, META, Capture, Recording, plain_errors
 
 # A raw file's suffix or `sample_type`, and SigMF's name for it.
 SAMPLE_TYPES = {
-    **dict.fromkeys(("cf32", "fc32", "cfile"), "cf32_le"),
+    **dict.fromkeys(("cf32", "fc32", "cfile", "c64"), "cf32_le"),
+    **dict.fromkeys(("ci32", "cs32", "sc32"), "ci32_le"),
     **dict.fromkeys(("ci16", "cs16", "sc16"), "ci16_le"),
     **dict.fromkeys(("ci8", "cs8", "sc8"), "ci8"),
     "cu8": "cu8",
 }
+_SDRIQ_HEADER = struct.Struct("<IQQIII")
+"""The sample rate, the frequency, the time, the bits of a sample, a filler and a checksum."""
 _AUDIO = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".au", ".w64", ".rf64")
 
 
@@ -60,6 +64,8 @@ def _reader(suffix: str, sample_type: str | None) -> Callable[[Path], Recording]
         return open_audio
     if suffix == ".npy":
         return _npy
+    if suffix == ".sdriq":
+        return _sdriq
     return partial(_raw, sample_type=(sample_type or suffix[1:]).lower())
 
 
@@ -69,11 +75,28 @@ def _raw(path: Path, sample_type: str) -> Recording:
     if sample_type not in SAMPLE_TYPES:
         raise SourceError(
             "is neither SigMF nor audio, and its sample type is not known; give `sample_type` as "
-            "cf32, ci16, ci8 or cu8"
+            "cf32, ci32, ci16, ci8 or cu8"
         )
     about = {"core:datatype": SAMPLE_TYPES[sample_type]}
     file = sigmf.SigMFFile(data_file=path, global_info=about, skip_checksum=True)
     return Recording(file.sample_count, None, file.read_samples)
+
+
+def _sdriq(path: Path) -> Recording:
+    """SDRangel's format. Samples of 24 bits take 32."""
+    with path.open("rb") as file:
+        rate, frequency, _, bits, *_ = _SDRIQ_HEADER.unpack(file.read(_SDRIQ_HEADER.size))
+    if bits not in (16, 24):
+        raise SourceError(
+            "has a damaged header, or one from before SDRangel 4.2.1; repair it there"
+        )
+    counts = np.memmap(path, "<i2" if bits == 16 else "<i4", "r", _SDRIQ_HEADER.size).reshape(-1, 2)
+
+    def read(first: int, count: int) -> np.ndarray:
+        parts = np.asarray(counts[first : first + count], np.float32) / 2 ** (bits - 1)
+        return np.asarray(parts).view(np.complex64)
+
+    return Recording(len(counts), rate or None, read, (), (Capture(0, len(counts), frequency),))
 
 
 def _npy(path: Path) -> Recording:

@@ -307,7 +307,7 @@ def classify(
         float | None, typer.Option(help="Hz. It overrides a file's header.")
     ] = None,
     sample_type: Annotated[
-        str | None, typer.Option(help="cf32, ci16, ci8 or cu8. Default: a raw file's suffix.")
+        str | None, typer.Option(help="cf32, ci32, ci16, ci8 or cu8. Default: by the suffix.")
     ] = None,
     channels: Annotated[
         str | None, typer.Option(help="The one to use, from 0; or iq for a stereo pair.")

@@ -150,3 +150,32 @@ def test_a_sigmf_file_that_ends_before_a_capture_is_truncated(tmp_path):
     captures = [{"sample_start": 0}, {"sample_start": 60_000}]
     with pytest.raises(SourceError, match=r"truncated.* 60,000"):
         open_recording(write_sigmf(tmp_path / "a", COUNTS, "ci16_le", captures=captures))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.c64", IQ.astype(np.complex64).tobytes()),
+        ("a.ci32", (COUNTS.astype("<i4") << 16).tobytes()),
+        ("a.sdriq", struct.pack("<IQQIII", RATE, 433, 0, 16, 0, 0) + COUNTS.tobytes()),
+        (
+            "a.sdriq",
+            struct.pack("<IQQIII", RATE, 433, 0, 24, 0, 0) + (COUNTS.astype("<i4") << 8).tobytes(),
+        ),
+    ],
+    ids=["c64", "ci32", "sdriq 16", "sdriq 24"],
+)
+def test_other_raw_forms_hold_the_same_samples(tmp_path, name, content):
+    (path := tmp_path / name).write_bytes(content)
+    np.testing.assert_array_equal(samples_in(path), IQ)
+    if path.suffix == ".sdriq":
+        recording = open_recording(path)
+        assert (recording.sample_rate, recording.captures[0].frequency) == (RATE, 433)
+        for cut, cause in (
+            (content[:20], "truncated"),
+            (content[:-1], "truncated"),
+            (content[8:], "header"),
+        ):
+            path.write_bytes(cut)
+            with pytest.raises(SourceError, match=cause):
+                open_recording(path)
