@@ -11,6 +11,8 @@ from amccore.sources import SourceError
 
 META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
 """The suffixes of SigMF's files."""
+COMPRESSED = {".gz": "gztar", ".xz": "xztar", ".zip": "zip"}
+"""The last suffixes of its compressed archives, with `shutil`'s names for them."""
 
 _SAMPLES_AT_ONCE = 2**20
 

@@ -11,7 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from amccore.sources import SourceError
-from amccore.sources.captures import ARCHIVE, DATA, META, Capture, Recording, plain_errors
+from amccore.sources.captures import (
+    ARCHIVE,
+    COMPRESSED,
+    DATA,
+    META,
+    Capture,
+    Recording,
+    plain_errors,
+)
 
 # A raw file's suffix or `sample_type`, and SigMF's name for it.
 SAMPLE_TYPES = {
@@ -54,7 +62,7 @@ def open_recording(path: Path, sample_type: str | None = None) -> Recording:
 
 
 def _reader(suffix: str, sample_type: str | None) -> Callable[[Path], Recording]:
-    if suffix in (META, DATA, ARCHIVE):
+    if suffix in (META, DATA, ARCHIVE, *COMPRESSED):
         from amccore.sources.sigmf_files import open_sigmf
 
         return open_sigmf

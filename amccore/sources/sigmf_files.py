@@ -2,23 +2,28 @@
 
 import json
 import math
+import shutil
 import tarfile
+import tempfile
+import weakref
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any, TypeVar
 
 import sigmf
 from sigmf.hashing import calculate_sha512
 from sigmf.sigmffile import get_dataset_filename_from_metadata
 
 from amccore.sources import SourceError
-from amccore.sources.captures import ARCHIVE, DATA, META, Annotation, Capture, Recording
+from amccore.sources.captures import ARCHIVE, COMPRESSED, DATA, META, Annotation, Capture, Recording
 
 _CLOCK_JITTER_SECONDS = 1e-3
 """Time stamps may disagree with the count of samples by this much without meaning a gap."""
 
 _Fields = dict[str, Any]
+_Name = TypeVar("_Name", bound=PurePath)
 
 
 def sigmf_pair(path: Path) -> list[Path]:
@@ -34,6 +39,8 @@ def sigmf_pair(path: Path) -> list[Path]:
 
 def open_sigmf(path: Path) -> Recording:
     """Open a SigMF recording from the path of its metadata file, data file or archive."""
+    if form := COMPRESSED.get(path.suffix.lower()):
+        return _unpacked(path, form)
     if path.suffix.lower() == ARCHIVE:
         (metadata, offset, size), data = _archived(path), path
     else:
@@ -70,6 +77,33 @@ def open_sigmf(path: Path) -> Recording:
     return Recording(length, known_rate, file.read_samples, annotations, captures)
 
 
+def _unpacked(path: Path, form: str) -> Recording:
+    """Into a temporary folder, which lasts as long as the recording."""
+    if not path.stem.lower().endswith(ARCHIVE):
+        raise SourceError(
+            f"is compressed, and its name does not end in {ARCHIVE}{path.suffix}; unpack it"
+        )
+    folder = tempfile.TemporaryDirectory(prefix="amcstudy-recording")
+    # Neither way writes outside the folder.
+    shutil.unpack_archive(path, folder.name, form, filter=None if form == "zip" else "data")
+    recording = open_sigmf(_only_metadata(Path(folder.name).rglob("*")))
+    weakref.finalize(recording, folder.cleanup)
+    return recording
+
+
+def _only_metadata(names: Iterable[_Name]) -> _Name:
+    # The tar of macOS adds a file of attributes, named ._NAME, for each member.
+    metas = sorted(name for name in names if name.suffix == META and name.name[:2] != "._")
+    if not metas:
+        raise SourceError(f"holds no {META} file")
+    if len(metas) > 1:
+        raise SourceError(
+            f"holds {len(metas)} recordings ({', '.join(name.stem for name in metas)}); "
+            f"unpack it, as with tar -xf, and give the {META} file of each"
+        )
+    return metas[0]
+
+
 def _archived(path: Path) -> tuple[_Fields, int, int]:
     """The metadata of an archive's one recording, and the offset and size of its data in bytes.
 
@@ -77,16 +111,7 @@ def _archived(path: Path) -> tuple[_Fields, int, int]:
     """
     with tarfile.open(path, "r:") as archive:
         members = {PurePosixPath(each.name): each for each in archive if each.isfile()}
-        # The tar of macOS adds a file of attributes, named ._NAME, for each member.
-        metas = [name for name in members if name.suffix == META and name.name[:2] != "._"]
-        if not metas:
-            raise SourceError(f"holds no {META} file")
-        if len(metas) > 1:
-            raise SourceError(
-                f"holds {len(metas)} recordings ({', '.join(name.stem for name in metas)}); "
-                f"unpack it with tar -xf, and give the {META} file of each"
-            )
-        (meta,) = metas
+        meta = _only_metadata(members)
         content = archive.extractfile(members[meta])
         assert content is not None
         metadata = json.load(content)

@@ -2,11 +2,14 @@
 
 import hashlib
 import io
+import os
 import struct
 import tarfile
+import tempfile
 
 import numpy as np
 import pytest
+import sigmf
 import soundfile
 
 from amccore.sources import SourceError
@@ -179,3 +182,18 @@ def test_other_raw_forms_hold_the_same_samples(tmp_path, name, content):
             path.write_bytes(cut)
             with pytest.raises(SourceError, match=cause):
                 open_recording(path)
+
+
+@pytest.mark.parametrize("form", ["gz", "xz", "zip"])
+def test_a_compressed_archive_is_read_and_leaves_nothing_behind(tmp_path, monkeypatch, form):
+    sigmf.fromfile(write_sigmf(tmp_path / "a", COUNTS, "ci16_le")).tofile(
+        path := tmp_path / f"b.sigmf.{form}"
+    )
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
+    np.testing.assert_array_equal(samples_in(path), IQ)
+    assert os.listdir(tempfile.tempdir) == []
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(SourceError, match=r"truncated|cannot be read"):
+        open_recording(path)
+    with pytest.raises(SourceError, match="unpack it"):
+        open_recording(path.rename(tmp_path / f"c.cf32.{form}"))
