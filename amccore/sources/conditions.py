@@ -1,5 +1,6 @@
 """Conditions whose frames come from a file. A file is known by its hash, never by its path."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from amccore.sources.layout import Layout
 from amccore.streams import stream
 
 SPLITS = ("train", "val", "test")
+_GQRX_NAME = re.compile(r"gqrx_\d{8}_\d{6}_(?P<tuned>\d+)_(?P<rate>[1-9]\d*)_fc.*\.raw$")
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -53,6 +55,16 @@ class ReceiverSettings(_Value):
     """The signal moves with each retune, so `carrier` counts from the middle of every capture."""
     dc: Literal["remove", "keep"] | None = None
     """By default a DC offset is removed, unless it may be the carrier of a trained class."""
+
+    def for_file(self, name: str) -> Self:
+        """With what GQRX writes into a file's name, since from here on a file is known by its hash."""
+        if not (told := _GQRX_NAME.search(name)):
+            return self
+        rate = self.sample_rate or float(told["rate"])
+        is_radio_frequency = self.carrier is not None and abs(self.carrier) > rate / 2
+        carrier = self.carrier and self.carrier - (int(told["tuned"]) if is_radio_frequency else 0)
+        known = {"sample_rate": rate, "sample_type": self.sample_type or "cf32", "carrier": carrier}
+        return self.model_copy(update=known)
 
 
 class Stored(_Value):

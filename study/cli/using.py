@@ -44,8 +44,9 @@ def classify_files(
     except ValueError as error:
         raise BadInput(f"{trained.run_id}: {_with_options(error)}") from None
     for path in paths:
+        own = receiver.for_file(path.name)
         try:
-            frames = frames_of(open_recording(path, receiver.sample_type), receiver, trained.signal)
+            frames = frames_of(open_recording(path, own.sample_type), own, trained.signal)
         except SourceError as error:
             print(f"error: {path} {_with_options(error)}", file=sys.stderr)
             continue

@@ -253,6 +253,7 @@ class Files:
             fix = suggestion(str(entry["label"]), trained.modulations)
             raise document.error((*key, "label"), f"is not among the trained classes; {fix}")
         path = self._path((*key, "recording"), entry["recording"])
+        receiver = receiver.for_file(path.name)
         shaping = [trained.modulations, trained.frame_shape, trained.samples_per_symbol]
         if (known := digest([key, shaping])) not in self._recorded:
             try:

@@ -15,7 +15,7 @@ from study.inference.export import export
 from study.plugins.components import resolve
 from study.worker.data import Data
 from tests.radio import CARRIER, RATE, SYMBOL_RATE, burst, on_air
-from tests.support import MODEL, ROOT, amcstudy, drive, parameters, write_study
+from tests.support import MODEL, ROOT, amcstudy, call, drive, parameters, plan_of, write_study
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +38,18 @@ def test_recordings_are_classified(on_the_air, tmp_path):
         shares = found.pop("shares")
         assert found == {"file": str(path), "frames": 8, "label": name}
         assert (len(shares), sum(shares.values()), shares[name] > 0.5) == (8, 1, True)
+
+
+def test_the_name_of_a_gqrx_file_gives_its_rate_and_frequency(on_the_air, tmp_path):
+    path = tmp_path / f"gqrx_20240101_000000_433000000_{RATE:.0f}_fc.raw"
+    on_air(burst("8psk", 2200)).astype(np.complex64).tofile(path)
+    for carrier in (CARRIER, 433e6 + CARRIER):
+        tuning = ["--symbol-rate", SYMBOL_RATE, "--carrier", carrier, "--format", "json"]
+        assert json.loads(call("classify", on_the_air.folder, path, *tuning))[0]["label"] == "8psk"
+    air = {"recording": str(path), "symbol_rate": SYMBOL_RATE, "carrier": carrier, "label": "8psk"}
+    plan = plan_of("over-the-air", overrides=[f"test={json.dumps([air])}"])
+    receiver = plan.cells_of(plan.scored[0])[-1].signal.receiver
+    assert (receiver.sample_rate, receiver.carrier) == (RATE, CARRIER)
 
 
 def test_a_loaded_run_scores_as_it_did_in_its_study(on_the_air):
