@@ -64,7 +64,8 @@ class Fading(Step):
         """`name` is one of `FADINGS`, and `matrices` are (frames, rx, tx)."""
         delays, powers = self.profile(name, block)
         delays += block.drawn("timing", self.timing)[:, None]
-        sizes = np.sqrt(powers).astype(np.float32)[:, :, None, None, None]
+        kept = np.sum(powers * sent.power_kept(delays), 1, keepdims=True)
+        sizes = np.sqrt(powers / kept).astype(np.float32)[:, :, None, None, None]
         paths = [path for path in range(delays.shape[1]) if powers[:, path].any()]
         rays = (self._rays(path, matrices, block) for path in paths)
         if is_zero(self.doppler):

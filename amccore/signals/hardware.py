@@ -40,9 +40,11 @@ class SampleClock(Step):
     """By how much the receiver's clock is fast."""
 
     def __call__(self, arrived: Periodic, block: Block) -> np.ndarray:
+        """Each frame is scaled back to its power."""
         if is_zero(self.clock_ppm):
             return arrived.frames()
-        return arrived.frames(1 / (1 + 1e-6 * block.drawn("clock_ppm", self.clock_ppm)))
+        steps = 1 / (1 + 1e-6 * block.drawn("clock_ppm", self.clock_ppm))
+        return at_power_of(arrived.frames(), arrived.frames(steps))
 
 
 @dataclass(frozen=True)

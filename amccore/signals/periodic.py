@@ -48,6 +48,21 @@ class Periodic:
         radians = -2 * np.pi / self.period * late
         return np.fft.ifftshift(sinusoids(gains, radians, -(self.period // 2), self.period), -1)
 
+    def power_kept(self, delays: np.ndarray) -> np.ndarray:
+        """The fraction that a frame keeps at each of its `delays`: mixing held samples loses some."""
+        if not self.is_held or not delays.any():
+            return np.ones_like(delays)
+        lags = range(self.oversampling + 1)
+        rolled = (np.roll(self.samples, lag, -1) for lag in lags)
+        products = [np.vecdot(each, self.samples).real.sum(1, keepdims=True) for each in rolled]
+
+        def power(part: np.ndarray | float) -> np.ndarray:
+            weights = [1 - part, *[1] * (self.oversampling - 1), part]
+            terms = (weights[i] * weights[j] * products[abs(i - j)] for i in lags for j in lags)
+            return np.asarray(np.maximum(sum(terms), 1e-30))
+
+        return np.asarray(power(delays * self.rate % 1) / power(0))
+
     def echoed(self, echoes: Echoes) -> Self:
         spectrum = np.fft.fft(self.samples) * self.response(echoes.delays, echoes.gains)[:, None]
         return self.holding(np.fft.ifft(spectrum, out=spectrum))

@@ -118,3 +118,19 @@ def test_under_all_steps_a_frame_does_not_depend_on_the_others(name, start, coun
 def test_keys_that_would_not_do_what_they_say_are_refused(keys, cause):
     with pytest.raises(ValueError, match=cause):
         Signal(**{"modulations": ["bpsk"], "symbols": 8, "snr_db": 0} | keys)
+
+
+@pytest.mark.parametrize("name", ["qpsk", "oqpsk", "ook", "gfsk", "ofdm"])
+@pytest.mark.parametrize("samples_per_symbol", [1, 2])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"fading": "rician", "k_factor_db": 30, "timing": 0.3},
+        {"fading": "tdl_a", "delay_spread": 1},
+        {"fading": "rayleigh", "delay_spread": 0.5, "doppler": 0.1},
+        {"clock_ppm": 10_000},
+    ],
+)
+def test_no_class_loses_power_to_a_delay(name, samples_per_symbol, keys):
+    link = {"name": name, "symbols": 64, "count": 600, "samples_per_symbol": samples_per_symbol}
+    assert power(iq(**link, **keys)) == pytest.approx(power(iq(**link)), rel=0.05)
