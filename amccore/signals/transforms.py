@@ -56,8 +56,9 @@ class Block:
         """Each name that some frame has drawn under the key `name`, with the rows of those frames."""
         options = names_of(named)
         drawn = self.drawn(name, OneOf(values=tuple(range(len(options)))) if options[1:] else 0.0)
-        for number, option in enumerate(options):
-            if len(rows := np.flatnonzero(drawn == number)):
+        names = np.array(options)[drawn.astype(int)]
+        for option in dict.fromkeys(options):
+            if len(rows := np.flatnonzero(names == option)):
                 yield option, rows
 
 

@@ -78,6 +78,11 @@ def test_a_family_and_its_keys_are_drawn_for_each_frame():
     assert drawn[loud > 0.5].max() < math.sqrt(3.01)
 
 
+def test_a_family_that_is_listed_twice_repeats_no_impulses():
+    twice = noise(count=200, noise={"values": ["bernoulli", "bernoulli"]})
+    np.testing.assert_array_equal(twice, noise(count=200, noise="bernoulli"))
+
+
 @pytest.mark.parametrize("keys", [{}, {"beta": 1}, FAMILIES[3]])
 def test_correlated_noise_is_first_order_from_its_first_sample(keys):
     drawn = noise(count=4000, noise_correlation=0.8, **keys)
