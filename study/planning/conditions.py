@@ -145,7 +145,7 @@ def _conditions(
                 order = tuple(each for each in trained.modulations if each in signal.modulations)
                 signal = signal.model_copy(update={"modulations": order})
             shown = gridded if name else {*gridded, *overridden, signal.level_key}
-            idle = externals.signals.idle_keys(signal, given, merged.places)
+            idle = externals.signals.idle_keys(signal, merged.values, merged.places)
             if trained is not None and not name:
                 shown |= externals.signals.telling_keys(signal, overridden)
             if not name and not isinstance(signal.study_keys.get("beta", 0.0), float):

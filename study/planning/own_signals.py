@@ -121,7 +121,7 @@ class OwnSignals:
     def idle_keys(
         self, signal: Trainable, given: dict[str, Any], places: dict[str, Key]
     ) -> dict[str, tuple[Key, Any]]:
-        """Those of the keys `given` for a condition that do not reach it, with place and value."""
+        """Those of the keys `given` for a condition that do not reach it, with place and domain."""
         names = given.keys() & places.keys() & {*NEEDS, *self.parameters}
         idle = names - signal.study_keys.keys() if names else set()
         self._idle.update(places[name] for name in idle)

@@ -33,6 +33,14 @@ def test_a_familys_keys_reach_only_its_cells_and_have_columns(tmp_path):
     assert cells["accuracy"][cells["test_alpha"] > 0].item() > 0.9
 
 
+def test_a_grid_that_only_the_test_reaches_keeps_all_its_points(tmp_path):
+    plan = plan_of(
+        study_of(tmp_path, {"sir_db": {"grid": [0, 10, 20]}}, test={"interferer": "tone"})
+    )
+    (arm,) = plan.scored
+    assert [cell.signal.sir_db for cell in plan.cells_of(arm)] == [0, 10, 20]
+
+
 def test_a_sweep_from_off_is_scored_and_drawn(tmp_path):
     path = study_of(tmp_path, {"fading": "rician", "interferer": "tone"})
     results = drive(path, "test={adc_bits: {grid: [.inf, 1, 4]}}")
