@@ -17,7 +17,7 @@ from pydantic import (
 
 from amccore.signals import matrices
 from amccore.signals.draws import Named, OneName, Quantity, bounds, is_zero, names_of
-from amccore.signals.fading import WITH_RANDOM_PHASE
+from amccore.signals.fading import WITHOUT_LINE_OF_SIGHT
 from amccore.signals.impairments import IMPAIRMENTS
 from amccore.signals.keys import NAMES, NEEDS, NUMBERS, need_of
 from amccore.signals.modulation import (
@@ -281,12 +281,18 @@ class Signal(_Keys):
     @property
     def _idle_keys(self) -> dict[str, Any]:
         """With their defaults."""
-        fields, chosen = Signal.model_fields, {"channel": (self.channel,), **self.names}
+        fields, chosen = Signal.model_fields, self.names
+        chosen["channel"] = (self.channel,) if self._has_line_of_sight else ()
         return {
             name: fields[name].default
             for name, (other, names) in NEEDS.items()
             if not any(each in names for each in chosen[other])
         }
+
+    @property
+    def _has_line_of_sight(self) -> bool:
+        """Whether any frame goes through the channel matrix."""
+        return any(each not in WITHOUT_LINE_OF_SIGHT for each in self.names["fading"])
 
     @property
     def names(self) -> dict[str, tuple[str, ...]]:
@@ -353,9 +359,11 @@ class Signal(_Keys):
 
     def in_effect(self) -> Self:
         """With the keys that do not touch its frames at their defaults."""
-        is_seeded = self.channel == "fixed" and self.channel_matrix is None
+        channel = self.channel if self._has_line_of_sight else "per_frame"
+        is_seeded = channel == "fixed" and self.channel_matrix is None
         idle = {"channel_seed": not is_seeded, "rolloff": self.pulse != "rrc"}
-        return self.model_copy(update={k: Signal.model_fields[k].default for k in idle if idle[k]})
+        defaults = {key: Signal.model_fields[key].default for key in idle if idle[key]}
+        return self.model_copy(update={"channel": channel, **defaults})
 
     def frame_count(self, split: str, per_class: int) -> int:
         """Over all classes."""
@@ -377,7 +385,9 @@ class Signal(_Keys):
     def has_one_carrier_phase(self) -> bool:
         low, high = bounds(self.study_keys["phase_deg"])
         drifts = {"cfo", "phase_noise_deg"} & set(self.impairments)
-        is_random = self.channel == "per_frame" or set(self.names["fading"]) & {*WITH_RANDOM_PHASE}
+        is_random = self.channel == "per_frame" or set(self.names["fading"]) & {
+            *WITHOUT_LINE_OF_SIGHT
+        }
         return low == high and not (is_random or drifts or self.impairment)
 
     @property

@@ -16,7 +16,7 @@ from amccore.signals.transforms import Block, Key, Step
 from amccore.streams import uniform
 
 FADINGS = ("none", "rayleigh", "rician", "tdl_a", "tdl_d")
-WITH_RANDOM_PHASE = ("rayleigh", "tdl_a")
+WITHOUT_LINE_OF_SIGHT = ("rayleigh", "tdl_a")
 _RAYS = 16
 """The scattered rays of a path."""
 _DIRECT_DOPPLER = 0.7

@@ -42,4 +42,5 @@ def need_of(key: str) -> str:
     ('noise: stable', 'interferer: tone, or a modulation')
     """
     other, names = NEEDS[key]
-    return f"{other}: " + ("tone, or a modulation" if other == "interferer" else " or ".join(names))
+    told = {"interferer": "tone, or a modulation", "channel": "fixed and a line of sight"}
+    return f"{other}: {told.get(other, ' or '.join(names))}"

@@ -41,6 +41,13 @@ def test_a_grid_that_only_the_test_reaches_keeps_all_its_points(tmp_path):
     assert [cell.signal.sir_db for cell in plan.cells_of(arm)] == [0, 10, 20]
 
 
+def test_without_a_line_of_sight_the_channel_makes_no_other_cell(tmp_path):
+    test = {"channel": {"grid": ["fixed", "per_frame"]}}
+    plan = plan_of(study_of(tmp_path, {"fading": "rayleigh"}, test=test))
+    one, other = plan.cells_of(plan.scored[0])
+    assert (one.id, one.matched, other.matched) == (other.id, True, True)
+
+
 def test_a_sweep_from_off_is_scored_and_drawn(tmp_path):
     path = study_of(tmp_path, {"fading": "rician", "interferer": "tone"})
     results = drive(path, "test={adc_bits: {grid: [.inf, 1, 4]}}")
@@ -73,6 +80,7 @@ def test_a_matrix_is_one_condition_however_it_is_typed(tmp_path):
     ("signal", "cause"),
     [
         ({"alpha": 1.2}, "signal.alpha: belongs to noise: stable, which none"),
+        ({"channel_matrix": [[1]], "fading": "rayleigh"}, "belongs to channel: fixed and a line"),
         ({"sir_db": 3}, "signal.sir_db: belongs to interferer: tone"),
         ({"noise": "stable", "alpha": 3}, "signal.alpha: must be from 0.5 to 2"),
         ({"noise": ["ggn", "stable"]}, "a list is ambiguous"),
