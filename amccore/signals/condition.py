@@ -331,10 +331,11 @@ class Signal(_Keys):
     def study_keys(self) -> dict[str, Any]:
         """The condition as the flat keys of a study file, without those that do not reach it."""
         left_out = {"constellations", *self._idle_keys}
-        keys = vars(self) | {"impairment": BUILT_IN["impairment"]}
+        given = vars(self) | {"impairment": BUILT_IN["impairment"]}
+        keys = {name: v for name, v in given.items() if v is not None and name not in left_out}
         for step in self.user_steps:
             keys |= {step.kind: step.name, **dict(step.arguments)}
-        return {name: v for name, v in keys.items() if v is not None and name not in left_out}
+        return keys
 
     def with_keys(self, changes: Mapping[str, float]) -> Self:
         """With other numbers under some of `study_keys`."""
