@@ -252,12 +252,8 @@ class Signal(_Keys):
             if (given := matrices.entries(self.channel_matrix).shape) != shape:
                 message = "has {} rows of {}, so it needs rx: {} and tx: {}".format(*given, *given)
                 raise ConditionError(message, "channel_matrix")
-            if not is_zero(keys["antenna_correlation"]):
-                message = "cannot be laid over your own matrix; write it into the matrix"
-                raise ConditionError(message, "antenna_correlation")
-        is_unmixed = self.channel == "none" and self.fading == "none"
-        if (is_unmixed or shape == (1, 1)) and not is_zero(keys["antenna_correlation"]):
-            message = "needs several antennas, and a channel or fading"
+        if not self.takes_correlation and not is_zero(keys["antenna_correlation"]):
+            message = "needs several antennas, and fading or a channel matrix that is drawn"
             raise ConditionError(message, "antenna_correlation")
         slowest = max(0, -bounds(keys["clock_ppm"])[0]) * 1e-6
         if slowest * self.symbols / self.tx > GUARD:
@@ -293,6 +289,13 @@ class Signal(_Keys):
     def _has_line_of_sight(self) -> bool:
         """Whether any frame goes through the channel matrix."""
         return any(each not in WITHOUT_LINE_OF_SIGHT for each in self.names["fading"])
+
+    @property
+    def takes_correlation(self) -> bool:
+        """Whether `antenna_correlation` may be other than 0."""
+        is_drawn = self.channel != "none" or self.fading != "none"
+        is_own = self.channel == "fixed" and self.channel_matrix is not None
+        return is_drawn and not is_own and (self.rx, self.tx) != (1, 1)
 
     @property
     def names(self) -> dict[str, tuple[str, ...]]:

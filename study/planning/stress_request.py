@@ -1,9 +1,8 @@
 """What a stress test is asked for, from its options as they are typed."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
 
 from pydantic import ValidationError
 
@@ -54,8 +53,9 @@ def read_request(
     with _refusing("--set"):
         starts = [request.start_for(arm.signal) for arm in plan.scored if arm.signal.generated]
     ordered = {key: ranges[key] for key in axes if key in ranges} or _default_ranges(starts)
-    _check_reach(starts, keys, ranges)
-    return request.model_copy(update={"ranges": ordered})
+    request = request.model_copy(update={"ranges": ordered})
+    _check_reach(starts, request)
+    return request
 
 
 def _pairs(
@@ -75,20 +75,22 @@ def _pairs(
 def _default_ranges(starts: Sequence[Signal]) -> Ranges:
     """Those of beta and the impairments, and of the other keys that these conditions use."""
     used = {key for each in starts for key in (*each.impairments, *NEEDS.keys() & each.study_keys)}
-    return {"beta": (0.5, 8)} | {
-        name: key.stress for name, key in NUMBERS.items() if name in IMPAIRMENTS or name in used
-    }
+    ranges = {"beta": (0.5, 8.0)} | {name: key.stress for name, key in NUMBERS.items()}
+    return {name: span for name, span in ranges.items() if name in IMPAIRMENTS or name in used}
 
 
-def _check_reach(starts: Sequence[Signal], keys: Mapping[str, object], ranges: Ranges) -> None:
-    reached = {key for start in starts for key in start.study_keys}
-    for key in sorted({*keys, *ranges} & NEEDS.keys() - reached if starts else ()):
-        if key != "beta" or key in keys:
-            raise BadInput(f"{key} needs {need_of(key)}, which no arm has; give that with --set")
-    for start, (key, span) in product(starts, ranges.items()):
-        for value in span if key in NUMBERS else ():
-            with _refusing(f"--range {key}"):
-                Signal.without_idle_keys(vars(start) | {key: value})
+def _check_reach(starts: Sequence[Signal], request: Request) -> None:
+    """A study on a data set has no `starts`, and is refused later."""
+    reached = {key for start in starts for key in request.ranges_for(start)}
+    reached |= {key for start in starts for key in start.study_keys.keys() & request.keys}
+    for key in sorted({*request.keys, *request.ranges} - reached) if starts else ():
+        need = need_of(key) if key in NEEDS else "several antennas"
+        raise BadInput(f"{key} needs {need}, which no arm has; leave it out, or use --set")
+    for start in starts:
+        for key, span in request.ranges_for(start).items():
+            for value in span if key in NUMBERS else ():
+                with _refusing(f"--range {key}"):
+                    Signal.without_idle_keys(vars(start) | {key: value})
 
 
 def _own_axes(plan: Plan) -> dict[str, Parameter]:

@@ -112,9 +112,12 @@ class Request(Frozen):
         level = {} if self.db is None else {trained.level_key: self.db}
         return Signal.without_idle_keys(vars(trained) | self.keys | level)
 
-    def ranges_for(self, signal: Trainable) -> Ranges:
+    def ranges_for(self, signal: Signal) -> Ranges:
         """Those whose keys reach this condition: a user's noise has its own keys, and no beta."""
-        return {key: span for key, span in self.ranges.items() if key in signal.study_keys}
+        keys = signal.study_keys.keys() - (
+            () if signal.takes_correlation else {"antenna_correlation"}
+        )
+        return {key: span for key, span in self.ranges.items() if key in keys}
 
     @property
     def text(self) -> str:

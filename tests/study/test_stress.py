@@ -11,7 +11,16 @@ from study.scheduling.stress_searches import limit_of, start_of, worst_condition
 from study.storage.folder import Folder
 from study.storage.records import Finding
 from study.storage.store import Store
-from tests.support import EACH_EXECUTOR, EXECUTORS, amcstudy, ask, drive, stressed, write_study
+from tests.support import (
+    EACH_EXECUTOR,
+    EXECUTORS,
+    amcstudy,
+    ask,
+    drive,
+    plan_of,
+    stressed,
+    write_study,
+)
 
 PLAIN = Signal(modulations=["bpsk"], symbols=1, snr_db=0)
 # BPSK has no power on Q until it is turned, and this rule calls a frame with more than 0.3 there
@@ -158,7 +167,7 @@ def test_the_command_fills_every_view(folder, executor):
         (["cfo=0:100"], "must be from -0.5 to 0.5"),
         (["cfo=0:0.1", "cfo=0:0.2"], "give it once"),
         (["adc_bits=1:inf"], "both ends must be finite"),
-        (["alpha=1:2"], "alpha needs noise: stable, which no arm has; give that with --set"),
+        (["alpha=1:2"], "alpha needs noise: stable, which no arm has"),
         (["antenna_correlation=0:0.5"], "needs several antennas"),
     ],
 )
@@ -181,6 +190,21 @@ def test_a_wrong_setting_is_refused(finished, setting, cause):
     plan = Store(Folder(finished.parent / "results/tiny")).plan()
     with pytest.raises(BadInput, match=cause):
         read_request([], None, 1, 1, plan, [setting])
+
+
+def test_a_range_that_reaches_no_arm_is_neither_taken_nor_listed(finished):
+    plan = Store(Folder(finished.parent / "results/tiny")).plan()
+    assert "beta" not in read_request([], None, 1, 1, plan, ["noise=stable"]).ranges
+    with pytest.raises(BadInput, match="beta needs noise: ggn"):
+        read_request(["beta=1:3"], None, 1, 1, plan, ["noise=stable"])
+
+
+def test_only_arms_with_several_antennas_have_their_correlation_searched(tmp_path):
+    train = [{"name": "one"}, {"name": "two", "rx": 2, "antenna_correlation": 0.5}]
+    plan = plan_of(write_study(tmp_path, train=train))
+    request = read_request([], None, 1, 1, plan)
+    searched = [request.ranges_for(arm.signal) for arm in plan.scored]
+    assert ["antenna_correlation" in each for each in searched] == [False, True]
 
 
 def test_another_noise_is_searched_and_an_axis_that_is_off_starts_at_its_mild_end(finished):
