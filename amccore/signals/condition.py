@@ -248,10 +248,10 @@ class Signal(_Keys):
     @model_validator(mode="after")
     def _check_channel(self) -> Self:
         shape, keys = (self.rx, self.tx), vars(self)
-        if self.channel == "fixed" and self.channel_matrix is not None:
-            if (given := matrices.entries(self.channel_matrix).shape) != shape:
-                message = "has {} rows of {}, so it needs rx: {} and tx: {}".format(*given, *given)
-                raise ConditionError(message, "channel_matrix")
+        own = self.channel_matrix if self.channel == "fixed" else None
+        if own is not None and (given := matrices.entries(own).shape) != shape:
+            message = "has {} rows of {}, so it needs rx: {} and tx: {}".format(*given, *given)
+            raise ConditionError(message, "channel_matrix")
         if not self.takes_correlation and not is_zero(keys["antenna_correlation"]):
             message = "needs several antennas, and fading or a channel matrix that is drawn"
             raise ConditionError(message, "antenna_correlation")

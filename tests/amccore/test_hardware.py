@@ -132,5 +132,5 @@ def test_keys_that_would_not_do_what_they_say_are_refused(keys, cause):
     ],
 )
 def test_no_class_loses_power_to_a_delay(name, samples_per_symbol, keys):
-    link = {"name": name, "symbols": 64, "count": 600, "samples_per_symbol": samples_per_symbol}
+    link = {"name": name, "symbols": 16, "count": 2400, "samples_per_symbol": samples_per_symbol}
     assert power(iq(**link, **keys)) == pytest.approx(power(iq(**link)), rel=0.05)

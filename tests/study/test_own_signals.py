@@ -130,20 +130,22 @@ def test_an_edit_of_a_test_noise_only_scores_again_and_one_of_a_class_trains_aga
     assert (len(jobs), jobs[-1].weights) == (2, None)
 
 
-def test_stress_searches_an_own_argument_and_leaves_out_beta_under_an_own_noise(tmp_path):
+def test_stress_searches_an_own_argument_and_refuses_beta_under_an_own_noise(tmp_path):
     own = {
         "noise": "./own.py:gauss",
         "impairment": "./own.py:gain",
         "modulations": ["bpsk", "qpsk"],
     }
     folder = drive(study_of(tmp_path, own, parameters=parameters(lr=0.05, epochs=6))).folder
-    stressed(folder, "factor=0:1", "beta=1:4")
+    stressed(folder, "factor=0:1")
     found = load(folder).stress
     assert list(found["axis"].dropna()) == ["factor"]
     assert 0 < found["axis_limit"].dropna().item() < 1
     assert found["test_factor"].notna().all()
     with pytest.raises(BadInput, match="did you mean factor"):
         stressed(folder, "facter=0:1")
+    with pytest.raises(BadInput, match="beta needs noise: ggn"):
+        stressed(folder, "beta=1:4")
 
 
 @pytest.mark.parametrize(
