@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from amccore.features import IMAGES
+from amccore.features import IMAGES, SAMPLES
 from dashboards.figures import spec as s
 from dashboards.sources import Study
 from study.storage.plan import Arm
@@ -20,7 +20,7 @@ _SIDE = 112
 
 def sample_inputs(study: Study) -> Iterator[s.Figure]:
     """One figure for each kind of input first, and then for further training conditions."""
-    finals = study.finals[study.finals["features"].isin(["iq", *IMAGES])]
+    finals = study.finals[study.finals["features"].isin([*SAMPLES, *IMAGES])]
     kinds = finals.drop_duplicates(["features", "train"])
     kinds = kinds.iloc[np.argsort(kinds.groupby("features").cumcount(), kind="stable")]
     for arm_id, features in kinds[["arm", "features"]].head(_MOST_FIGURES).to_numpy():
