@@ -152,6 +152,8 @@ class Signal(_Keys):
         known = NAMES[str(info.field_name)]
 
         def spelled(name: Any) -> str:
+            if name in known:
+                return str(name)
             by_key = {spelling_key(each): each for each in known}
             if (found := by_key.get(spelling_key(str(name)))) is None:
                 raise ValueError(f"must be one of {', '.join(known)}, not {name!r}")
@@ -190,8 +192,10 @@ class Signal(_Keys):
     @field_validator(*NUMBERS)
     @classmethod
     def _check_number(cls, size: Quantity, info: ValidationInfo) -> Quantity:
-        key, (low, high) = NUMBERS[str(info.field_name)], bounds(size)
-        if not (key.low <= low and high <= key.high) and not key.is_default(size):
+        if size == (key := NUMBERS[str(info.field_name)]).default:
+            return size
+        low, high = bounds(size)
+        if not (key.low <= low and high <= key.high):
             raise ValueError(f"must be from {key.low:g} to {key.high:g}")
         return size
 
@@ -389,10 +393,10 @@ class Signal(_Keys):
     def has_one_carrier_phase(self) -> bool:
         low, high = bounds(self.study_keys["phase_deg"])
         drifts = {"cfo", "phase_noise_deg"} & set(self.impairments)
-        is_random = self.channel == "per_frame" or set(self.names["fading"]) & {
-            *WITHOUT_LINE_OF_SIGHT
-        }
-        return low == high and not (is_random or drifts or self.impairment)
+        fades = any(each in WITHOUT_LINE_OF_SIGHT for each in self.names["fading"])
+        return low == high and not (
+            self.channel == "per_frame" or fades or drifts or self.impairment
+        )
 
     @property
     def may_hold_carrier(self) -> bool:
