@@ -29,7 +29,7 @@ EDITS = {
     ),
     "a default": ("amccore/models/statistical.py", "lr=1e-2", "lr=2e-2", {"pointset"}),
     "the generator": (
-        "amccore/signals/generation.py",
+        "amccore/signals/noising.py",
         "power / 2",
         "power / 3",
         {"cnn", "pointset", "bayes"},
