@@ -100,7 +100,8 @@ def _line(subject: str, comparisons: list[Comparison], name: Callable[[Compariso
     if others := [each for test in telling if test is not quoted for each in test]:
         places = {each.metric: None for each in others}
         where = " and ".join(_ELSEWHERE[metric] for metric in places)
-        line += f" {where.capitalize()}: {_tally(others)}"
+        count = "1 comparison" if len(others) == 1 else f"{len(others)} comparisons"
+        line += f" Of {count} {where}: {_tally(others)}"
         if differing := [each for each in others if each.judgement.verdict in VERDICTS[:2]]:
             most = max(differing, key=lambda each: abs(_gap(each)))
             line += f"; the largest is {name(most)} ({most.curve.condition}): {_result(most)}"
