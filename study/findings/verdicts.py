@@ -26,7 +26,7 @@ _TITLES = {
     "se_reduction": "SE reduction ratio",
     "tdia_window": "TDIA window",
     "penalty_weights": "Penalty weights",
-    **{f"penalty_weights_{k}": f"Penalty weight of head {k}" for k in (1, 2, 3)},
+    **{f"penalty_weights_{k}": f"Head {k} penalty weight" for k in (1, 2, 3)},
     "lr": "Learning rate",
     "train_beta": "Training β",
     "train": "Training under",
