@@ -1,8 +1,8 @@
 """A condition: everything that decides how frames are distributed."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -10,44 +10,23 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationInfo,
-    create_model,
     field_validator,
     model_validator,
 )
 
 from amccore.signals import matrices
-from amccore.signals.draws import Named, OneName, Quantity, bounds, is_zero, names_of
+from amccore.signals.distortions import ConditionError, Distortions, checked_level
+from amccore.signals.draws import Quantity, bounds, is_zero, names_of
 from amccore.signals.fading import WITHOUT_LINE_OF_SIGHT
-from amccore.signals.impairments import IMPAIRMENTS
-from amccore.signals.keys import NAMES, NEEDS, NUMBERS, need_of
 from amccore.signals.modulation import (
     MODULATIONS,
     Modulation,
     Unkeyed,
     canonical_name,
-    spelling_key,
 )
 from amccore.signals.pulse import GUARD
-from amccore.signals.user_steps import UserStep
 
 MAX_FRAME_SAMPLES = 2**20
-MIN_DB = -100.0
-MIN_BETA = 1e-3
-"""Far below any shape in use; a smaller one has no sample that float32 can tell from zero."""
-
-DRAWN_KEYS = ("snr_db", "ebn0_db", "beta", "rolloff", *NUMBERS, *NAMES)
-"""Those that may be drawn for each frame."""
-BUILT_IN = {"noise": "ggn", "impairment": "none"}
-"""The keys under which a user's function may stand, with what a study file calls their default."""
-_ALLOW_IDLE = "idle keys are allowed"
-
-
-class ConditionError(ValueError):
-    """Values that do not go together; `keys` names them."""
-
-    def __init__(self, message: str, *keys: str) -> None:
-        super().__init__(message)
-        self.keys = keys
 
 
 class Constellation(BaseModel):
@@ -72,47 +51,21 @@ class _Link(BaseModel):
     rolloff: Quantity = 0.35
     snr_db: Quantity | None = None
     ebn0_db: Quantity | None = None
-    beta: Quantity = 2.0
-    """Shape of the generalized Gaussian noise: 1 is Laplacian, 2 Gaussian."""
+    beta: Quantity = Distortions.model_fields["beta"].default
+    """It stands here for its place in labels, whose keys are in the order of the fields."""
     tx: Annotated[int, Field(ge=1, le=64)] = 1
     rx: Annotated[int, Field(ge=1, le=64)] = 1
     channel: Literal["none", "fixed", "per_frame"] = "none"
     """Left out, it is `none` for one antenna and `per_frame` for more."""
     channel_seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-
-
-def _with_numbers(base: Any, names: Iterable[str]) -> Any:
-    fields: dict[str, Any] = {name: (Quantity, NUMBERS[name].default) for name in names}
-    return create_model(base.__name__, __base__=base, **fields)
-
-
-# The order of the fields is that of the keys in labels.
-if TYPE_CHECKING:
-    _ImpairedLink = _Link
-else:
-    _ImpairedLink = _with_numbers(_Link, IMPAIRMENTS)
-
-
-class _Named(_ImpairedLink):
-    noise: Named | UserStep = "ggn"
-    impairment: UserStep | None = None
-    """It acts after the built-in impairments, and may change the power."""
-    fading: Named = "none"
-    interferer: Named = "none"
     channel_matrix: str | None = None
     """As `matrices.spelled` writes it."""
 
 
-if TYPE_CHECKING:
-    _Keys = _Named
-else:
-    _Keys = _with_numbers(_Named, [name for name in NUMBERS if name not in IMPAIRMENTS])
+class Signal(Distortions, _Link):
+    """The condition under which frames are generated: a link, and its distortions.
 
-
-class Signal(_Keys):
-    """The condition under which frames are generated: a link, and the keys of `signals.keys`.
-
-    Each of `DRAWN_KEYS` is one value, or a draw per frame: `{"values": [...]}` or
+    Each of `distortions.DRAWN_KEYS` is one value, or a draw per frame: `{"values": [...]}` or
     `{"min": ..., "max": ...}`. Per sample and receive antenna,
     SNR = Eb/N0 * bits per symbol * `tx` / `samples_per_symbol`.
 
@@ -146,40 +99,10 @@ class Signal(_Keys):
                 raise ValueError(f"{name} is listed twice; list it once")
         return spelled
 
-    @field_validator(*NAMES, mode="before")
-    @classmethod
-    def _spell_names(cls, written: Any, info: ValidationInfo) -> Any:
-        known = NAMES[str(info.field_name)]
-
-        def spelled(name: Any) -> str:
-            if name in known:
-                return str(name)
-            by_key = {spelling_key(each): each for each in known}
-            if (found := by_key.get(spelling_key(str(name)))) is None:
-                raise ValueError(f"must be one of {', '.join(known)}, not {name!r}")
-            return found
-
-        if isinstance(written, dict) and written.keys() & {"values", "min"}:
-            names = tuple(map(spelled, written.get("values", [written.get("min")])))
-            return OneName(values=names) if len(names) != 1 else names[0]
-        if isinstance(written, dict | OneName | UserStep):
-            return written
-        return known[0] if written is None else spelled(written)
-
     @field_validator("channel_matrix", mode="before")
     @classmethod
     def _spell_matrix(cls, written: Any) -> str | None:
         return None if written is None else matrices.spelled(written)
-
-    @field_validator("beta")
-    @classmethod
-    def _check_beta(cls, beta: Quantity) -> Quantity:
-        low, high = bounds(beta)
-        if not (low >= MIN_BETA and high < math.inf):
-            raise ValueError(
-                f"must be above 0 ({MIN_BETA} at least) and finite; 1 is Laplacian, 2 Gaussian"
-            )
-        return beta
 
     @field_validator("rolloff")
     @classmethod
@@ -189,22 +112,10 @@ class Signal(_Keys):
             raise ValueError("must be above 0, and 1 at most")
         return rolloff
 
-    @field_validator(*NUMBERS)
-    @classmethod
-    def _check_number(cls, size: Quantity, info: ValidationInfo) -> Quantity:
-        if size == (key := NUMBERS[str(info.field_name)]).default:
-            return size
-        low, high = bounds(size)
-        if not (key.low <= low and high <= key.high):
-            raise ValueError(f"must be from {key.low:g} to {key.high:g}")
-        return size
-
     @field_validator("snr_db", "ebn0_db")
     @classmethod
     def _check_level(cls, level: Quantity | None) -> Quantity | None:
-        if level is not None and not bounds(level)[0] >= MIN_DB:
-            raise ValueError(f"must be a number of dB, {MIN_DB:g} or more")
-        return level
+        return None if level is None else checked_level(level)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -265,29 +176,9 @@ class Signal(_Keys):
             raise ConditionError(message, "clock_ppm", "symbols")
         return self
 
-    @model_validator(mode="after")
-    def _check_idle_keys(self, info: ValidationInfo) -> Self:
-        for name, default in self._idle_keys.items():
-            if getattr(self, name) != default and info.context != _ALLOW_IDLE:
-                raise ConditionError(f"{name} applies only with {need_of(name)}", name)
-        return self
-
-    @classmethod
-    def without_idle_keys(cls, values: Mapping[str, Any]) -> Self:
-        """Leaves out the keys that belong to another noise, fading or interferer than it has."""
-        signal = cls.model_validate(dict(values), context=_ALLOW_IDLE)
-        return signal.model_copy(update=signal._idle_keys)
-
     @property
-    def _idle_keys(self) -> dict[str, Any]:
-        """With their defaults."""
-        fields, chosen = Signal.model_fields, self.names
-        chosen["channel"] = (self.channel,) if self._has_line_of_sight else ()
-        return {
-            name: fields[name].default
-            for name, (other, names) in NEEDS.items()
-            if not any(each in names for each in chosen[other])
-        }
+    def _chosen(self) -> dict[str, tuple[str, ...]]:
+        return self.names | {"channel": (self.channel,) if self._has_line_of_sight else ()}
 
     @property
     def _has_line_of_sight(self) -> bool:
@@ -302,22 +193,9 @@ class Signal(_Keys):
         return is_drawn and not is_own and (self.rx, self.tx) != (1, 1)
 
     @property
-    def names(self) -> dict[str, tuple[str, ...]]:
-        """The built-in noises, fadings and interferers that a frame can have, by their keys."""
-        given = {key: getattr(self, key) for key in NAMES}
-        return {key: () if isinstance(v, UserStep) else names_of(v) for key, v in given.items()}
-
-    @property
     def frame_shape(self) -> tuple[int, int]:
         """(receive antennas, samples)."""
         return self.rx, self.symbols // self.tx * self.samples_per_symbol
-
-    @property
-    def impairments(self) -> list[str]:
-        """The keys that have an effect, of those that have none by default."""
-        free = ((name, key) for name, key in NUMBERS.items() if key.needs is None)
-        found = [name for name, key in free if not key.is_default(getattr(self, name))]
-        return found + [key for key in ("fading", "interferer") if getattr(self, key) != "none"]
 
     @property
     def level_key(self) -> str:
@@ -329,31 +207,6 @@ class Signal(_Keys):
         """The value of `level_key`."""
         level: Quantity = getattr(self, self.level_key)
         return level
-
-    @property
-    def user_steps(self) -> list[UserStep]:
-        return [step for step in (self.noise, self.impairment) if isinstance(step, UserStep)]
-
-    @property
-    def study_keys(self) -> dict[str, Any]:
-        """The condition as the flat keys of a study file, without those that do not reach it."""
-        left_out = {"constellations", *self._idle_keys}
-        given = vars(self) | {"impairment": BUILT_IN["impairment"]}
-        keys = {name: v for name, v in given.items() if v is not None and name not in left_out}
-        for step in self.user_steps:
-            keys |= {step.kind: step.name, **dict(step.arguments)}
-        return keys
-
-    def with_keys(self, changes: Mapping[str, float]) -> Self:
-        """With other numbers under some of `study_keys`."""
-        if unknown := changes.keys() - self.study_keys.keys():
-            raise ValueError(f"this condition has no key {min(unknown)}")
-        update: dict[str, Any] = {k: v for k, v in changes.items() if k in Signal.model_fields}
-        for field in BUILT_IN:
-            if isinstance(step := getattr(self, field), UserStep):
-                arguments = tuple((k, changes.get(k, v)) for k, v in step.arguments)
-                update[field] = step.model_copy(update={"arguments": arguments})
-        return self.model_copy(update=update)
 
     @property
     def columns(self) -> dict[str, Any]:

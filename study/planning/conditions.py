@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from amccore.signals.condition import BUILT_IN, DRAWN_KEYS, ConditionError
+from amccore.signals.distortions import BUILT_IN, DRAWN_KEYS, ConditionError
 from amccore.sources.conditions import Source, Subset, Trainable
 from search_spaces import domains
 from search_spaces.domains import Fixed, Grid, Range, Values

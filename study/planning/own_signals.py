@@ -7,7 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from amccore.components import Choice, Component
 from amccore.parameters import Parameter, Value
-from amccore.signals.condition import BUILT_IN, ConditionError, Constellation, Signal
+from amccore.signals.condition import Constellation, Signal
+from amccore.signals.distortions import BUILT_IN, ConditionError
 from amccore.signals.draws import Between, OneOf, bounds
 from amccore.signals.keys import NAMES, NEEDS, need_of
 from amccore.signals.modulation import MODULATIONS, spelling_key

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from amccore.signals.condition import ConditionError
+from amccore.signals.distortions import ConditionError
 from amccore.signals.draws import Between, OneOf, Quantity
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
