@@ -7,6 +7,7 @@ import numpy as np
 
 from amccore.signals.channel import draw_channels
 from amccore.signals.condition import Signal
+from amccore.signals.distortions import Distortions
 from amccore.signals.echoes import Echoes
 from amccore.signals.fading import Fading
 from amccore.signals.hardware import AFTER_NOISE, Amplifier, SampleClock
@@ -23,9 +24,9 @@ GENERATOR_VERSION = 1
 _NO_LIBRARY: Library = {}
 
 
-def block_size(signal: Signal) -> int:
+def block_size(frame_shape: tuple[int, int]) -> int:
     """How many frames share their random streams. Any block can be made without those before it."""
-    rx, samples = signal.frame_shape
+    rx, samples = frame_shape
     return min(max(1, 2**18 // (rx * samples)), 200)
 
 
@@ -65,7 +66,7 @@ def generate(
     if frames_per_class < 1 or start < 0:
         raise ValueError("frames_per_class must be 1 or more, and start 0 or more")
     classes, stop = len(signal.modulations), start + frames_per_class
-    block = block_size(signal)
+    block = block_size(signal.frame_shape)
     iq = np.empty((classes, frames_per_class, *signal.frame_shape), np.complex64)
     channels = np.empty((classes, frames_per_class, signal.rx, signal.tx), np.complex64)
     for label, name in enumerate(signal.modulations):
@@ -99,7 +100,7 @@ def _fill(
     library: Library,
 ) -> None:
     """Write the first frames of a block to `out`, one for each of the channel's `matrices`."""
-    block, keys = Block(len(matrices), signal.samples_per_symbol, purpose), vars(signal)
+    block = Block(len(matrices), signal.samples_per_symbol, purpose)
     rolloff = block.drawn("rolloff", signal.rolloff)
     modulation, symbols = signal.modulation(name), signal.symbols // signal.tx
     sender = Sender(modulation, signal.tx, symbols, signal.pulse, rolloff, block)
@@ -107,11 +108,24 @@ def _fill(
     iq = _arrived(signal, first, sender, matrices)
     for fading, rows in others:
         iq[rows] = _arrived(signal, fading, sender, matrices)[rows]
-    if signal.impairment is not None:
-        rng = block.stream("own impairment")
-        for rows, function in signal.impairment.calls(library, block):
-            iq[rows] = function(iq[rows], rng)
     power = signal.noise_power(name, block.drawn("level", signal.level_db))
+    receive(out, iq, signal, power, sender, library)
+
+
+def receive(
+    out: np.ndarray,
+    iq: np.ndarray,
+    distortions: Distortions,
+    power: np.ndarray,
+    sender: Sender,
+    library: Library,
+) -> None:
+    """Write `iq` to `out` with the user's impairment, noise of `power`, and all that follows them."""
+    block, keys = sender.block, vars(distortions)
+    if distortions.impairment is not None:
+        rng = block.stream("own impairment")
+        for rows, function in distortions.impairment.calls(library, block):
+            iq[rows] = function(iq[rows], rng)
     Noise.of(keys).fill(out, power, block, keys, library)
     out += iq
     Interference.of(keys).add_to(out, sender)

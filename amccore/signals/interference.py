@@ -49,7 +49,7 @@ class Interference(Step):
             )[:, None]
             if name != "tone":
                 sender = replace(wanted, modulation=MODULATIONS[name], antennas=1, block=own)
-                other *= sender.frames(Echoes.single(timings / 2))
+                other *= sender.frames(Echoes.single(timings / 2))[..., :samples]
             other = other[rows] * complex_gaussian(own.stream("gains"), frames, rx, 1)[rows]
             powers = 10 ** (-block.drawn("sir_db", self.sir_db)[rows, None, None] / 10)
             iq[rows] += other * np.sqrt(powers / np.maximum(frame_power(other), 1e-30)).astype(

@@ -75,4 +75,6 @@ class GeneratedFrames(FrameSource):
 
     def _whole_blocks(self, frames: float) -> int:
         """Rounded down so that no block is made twice, where that many frames hold a block at all."""
-        return int(frames) - int(frames) % block_size(self._signal) or max(1, int(frames))
+        return int(frames) - int(frames) % block_size(self._signal.frame_shape) or max(
+            1, int(frames)
+        )
