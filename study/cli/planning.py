@@ -68,8 +68,8 @@ def show_plan(prepared: Prepared) -> None:
         )
     say(f"Memory: roughly {max(e.memory_bytes for e in estimates.values()) / 1e9:.1f} GB a run")
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
-    if prepared.externals.files.has_dataset:
-        say(prepared.externals.files.description)
+    if dataset := prepared.externals.files.dataset:
+        say(dataset.description)
     if any(map(_is_only_rotated, _conditions(plan))):
         say(
             "With one antenna, channel: per_frame is only a random phase. For a gain that varies, "

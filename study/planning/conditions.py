@@ -13,10 +13,10 @@ from amccore.signals.distortions import BUILT_IN, DRAWN_KEYS, ConditionError
 from amccore.sources.conditions import Source, Subset, Trainable
 from search_spaces import domains
 from search_spaces.domains import Fixed, Grid, Range, Values
+from study.planning.dataset_file import SELECTING_KEYS
 from study.planning.externals import Externals
 from study.planning.labels import Condition, described
 from study.planning.own_signals import BUILT_IN_KEYS
-from study.planning.stored import SELECTING_KEYS
 from study.spec.document import LEVEL_KEYS, Document, Key, suggestion
 from study.spec.domains import read_domain
 from study.spec.schema import explain
@@ -59,8 +59,10 @@ def test_conditions(
 ) -> list[Condition[Source]]:
     """The same for `test`, with its recordings last. Each SNR of a data set is a cell by default."""
     trained, base, entries, recordings = training.signal, _as_base(training), [], []
-    if externals.files.has_dataset and trained.level_db is not None:
-        base.values["snr_db"] = {"grid": externals.files.tested_levels(cast(Subset, trained))}
+    if externals.files.dataset and trained.level_db is not None:
+        base.values["snr_db"] = {
+            "grid": externals.files.dataset.tested_levels(cast(Subset, trained))
+        }
     for key, written in _listed(("test",), document.data.get("test")):
         if isinstance(written, dict) and "recording" in written:
             recordings.append((key, written))
@@ -98,7 +100,7 @@ def _entry(document: Document, externals: Externals, key: Key, written: Any) -> 
             raise document.error((*key, name), "a recording can only be an entry of test")
         if name not in known and (name != "name" or key == ("signal",)):
             raise document.error((*key, name), f"unknown key; {suggestion(name, known)}")
-        if externals.files.has_dataset and name not in (*SELECTING_KEYS, "name"):
+        if externals.files.dataset and name not in (*SELECTING_KEYS, "name"):
             raise document.error(
                 (*key, name), "of a data set, only modulations and snr_db can be selected"
             )
@@ -164,8 +166,8 @@ def _conditions(
                     (*entry.key, "name"), f"two conditions are called {condition.text}; rename one"
                 )
         for subsets, split in itertools.product(curves.values(), splits):
-            if externals.files.has_dataset:
-                externals.files.check_filled(entry.key, cast(list[Subset], subsets), split)
+            if externals.files.dataset:
+                externals.files.dataset.check_filled(entry.key, cast(list[Subset], subsets), split)
     return list(found.values())
 
 
@@ -207,8 +209,8 @@ def _signal(
 ) -> Trainable:
     try:
         return (
-            externals.files.subset(values)
-            if externals.files.has_dataset
+            externals.files.dataset.subset(values)
+            if externals.files.dataset
             else externals.signals.signal(values)
         )
     except ConditionError as error:

@@ -1,29 +1,21 @@
 """The conditions of a study that reads files: parts of its data set, and recordings."""
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
-from amccore.signals.distortions import ConditionError
-from amccore.signals.draws import Between, OneOf, Quantity
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
-from amccore.sources.arrays import FileError
-from amccore.sources.conditions import SPLITS, ReceiverSettings, Recorded, Subset, Trainable
-from amccore.sources.layout import Layout
+from amccore.sources.conditions import ReceiverSettings, Recorded, Trainable
 from amccore.sources.receiver import RECEIVER_VERSION
 from amccore.sources.recordings import files_of
-from amccore.sources.splits import SPLIT_VERSION
-from study.spec.dataset import layout_of
+from study.planning.dataset_file import DatasetFile, file_at
 from study.spec.document import Document, Key, suggestion
 from study.spec.schema import FrameCounts, StudyFile, explain
 from study.storage.plan import digest
-from study.worker.user_data import dataset_at, labelled_frames, sha256_of, splits_of
+from study.worker.user_data import labelled_frames, sha256_of
 
-SELECTING_KEYS = ("modulations", "snr_db")
 _RECORDING_KEYS = ("name", "recording", "label", *ReceiverSettings.model_fields)
 
 
@@ -31,208 +23,22 @@ class Files:
     """Those that a study file names. `paths` are by their hash."""
 
     def __init__(self, document: Document, spec: StudyFile) -> None:
-        self._document, self._spec = document, spec
-        self.paths: dict[str, Path] = {}
-        self.has_dataset = spec.dataset is not None
-        self.repeats = 0
-        """Frames of the data set that are left out as copies of others."""
-        self.held_bytes = 0
-        """What each run keeps of the data set in its memory."""
+        self._document = document
+        self.dataset = None if spec.dataset is None else DatasetFile(document, spec)
+        """The one that is trained on."""
+        self.paths: dict[str, Path] = dict(self.dataset.paths) if self.dataset else {}
         self._recorded: dict[str, Recorded] = {}
-        if spec.dataset is not None:
-            self._open(layout_of(document, spec.dataset))
-            self._check_split_applies()
-
-    def _open(self, written: Layout) -> None:
-        key = ("dataset",)
-        paths = {file: self._path(key, file) for file in written.files}
-        try:
-            hashes = {file: sha256_of(path) for file, path in paths.items()}
-            self.paths.update({hashes[file]: path for file, path in paths.items()})
-            hashed = written.with_files(hashes.__getitem__)
-            self._layout = None if hashed.is_plain else hashed
-            self._sha256 = hashed.files[0]
-            if self._layout is not None:
-                self._sha256 = digest(hashed.model_dump(mode="json", exclude_defaults=True), 64)
-            layout = hashed.with_files(lambda sha256: str(self.paths[sha256]))
-            self._dataset = dataset_at(layout, self._sha256)
-            self._splits = splits_of(layout, self._sha256, self._spec.split, self._spec.split_seed)
-        except FileError as error:
-            raise self._document.error(key, f"{error.path} {error}") from None
-        except SourceError as error:
-            subject = next(iter(paths.values())) if len(paths) == 1 else "the data set"
-            raise self._document.error(key, f"{subject} {error}") from None
-        except OSError as error:
-            raise self._document.error(key, f"cannot be read: {error}") from None
-        self.repeats = self._splits.repeats + self._splits.leaks
-        self.held_bytes, levels = self._dataset.held_bytes, self._dataset.levels
-        self._levels: list[float] = [] if levels is None else np.unique(levels).tolist()
-
-    def _check_split_applies(self) -> None:
-        if "val" not in self._dataset.own_splits:
-            return
-        for name in ("split", "split_seed"):
-            if getattr(self._spec, name) != StudyFile.model_fields[name].default:
-                raise self._document.error(
-                    (name,), "has no effect, since the data set has all three splits; remove it"
-                )
 
     @property
-    def description(self) -> str:
-        """What was read of the data set."""
-        whole = self.subset({})
-        levels = "no SNRs" if whole.snr_db is None else f"snr_db {whole.snr_db}"
-        text = (
-            f"The data set has frames of {whole.frame_shape} (antennas, samples), split "
-            f"{' / '.join(f'{n:,}' for n in whole.sizes)}, with {levels} and the classes "
-            f"{', '.join(whole.modulations)}."
-        )
-        if self._dataset.names_are_assumed:
-            text += (
-                " The file names no classes; these are assumed, since it looks like RadioML 2018."
-            )
-        if self._layout is not None or self._dataset.own_splits:
-            origins = (f"{role} from {', '.join(n)}" for role, n in self._dataset.origins.items())
-            text += f" It takes {'; '.join(origins)}."
-        if unused := self._dataset.unused_splits:
-            text += (
-                f" It does not use {', '.join(unused)}; to keep your own splits, name them under "
-                "dataset.train and dataset.test."
-            )
-        if self._splits.repeats:
-            text += f" {self._splits.repeats:,} copies of other frames are left out."
-        return " ".join([text, *self._notes_on_own_splits(whole)])
-
-    def _notes_on_own_splits(self, whole: Subset) -> Iterator[str]:
-        if not (own := self._dataset.own_splits):
-            return
-        if "val" in own:
-            yield "The splits are your own."
-        else:
-            train, val, _ = self._spec.split
-            yield (
-                f"The test split is your own, and {val / (train + val):.0%} of your training frames "
-                "are for validation."
-            )
-        if self._splits.leaks:
-            yield (
-                f"{self._splits.leaks:,} frames are left out of training or validation, since they "
-                "recur in a later split, as copies, phase rotations or mirror images."
-            )
-        if self._splits.test_repeats:
-            yield (
-                f"{self._splits.test_repeats:,} test frames are copies of other test frames. They are "
-                "kept, so the intervals are too narrow."
-            )
-        untrained = [
-            level
-            for level in self._levels
-            if not any(len(self._splits.rows(name, level, "train")) for name in whole.modulations)
-        ]
-        if untrained:
-            yield f"No training frame has snr_db {', '.join(f'{each:g}' for each in untrained)}."
-
-    def _path(self, key: Key, written: Any) -> Path:
-        path = self._document.path_to(written)
-        if not path.is_file():
-            raise self._document.error(key, f"{path} is no file; paths count from the study file")
-        return path
-
-    def subset(self, values: dict[str, Any]) -> Subset:
-        """Raises ConditionError for a class or SNR that the data set does not have."""
-        names = self._classes(values.get("modulations", self._dataset.classes))
-        levels = self.levels_in(values.get("snr_db"))
-        snr_db = OneOf(values=tuple(levels)) if len(levels) > 1 else next(iter(levels), None)
-        counts = np.array([[len(self._splits.rows(n, snr_db, s)) for s in SPLITS] for n in names])
-        return Subset(
-            sha256=self._sha256,
-            modulations=names,
-            frame_shape=self._dataset.frame_shape,
-            sizes=counts.sum(0).tolist(),
-            snr_db=snr_db,
-            split=self._spec.split,
-            split_seed=self._spec.split_seed,
-            majority_count=int(counts[:, SPLITS.index("val")].max()),
-            split_version=SPLIT_VERSION,
-            layout=self._layout,
-        )
+    def held_bytes(self) -> int:
+        """What each run keeps of the data set in its memory."""
+        return self.dataset.held_bytes if self.dataset else 0
 
     def sized(self, signal: Trainable, per_class: int | None) -> tuple[Trainable, int]:
         """The condition under `frames.train`, and the value that this key has in an arm's identity."""
-        if not self.has_dataset or per_class is None:
+        if self.dataset is None or per_class is None:
             return signal, per_class or FrameCounts().train
-        level = signal.study_keys.get("snr_db")
-        counts = [len(self._splits.rows(name, level, "train")) for name in signal.modulations]
-        if per_class > max(counts):
-            raise self._document.error(
-                ("frames", "train"),
-                f"the training split has {max(counts):,} frames of a class at most, not {per_class:,}; "
-                "lower it, or write all",
-            )
-        others = (signal.frame_count(split, 0) for split in SPLITS[1:])
-        sizes = (sum(min(count, per_class) for count in counts), *others)
-        return signal.model_copy(update={"sizes": sizes, "train_limit": per_class}), per_class
-
-    def check_filled(self, key: Key, subsets: Sequence[Subset], split: str) -> None:
-        """`subsets` differ only in their SNR. Each needs frames, and together they need every class."""
-        sizes = np.array(
-            [[len(self._splits.rows(n, s.snr_db, split)) for n in s.modulations] for s in subsets]
-        )
-        if sizes.sum(0).all() and sizes.sum(1).all():
-            return
-        lacks_a_class = not sizes.sum(0).all()
-        subset = subsets[0 if lacks_a_class else sizes.sum(1).argmin()]
-        name = subset.modulations[sizes.sum(0).argmin()] if lacks_a_class else "any class"
-        is_one = subset.snr_db is not None and (len(subsets) == 1 or not lacks_a_class)
-        where = f" at snr_db {subset.snr_db}" if is_one else ""
-        copies = f", after leaving out {self.repeats:,} copies" if self.repeats else ""
-        raise self._document.error(
-            key,
-            f"no frame of {name}{where} falls to the {split} split{copies}; the data set needs more, "
-            "or select other modulations or SNRs",
-        )
-
-    def tested_levels(self, subset: Subset) -> list[float]:
-        """Those of its SNRs that have test frames; or all, to be refused, if none has."""
-        levels = self.levels_in(subset.snr_db)
-        return [
-            level
-            for level in levels
-            if any(len(self._splits.rows(name, level, "test")) for name in subset.modulations)
-        ] or levels
-
-    def _classes(self, written: Any) -> tuple[str, ...]:
-        if not isinstance(written, list | tuple) or not written:
-            raise ConditionError("must be a list of classes, as in [bpsk, qpsk]", "modulations")
-        known = {spelling_key(name): name for name in self._dataset.classes}
-        for name in map(str, written):
-            if spelling_key(name) not in known:
-                fix = suggestion(name, known.values())
-                raise ConditionError(f"the data set has no class {name}; {fix}", "modulations")
-        names = tuple(known[spelling_key(str(name))] for name in written)
-        if len(set(names)) < len(names):
-            raise ConditionError("lists a class twice; list it once", "modulations")
-        return names
-
-    def levels_in(self, written: Any) -> list[float]:
-        if written is None:
-            return self._levels
-        if not self._levels:
-            raise ConditionError("the data set has no SNRs to select; remove this", "snr_db")
-        try:
-            level: Quantity = TypeAdapter(Quantity).validate_python(written)
-        except ValidationError:
-            raise ConditionError(f"must be a number of dB, not {written!r}", "snr_db") from None
-        if isinstance(level, Between):
-            wanted = [each for each in self._levels if level.min <= each <= level.max]
-        else:
-            values = level.values if isinstance(level, OneOf) else (level,)
-            wanted = sorted({round(each, 4) + 0.0 for each in values})
-        if not wanted or set(wanted) - set(self._levels):
-            lacking = min(set(wanted) - set(self._levels), default=level)
-            has = OneOf(values=tuple(self._levels))
-            raise ConditionError(f"the data set has no SNR {lacking}; it has {has}", "snr_db")
-        return wanted
+        return self.dataset.sized(signal, per_class), per_class
 
     def recorded(self, key: Key, entry: dict[str, Any], trained: Trainable) -> Recorded:
         """The cell of a test entry that names a recording."""
@@ -252,7 +58,7 @@ class Files:
         if label is not None and (label := classes.get(spelling_key(str(label)))) is None:
             fix = suggestion(str(entry["label"]), trained.modulations)
             raise document.error((*key, "label"), f"is not among the trained classes; {fix}")
-        path = self._path((*key, "recording"), entry["recording"])
+        path = file_at(document, (*key, "recording"), entry["recording"])
         receiver = receiver.for_file(path.name)
         shaping = [trained.modulations, trained.frame_shape, trained.samples_per_symbol]
         if (known := digest([key, shaping])) not in self._recorded:

@@ -59,7 +59,7 @@ def study_of(directory, dataset, **changes):
 
 def files_of(directory, dataset, **changes):
     document = read(study_of(directory, dataset, **changes))
-    return Files(document, check(document))
+    return Files(document, check(document)).dataset
 
 
 def rows_in(files, split, among=IQ, **selected):

@@ -70,7 +70,7 @@ def test_a_data_set_is_scored_at_each_snr_and_reported(tmp_path):
 
 
 def test_the_plan_says_what_it_has_read(tmp_path):
-    assert prepare(data_study(tmp_path), out=tmp_path).externals.files.description == (
+    assert prepare(data_study(tmp_path), out=tmp_path).externals.files.dataset.description == (
         "The data set has frames of (1, 64) (antennas, samples), split 180 / 60 / 60, with snr_db "
         "{0,20} and the classes bpsk, my <b>mode</b>, qpsk."
     )
@@ -301,7 +301,7 @@ def test_the_advice_on_too_many_snrs_can_be_followed(tmp_path):
 def test_the_plan_says_when_it_has_assumed_class_names(tmp_path):
     frames, labels = np.random.default_rng(0).random((120, 1024, 2)), np.eye(24).repeat(5, 0)
     write_dataset(tmp_path / "my data" / "é.npz", X=frames, Y=labels, Z=[0] * 120, y=None, snr=None)
-    said = prepare(data_study(tmp_path), out=tmp_path).externals.files.description
+    said = prepare(data_study(tmp_path), out=tmp_path).externals.files.dataset.description
     assert "these are assumed, since it looks like RadioML 2018" in said
 
 
