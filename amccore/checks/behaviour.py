@@ -22,6 +22,7 @@ from amccore.models.definition import Model
 from amccore.models.networks import network_model
 from amccore.parameters import Settings, with_defaults
 from amccore.signals.condition import Constellation, Signal
+from amccore.signals.distortions import Distortions
 from amccore.signals.generation import generate
 from amccore.signals.impairments import IMPAIRMENTS
 from amccore.signals.keys import NAMES, NUMBERS
@@ -107,7 +108,7 @@ def generator_behaviour(modulations: Sequence[str], own: tuple[Constellation, ..
     return found
 
 
-def steps_in(signal: Signal) -> set[str]:
+def steps_in(signal: Distortions) -> set[str]:
     """The keys for `step_behaviour` of the steps that it has beyond those of `generator_behaviour`."""
     named = [
         f"{key}={n}" for key, names in signal.names.items() for n in names if n != NAMES[key][0]

@@ -39,7 +39,7 @@ class Changes(Distortions):
     """
 
     added_snr_db: Quantity = math.inf
-    samples_per_symbol: Annotated[int, Field(ge=1, le=1024, strict=True)] | None = None
+    samples_per_symbol: Annotated[int, Field(ge=1, le=1024)] | None = None
 
     _check_level = field_validator("added_snr_db")(checked_level)
 

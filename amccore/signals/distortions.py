@@ -23,7 +23,7 @@ MIN_DB = -100.0
 MIN_BETA = 1e-3
 """Far below any shape in use; a smaller one has no sample that float32 can tell from zero."""
 
-DRAWN_KEYS = ("snr_db", "ebn0_db", "beta", "rolloff", *NUMBERS, *NAMES)
+DRAWN_KEYS = ("snr_db", "ebn0_db", "added_snr_db", "beta", "rolloff", *NUMBERS, *NAMES)
 """Those that may be drawn for each frame."""
 BUILT_IN = {"noise": "ggn", "impairment": "none"}
 """The keys under which a user's function may stand, with what a study file calls their default."""

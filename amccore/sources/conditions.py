@@ -6,10 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from amccore.signals.changes import Changes
 from amccore.signals.condition import Signal
 from amccore.signals.draws import OneOf
 from amccore.signals.generation import Frames
 from amccore.signals.modulation import MODULATIONS, spelling_key
+from amccore.signals.user_steps import UserStep
 from amccore.sources.layout import Layout
 from amccore.streams import stream
 
@@ -74,13 +76,14 @@ class Stored(_Value):
     sizes: tuple[int, int, int]
     """Frames of all classes in each of `SPLITS`."""
     snr_db: float | OneOf | None = None
+    """It selects frames by the SNR that the file gives them."""
+    changes: Changes | None = None
 
     level_key: ClassVar[str] = "snr_db"
     generated: ClassVar[bool] = False
     """All seeds have the same frames, each at a power of 1 with its noise."""
     follows_trained_level: ClassVar[bool] = True
     samples_per_symbol: ClassVar[None] = None
-    user_steps: ClassVar[tuple[()]] = ()
     constellations: ClassVar[tuple[()]] = ()
 
     @property
@@ -91,14 +94,32 @@ class Stored(_Value):
     def study_keys(self) -> dict[str, Any]:
         """The condition as the keys of a study file."""
         level = {} if self.snr_db is None else {"snr_db": self.snr_db}
-        return {"modulations": self.modulations, **level}
+        changes = self.changes.study_keys if self.changes else {}
+        return {"modulations": self.modulations, **changes, **level}
+
+    @property
+    def user_steps(self) -> list[UserStep]:
+        return self.changes.user_steps if self.changes else []
 
     @property
     def columns(self) -> dict[str, Any]:
         return self.study_keys | {"sha256": self.sha256}
 
+    @property
+    def unchanged(self) -> Self:
+        return self.model_copy(update={"changes": None})
+
     def in_effect(self) -> Self:
-        return self
+        if self.changes is None:
+            return self
+        return self.model_copy(update={"changes": self.changes.in_effect()})
+
+    @property
+    def takes_correlation(self) -> bool:
+        """Whether `antenna_correlation` may be other than 0."""
+        return (
+            self.changes is not None and self.changes.fading != "none" and self.frame_shape[0] > 1
+        )
 
     def frame_count(self, split: str, per_class: int) -> int:
         """Over all classes. `per_class` is for generated frames."""

@@ -17,9 +17,10 @@ _MOST_PANELS = 12
 def sweeps(study: Study) -> Iterator[s.Figure]:
     """Yield a figure of accuracy for each impairment or user's argument that the cells sweep."""
     signals = {cell.id: cell.signal for cells in study.plan.cells.values() for cell in cells}
-    keys_by_cell = {cell: signal.in_effect().study_keys for cell, signal in signals.items()}
+    keys_by_cell = {c: each.study_keys | each.in_effect().study_keys for c, each in signals.items()}
     steps = (step for signal in signals.values() for step in signal.user_steps)
-    for key in (*NUMBERS, *sorted({name for step in steps for name, _ in step.arguments})):
+    own = sorted({name for step in steps for name, _ in step.arguments})
+    for key in (*NUMBERS, "added_snr_db", *own):
         data = study.summary.merge(_swept_cells(study, keys_by_cell, key), on=["arm", "cell"])
         data = data.drop_duplicates(["arm", "cell"])
         if not data.empty:

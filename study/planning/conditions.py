@@ -13,10 +13,12 @@ from amccore.signals.distortions import BUILT_IN, DRAWN_KEYS, ConditionError
 from amccore.sources.conditions import Source, Subset, Trainable
 from search_spaces import domains
 from search_spaces.domains import Fixed, Grid, Range, Values
-from study.planning.dataset_file import SELECTING_KEYS
+from study.planning import supplies
 from study.planning.externals import Externals
 from study.planning.labels import Condition, described
 from study.planning.own_signals import BUILT_IN_KEYS
+from study.planning.stored import RECORDING_KEYS
+from study.planning.supplies import S, Supply
 from study.spec.document import LEVEL_KEYS, Document, Key, suggestion
 from study.spec.domains import read_domain
 from study.spec.schema import explain
@@ -39,44 +41,64 @@ def training_conditions(
     document: Document, externals: Externals, section: Key, written: Any
 ) -> list[Condition[Trainable]]:
     """Each entry of the section laid over `signal`, at each point of their grids."""
-    base = _entry(document, externals, ("signal",), document.data.get("signal") or {})
-    entries = [_entry(document, externals, *each) for each in _listed(section, written)]
-    return _conditions(document, externals, base, entries, ("train", "val"))
+    supply = supplies.for_training(externals)
+    base = _entry(document, supply, ("signal",), document.data.get("signal") or {})
+    entries = [_entry(document, supply, *each) for each in _listed(section, written)]
+    return _conditions(document, externals, supply, base, entries, ("train", "val"))
 
 
 def validation_conditions(
     document: Document, externals: Externals, training: Condition[Trainable]
 ) -> list[Trainable]:
     """Each entry of `validate` laid over a training condition."""
+    supply, base = supplies.for_training(externals), _as_base(training)
     listed = _listed(("validate",), document.data.get("validate"))
-    entries = [_entry(document, externals, *each) for each in listed]
-    found = _conditions(document, externals, _as_base(training), entries, ("val",), training.signal)
+    entries = [_entry(document, supply, *each) for each in listed]
+    found = _conditions(document, externals, supply, base, entries, ("val",), training.signal)
     return [each.signal for each in found]
 
 
 def test_conditions(
     document: Document, externals: Externals, training: Condition[Trainable]
 ) -> list[Condition[Source]]:
-    """The same for `test`, with its recordings last. Each SNR of a data set is a cell by default."""
-    trained, base, entries, recordings = training.signal, _as_base(training), [], []
-    if externals.files.dataset and trained.level_db is not None:
-        base.values["snr_db"] = {
-            "grid": externals.files.dataset.tested_levels(cast(Subset, trained))
-        }
+    """The same for `test`. Entries with frames from elsewhere come last, and inherit no key."""
+    trained, supply = training.signal, supplies.for_training(externals)
+    base, entries, others = _as_base(training), [], []
+    base.values.update(_each_level(supply, trained))
     for key, written in _listed(("test",), document.data.get("test")):
         if isinstance(written, dict) and "recording" in written:
-            recordings.append((key, written))
+            others.append((key, written))
         else:
-            entries.append(_entry(document, externals, key, written))
+            entries.append(_entry(document, supply, key, written))
     found: list[Condition[Source]] = [
-        *_conditions(document, externals, base, entries, ("test",), trained)
+        *_conditions(document, externals, supply, base, entries, ("test",), trained)
     ]
-    for key, written in recordings:
-        name = str(written.get("name") or PurePath(str(written["recording"])).name)
-        if any(name in (each.text, each.without_level) for each in found):
+    for key, written in others:
+        own = _from_elsewhere(document, externals, key, written, trained)
+        taken = {name for each in found for name in (each.text, each.without_level)}
+        for name in sorted(taken & {each.without_level for each in own}):
             raise document.error((*key, "name"), f"two conditions are called {name}; rename one")
-        found.append(Condition(externals.files.recorded(key, written, trained), name, name, name))
+        found += own
     return found
+
+
+def _from_elsewhere(
+    document: Document, externals: Externals, key: Key, written: dict[str, Any], trained: Trainable
+) -> list[Condition[Source]]:
+    changing = supplies.changing_keys(externals.signals)
+    recorded = externals.files.recorded(key, written, trained, changing)
+    supply = supplies.of_recording(externals.signals, recorded, trained)
+    values = {name: value for name, value in written.items() if name not in RECORDING_KEYS}
+    values["name"] = written.get("name") or PurePath(str(written["recording"])).name
+    base, entry = _Entry((), {}, {}), _entry(document, supply, key, values)
+    return _conditions(document, externals, supply, base, [entry], ("test",), trained)
+
+
+def _each_level(supply: Supply[Source], whole: Source) -> dict[str, Any]:
+    """Each SNR of a data set is a cell by default."""
+    if supply.dataset is None or whole.level_db is None:
+        return {}
+    return {"snr_db": {"grid": supply.dataset.tested_levels(cast(Subset, whole))}}
 
 
 def _as_base(training: Condition[Trainable]) -> _Entry:
@@ -91,19 +113,19 @@ def _listed(section: Key, written: Any) -> list[tuple[Key, Any]]:
     return [(section, written or {})]
 
 
-def _entry(document: Document, externals: Externals, key: Key, written: Any) -> _Entry:
+def _entry(document: Document, supply: Supply[Source], key: Key, written: Any) -> _Entry:
     if not isinstance(written, dict):
         raise document.error(key, "must be keys with values, as in beta: {grid: [1, 2]}")
-    known = [*BUILT_IN_KEYS, *externals.signals.parameters]
     for name, value in written.items():
         if name == "recording":
             raise document.error((*key, name), "a recording can only be an entry of test")
-        if name not in known and (name != "name" or key == ("signal",)):
-            raise document.error((*key, name), f"unknown key; {suggestion(name, known)}")
-        if externals.files.dataset and name not in (*SELECTING_KEYS, "name"):
-            raise document.error(
-                (*key, name), "of a data set, only modulations and snr_db can be selected"
-            )
+        if name not in supply.keys and (name != "name" or key == ("signal",)):
+            message = f"unknown key; {suggestion(name, supply.keys)}"
+            if name in BUILT_IN_KEYS:
+                message = "is for generated frames; of a data set, select modulations or snr_db"
+            elif name == "added_snr_db":
+                message = "is for frames from a file; give snr_db"
+            raise document.error((*key, name), message)
         if value is None:
             raise document.error((*key, name), "has no value; give one, or remove the key")
     if set(LEVEL_KEYS) <= set(written):
@@ -115,14 +137,15 @@ def _entry(document: Document, externals: Externals, key: Key, written: Any) -> 
 def _conditions(
     document: Document,
     externals: Externals,
+    supply: Supply[S],
     base: _Entry,
     entries: list[_Entry],
     splits: tuple[str, ...],
     trained: Trainable | None = None,
-) -> list[Condition[Trainable]]:
+) -> list[Condition[S]]:
     plain = "" if trained is None else AS_TRAINED
     overridden = {name for e in entries if "name" not in e.values for name in e.values}
-    found: dict[tuple[str, str], Condition[Trainable]] = {}
+    found: dict[tuple[str, str], Condition[S]] = {}
     texts: dict[str, str] = {}
     for entry in entries:
         relevelled = set(LEVEL_KEYS) & set(entry.values)
@@ -138,10 +161,10 @@ def _conditions(
                 entry.key, f"gives more than {MAX_CONDITIONS:,} conditions; use smaller grids"
             )
         gridded = {key for key, axis in axes.items() if len(axis) > 1}
-        curves: dict[str, list[Trainable]] = defaultdict(list)
+        curves: dict[str, list[S]] = defaultdict(list)
         for point in itertools.product(*axes.values()):
             given = dict(zip(axes, point, strict=True))
-            signal = _signal(document, externals, merged, given)
+            signal = _signal(document, supply, merged, given)
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
                 order = tuple(each for each in trained.modulations if each in signal.modulations)
@@ -166,8 +189,8 @@ def _conditions(
                     (*entry.key, "name"), f"two conditions are called {condition.text}; rename one"
                 )
         for subsets, split in itertools.product(curves.values(), splits):
-            if externals.files.dataset:
-                externals.files.dataset.check_filled(entry.key, cast(list[Subset], subsets), split)
+            if supply.dataset:
+                supply.dataset.check_filled(entry.key, cast(list[Subset], subsets), split)
     return list(found.values())
 
 
@@ -204,15 +227,9 @@ def _quantity(document: Document, key: Key, name: str, domain: domains.Domain, i
     return {"min": domain.min, "max": domain.max, "log": domain.log}
 
 
-def _signal(
-    document: Document, externals: Externals, entry: _Entry, values: dict[str, Any]
-) -> Trainable:
+def _signal(document: Document, supply: Supply[S], entry: _Entry, values: dict[str, Any]) -> S:
     try:
-        return (
-            externals.files.dataset.subset(values)
-            if externals.files.dataset
-            else externals.signals.signal(values)
-        )
+        return supply.make(values)
     except ConditionError as error:
         raise document.error(entry.places.get(error.keys[0], entry.key), str(error)) from None
     except ValidationError as error:
@@ -228,7 +245,7 @@ def _signal(
         raise document.error(places[0] if places else ("signal", *names[:1]), message) from None
 
 
-def _check_fits(document: Document, entry: _Entry, signal: Trainable, trained: Trainable) -> None:
+def _check_fits(document: Document, entry: _Entry, signal: Source, trained: Trainable) -> None:
     if signal.frame_shape != trained.frame_shape:
         name = next(key for key in _SHAPE_KEYS if getattr(signal, key) != getattr(trained, key))
         raise document.error(

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from amccore.sources.conditions import Source, Trainable
+from amccore.sources.conditions import Source
 from study.spec.document import LEVEL_KEYS, Key
 
 S = TypeVar("S", bound=Source, covariant=True)
+T = TypeVar("T", bound=Source)
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,7 @@ class Condition(Generic[S]):
     place and its value. They apply where a test condition has that one."""
 
 
-def described(
-    signal: Trainable, name: Any, shown: set[str], plain: str, name_level: bool
-) -> Condition[Trainable]:
+def described(signal: T, name: Any, shown: set[str], plain: str, name_level: bool) -> Condition[T]:
     """By its `name`, if it has one, and the keys in `shown`; or else as `plain`."""
     keys = signal.study_keys
 

@@ -7,13 +7,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from amccore.components import Choice, Component
 from amccore.parameters import Parameter, Value
+from amccore.signals.changes import OF_THE_NOISE, Changes
 from amccore.signals.condition import Constellation, Signal
 from amccore.signals.distortions import BUILT_IN, ConditionError
 from amccore.signals.draws import Between, OneOf, bounds
 from amccore.signals.keys import NAMES, NEEDS, need_of
 from amccore.signals.modulation import MODULATIONS, spelling_key
 from amccore.signals.user_steps import UserStep
-from amccore.sources.conditions import Trainable
+from amccore.sources.conditions import Source
 from study.planning.references import References
 from study.plugins.sources import is_reference, short_name
 from study.spec.document import Document, Key
@@ -36,13 +37,14 @@ class OwnSignals:
         """The keys that the functions add to conditions."""
         self.places: dict[str, Key] = {}
         """Where each noise and impairment is first named."""
-        self._idle: set[Key] = set()
+        self._idle: dict[Key, str] = {}
+        """With what each would need."""
         self._reached: set[Key] = set()
-        for key, entry in _entries(spec) if spec.dataset is None else ():
+        for key, entry in _entries(spec):
             for kind in BUILT_IN:
                 for reference in filter(is_reference, values_in(entry.get(kind))):
                     self._add_step(kind, (*key, kind), reference)
-            for names in values_in(entry.get("modulations")):
+            for names in values_in(entry.get("modulations")) if spec.dataset is None else ():
                 for reference in filter(is_reference, names if isinstance(names, list) else ()):
                     self._add_modulation((*key, "modulations"), reference)
 
@@ -57,6 +59,7 @@ class OwnSignals:
                 "name",
                 "recording",
                 *Signal.model_fields,
+                *Changes.model_fields,
                 *self.parameters.keys() - shared,
             )
             if taken or is_reserved(f"train_{name}") or is_reserved(f"test_{name}"):
@@ -91,6 +94,19 @@ class OwnSignals:
 
         Raises ConditionError or ValidationError.
         """
+        values = self._with_steps(keys)
+        if isinstance(names := values.get("modulations"), list | tuple):
+            values["modulations"] = names = [_class(n) if is_reference(n) else n for n in names]
+            values["constellations"] = [
+                c for n, c in sorted(self._constellations.items()) if n in names
+            ]
+        return Signal.without_idle_keys(values)
+
+    def changes(self, keys: dict[str, Any]) -> Changes:
+        """As `signal`, for frames from a file."""
+        return Changes.without_idle_keys(self._with_steps(keys))
+
+    def _with_steps(self, keys: dict[str, Any]) -> dict[str, Any]:
         values = {name: value for name, value in keys.items() if name not in self.parameters}
         for kind, built_in in BUILT_IN.items():
             written = values.pop(kind, built_in)
@@ -112,35 +128,32 @@ class OwnSignals:
             values[kind] = UserStep.model_validate(
                 {"kind": kind, "name": name, "version": component.version, "arguments": arguments}
             )
-        if isinstance(names := values.get("modulations"), list | tuple):
-            values["modulations"] = names = [_class(n) if is_reference(n) else n for n in names]
-            values["constellations"] = [
-                c for n, c in sorted(self._constellations.items()) if n in names
-            ]
-        return Signal.without_idle_keys(values)
+        return values
 
     def idle_keys(
-        self, signal: Trainable, given: dict[str, Any], places: dict[str, Key]
+        self, signal: Source, given: dict[str, Any], places: dict[str, Key]
     ) -> dict[str, tuple[Key, Any]]:
         """Those of the keys `given` for a condition that do not reach it, with place and domain."""
-        names = given.keys() & places.keys() & {*NEEDS, *self.parameters}
+        names = given.keys() & places.keys() & {*NEEDS, *OF_THE_NOISE, *self.parameters}
         idle = names - signal.study_keys.keys() if names else set()
-        self._idle.update(places[name] for name in idle)
+        for name in idle:
+            is_noiseless = name in OF_THE_NOISE and "noise" not in signal.study_keys
+            other = need_of(name) if name in NEEDS else "a noise or impairment"
+            self._idle[places[name]] = "added_snr_db" if is_noiseless else other
         self._reached.update(places[name] for name in names - idle)
         return {name: (places[name], given[name]) for name in idle}
 
     def check_all_reached(self) -> None:
         """Once all conditions have been made."""
-        for place in sorted(self._idle - self._reached, key=str):
-            name = str(place[-1])
-            owner = need_of(name) if name in NEEDS else "a noise or impairment"
+        for place in sorted(self._idle.keys() - self._reached, key=str):
+            owner = self._idle[place]
             raise self._document.error(
                 place,
                 f"belongs to {owner}, which none of its conditions has; name that beside it, or "
                 "remove the key",
             )
 
-    def telling_keys(self, signal: Trainable, overridden: set[str]) -> set[str]:
+    def telling_keys(self, signal: Source, overridden: set[str]) -> set[str]:
         """Where a test names its noise or another step, arms may give that different values. So its label
         has those that are not the defaults."""
         if not (kinds := overridden & {*BUILT_IN, *NAMES}):

@@ -76,7 +76,8 @@ class Rehearsal:
         # A superseded arm has no cells, but its runs keep their scores.
         steps = {key for key in arm.behaviour if key.startswith(STEP_PREFIX)}
         for each in (arm.signal, *arm.validation, *tested):
-            steps |= steps_in(each) if isinstance(each, Signal) else set()
+            if distortions := each if isinstance(each, Signal) else each.changes:
+                steps |= steps_in(distortions)
         found |= {step: self._step(step) for step in sorted(steps)}
         for settings in arm.space.examples():
             with failing_as(arm, settings), _threads(1):

@@ -1,5 +1,6 @@
 """The conditions of a study that reads files: parts of its data set, and recordings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from study.spec.schema import FrameCounts, StudyFile, explain
 from study.storage.plan import digest
 from study.worker.user_data import labelled_frames, sha256_of
 
-_RECORDING_KEYS = ("name", "recording", "label", *ReceiverSettings.model_fields)
+RECORDING_KEYS = ("name", "recording", "label", *ReceiverSettings.model_fields)
 
 
 class Files:
@@ -40,11 +41,13 @@ class Files:
             return signal, per_class or FrameCounts().train
         return self.dataset.sized(signal, per_class), per_class
 
-    def recorded(self, key: Key, entry: dict[str, Any], trained: Trainable) -> Recorded:
-        """The cell of a test entry that names a recording."""
-        document = self._document
-        for name in entry.keys() - set(_RECORDING_KEYS):
-            fix = suggestion(name, _RECORDING_KEYS)
+    def recorded(
+        self, key: Key, entry: dict[str, Any], trained: Trainable, further_keys: Sequence[str]
+    ) -> Recorded:
+        """The frames of a test entry that names a recording."""
+        document, allowed = self._document, [*RECORDING_KEYS, *further_keys]
+        for name in entry.keys() - set(allowed):
+            fix = suggestion(name, allowed)
             raise document.error((*key, name), f"is no key of a recording; {fix}")
         said = {k: str(v).lower() if k == "channels" else v for k, v in entry.items()}
         try:

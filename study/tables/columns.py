@@ -31,6 +31,7 @@ CONDITION: Types = {
     "impairment": str,
     **dict.fromkeys((*NAMES, "channel_matrix"), str),
     **dict.fromkeys(NUMBERS, float),
+    "added_snr_db": float,
     "sha256": str,
 }
 TRAIN: Types = {"train": str, "train_frames": int} | {f"train_{k}": v for k, v in CONDITION.items()}

@@ -62,29 +62,45 @@ class Data:
     def training(self) -> Examples:
         job, source = self._job, self.source(self._job.signal)
         per_class = job.train_frames if self._model.learns else 0
-        if "augment" in self._model.choices and (
-            augment := self._model.part("augment", job.settings)
-        ):
-            return self._augmented(augment)
+        if steps := [each for each in (self._changes(), self._augmentation()) if each]:
+            return self._augmented(steps)
         first = source.examples("train", per_class)
         if not job.settings.get("fresh_frames"):
             return first
         return replace(first, of_epoch=lambda done: source.examples("train", per_class, done))
 
-    def _augmented(self, augment: Augmentation) -> Examples:
+    def _changes(self) -> Augmentation | None:
+        """In training, those of a data set are drawn anew in each epoch."""
+        trained, context = self._job.signal.in_effect(), self._context
+        if not isinstance(trained, Subset) or (changes := trained.changes) is None:
+            return None
+        return lambda iq, rng: context.scaled(
+            changes.applied(iq, ("train", int(rng.bit_generator.random_raw())), context.library)
+        )
+
+    def _augmentation(self) -> Augmentation | None:
+        model = self._model
+        return model.part("augment", self._job.settings) if "augment" in model.choices else None
+
+    def _augmented(self, steps: list[Augmentation]) -> Examples:
         """The frames are kept as samples, and the features of each batch are taken as it is needed."""
         job, context = self._job, self._context
-        source = SOURCES[type(job.signal)](job.signal, replace(context, extractor=_SAMPLES))
+        signal = job.signal.unchanged if isinstance(job.signal, Subset) else job.signal
+        source = SOURCES[type(signal)](signal, replace(context, extractor=_SAMPLES))
         first = source.examples("train", job.train_frames)
 
         def of_epoch(done: int) -> Examples:
-            is_fresh = done and job.settings["fresh_frames"]
+            is_fresh = done and job.settings.get("fresh_frames")
             iq = (source.examples("train", job.train_frames, done) if is_fresh else first).inputs
             rng = stream("augment", job.seed, done)
-            return Examples(
-                context.inputs(len(iq), lambda rows: augment(iq[rows], rng), is_random=True),
-                first.labels,
-            )
+
+            def read(rows: np.ndarray) -> np.ndarray:
+                batch = iq[rows]
+                for step in steps:
+                    batch = step(batch, rng)
+                return batch
+
+            return Examples(context.inputs(len(iq), read, is_random=True), first.labels)
 
         return replace(of_epoch(0), of_epoch=of_epoch)
 

@@ -14,7 +14,7 @@ from amccore.contract import Examples
 from amccore.features import Extractor
 from amccore.inputs import LazyInputs
 from amccore.signals.user_steps import Library
-from amccore.sources.conditions import Trainable, dummy_frames, received
+from amccore.sources.conditions import Trainable, dummy_frames, received, unit_power
 
 Reader = Callable[[np.ndarray], np.ndarray]
 """From row numbers to those frames, as complex64 (frames, rx, samples)."""
@@ -57,6 +57,10 @@ class Context:
             lambda rows: self.extractor(received(read(rows), self.trained)),
             is_random=is_random,
         )
+
+    def scaled(self, iq: np.ndarray) -> np.ndarray:
+        """A model of a data set has seen each frame at unit power, with its noise."""
+        return iq if self.trained.generated else unit_power(iq)
 
     def labels(self, names: tuple[str, ...], counts: list[int] | int) -> np.ndarray:
         """Indices into the trained classes, for so many frames of each of these."""

@@ -1,20 +1,21 @@
 """Frames that a worker reads from users' files."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from amccore.contract import Examples
 from amccore.inputs import in_pieces
-from amccore.sources.conditions import Recorded, Subset, received, unit_power
+from amccore.signals.generation import block_size
+from amccore.sources.conditions import Recorded, Stored, Subset, unit_power
 from amccore.sources.datasets import Dataset
 from amccore.sources.splits import Splits
 from amccore.streams import random_bits, stream
 from study.storage.plan import digest, signal_values
 from study.system.version import FINGERPRINT
-from study.worker.cache import Cache
+from study.worker.cache import Cache, joined
 from study.worker.holdings import has_hash
 from study.worker.sources import Context, FrameSource, Reader
 from study.worker.user_data import dataset_at, labelled_frames, splits_of
@@ -37,18 +38,27 @@ class DatasetFrames(FrameSource):
         inputs = context.inputs(len(labels), self.reader(split))
         if not context.extractor.feature.costly:
             return Examples(inputs, labels)
+        if subset.in_effect().changes is not None:
+            # They differ from seed to seed, and only validation reads them more than once.
+            pieces = partial(in_pieces, inputs)
+            return Examples(joined(len(labels), pieces) if split == "val" else inputs, labels)
         drawn_by = context.seed if subset.train_limit and split == "train" else None
         what = [signal_values(subset), context.recipe, split, drawn_by]
         key, pieces = digest([FINGERPRINT, *what], 32), partial(in_pieces, inputs)
         return Examples(Cache().array(key, len(labels), context.input_bytes, pieces), labels)
 
-    def reader(self, split: str) -> Reader:
-        rows = np.concatenate(self._rows(split))
-        return lambda wanted: unit_power(self._dataset.read(rows[wanted]))
-
     def clearest(self) -> np.ndarray:
         rows = np.array([each[-1] for each in self._rows("train")])
-        return self._context.extractor(received(unit_power(self._dataset.read(rows)), self._subset))
+        return self._context.inputs(len(rows), self._reader(rows))[:]
+
+    def reader(self, split: str) -> Reader:
+        return self._reader(np.concatenate(self._rows(split)))
+
+    def _reader(self, rows: np.ndarray) -> Reader:
+        def read(wanted: np.ndarray) -> np.ndarray:
+            return unit_power(self._dataset.read(rows[wanted]))
+
+        return _changing(read, rows, self._subset, self._context)
 
     def _rows(self, split: str) -> list[np.ndarray]:
         """For each class, in the order of their SNR."""
@@ -86,16 +96,35 @@ class RecordedFrames(FrameSource):
                 yield rows
 
         # All seeds are tested on the same frames, so the receiver runs once on a node.
-        key = digest([FINGERPRINT, signal_values(recorded), signal_values(trained)], 32)
+        key = digest([FINGERPRINT, signal_values(recorded.unchanged), signal_values(trained)], 32)
         rows = Cache().array(key, recorded.sizes[-1], row.itemsize, by_class)
-        self._iq, self._labels, self._context = rows["iq"], np.array(rows["label"]), context
+        self._labels, self._context = np.array(rows["label"]), context
+        self._read = _changing(rows["iq"].__getitem__, np.arange(len(rows)), recorded, context)
 
     def examples(self, split: str, per_class: int, turn: int = 0) -> Examples:
-        inputs = self._context.inputs(len(self._iq), lambda rows: self._iq[rows])
-        return Examples(inputs, self._labels)
+        return Examples(self._context.inputs(len(self._labels), self._read), self._labels)
 
     def clearest(self) -> np.ndarray:
         return self.examples("test", 0).inputs[np.unique(self._labels, return_index=True)[1]]
+
+
+def _changing(read: Reader, rows: np.ndarray, condition: Stored, context: Context) -> Reader:
+    """With the condition's changes. `rows` are the frames' numbers in their file.
+
+    They are drawn block by block, so a frame is the same for every model, in whatever batches it is
+    read. Reading out of order is therefore slow.
+    """
+    if (changes := condition.in_effect().changes) is None:
+        return read
+    size = block_size(condition.frame_shape)
+
+    @lru_cache(maxsize=1)
+    def block(first: int) -> np.ndarray:
+        purpose = ("changes", context.seed, condition.sha256, int(rows[first]))
+        stored = read(np.arange(first, min(first + size, len(rows))))
+        return context.scaled(changes.applied(stored, purpose, context.library))
+
+    return lambda wanted: np.stack([block(n - n % size)[n % size] for n in wanted.tolist()])
 
 
 def _opened(subset: Subset, files: Mapping[str, Path]) -> tuple[Dataset, Splits]:

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from amccore import Signal
+from amccore.signals.changes import Changes
 from amccore.streams import stream
 from dashboards.report import write_report
 from study import load
@@ -59,7 +60,11 @@ def test_every_table_names_its_study_arm_and_method_in_plain_types(results):
 
 
 def test_every_key_of_a_condition_has_columns():
-    assert list(columns.CONDITION) == [*list(Signal.model_fields)[1:], "sha256"]
+    assert columns.CONDITION.keys() == {
+        *list(Signal.model_fields)[1:],
+        *Changes.model_fields,
+        "sha256",
+    }
 
 
 def test_the_tables_agree_with_each_other(results):

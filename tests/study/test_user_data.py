@@ -28,6 +28,8 @@ from tests.support import MODEL, drive, parameters, write_study
 NAMES = ["BPSK", "QPSK", "My <b>mode</b>"]
 AIR = {"symbol_rate": SYMBOL_RATE, "carrier": CARRIER}
 LINK = {"modulations": ["bpsk", "qpsk"], "symbols": 64, "samples_per_symbol": 2, "pulse": "rrc"}
+LEARNS = parameters(lr=0.05, epochs=12)
+TWO = {"modulations": ["bpsk", "qpsk"]}
 
 
 def write_dataset(path, levels=(0, 20), scale=0.008, **changes):
@@ -146,7 +148,7 @@ def test_a_moved_study_goes_on_and_a_changed_file_supersedes_its_runs(tmp_path):
         ({"frames": {"val": 5}}, "frames.val: is for signals"),
         ({"split": [60, 20, 20]}, "split: must be the fractions"),
         ({"split": [0.998, 0.001, 0.001]}, "no frame of bpsk.* falls to the val split"),
-        ({"train": {"beta": 1}}, "train.beta: of a data set, only"),
+        ({"train": {"tx": 2}}, "train.tx: is for generated frames"),
         ({"train": {"modulations": ["bpsk", "8psk"]}}, "has no class 8psk"),
         ({"test": {"snr_db": {"grid": [0, 5]}}}, r"test.snr_db: .*no SNR 5.0; it has \{0,20\}"),
         ({"parameters": {"model": "bayes"}}, "a data set does not say"),
