@@ -185,6 +185,14 @@ Trainable = Annotated[Signal | Subset, Field(union_mode="left_to_right")]
 Source = Annotated[Signal | Subset | Recorded, Field(union_mode="left_to_right")]
 
 
+def class_index(trained: Trainable, name: str) -> int | None:
+    """The place among the trained classes of a name in any usual spelling; None for another."""
+    if name in trained.modulations:
+        return trained.modulations.index(name)
+    keys = [spelling_key(each) for each in trained.modulations]
+    return keys.index(key) if (key := spelling_key(name)) in keys else None
+
+
 def received(iq: np.ndarray, trained: Trainable) -> Frames:
     """Frames for a model of the condition `trained`, whose class and channel are not known."""
     unknown = np.zeros(len(iq), int), np.zeros((*iq.shape[:2], 0), np.complex64)

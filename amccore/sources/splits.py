@@ -88,6 +88,7 @@ class Splits:
                 for stratum in _runs(np.arange(len(of_class)), levels[of_class]):
                     split_of_family[families[of_class[stratum]]] = np.sort(turns[stratum])
             split_of[is_drawn] = split_of_family[families[is_drawn]]
+        self._prints = prints
         self._strata: dict[tuple[str, float], list[np.ndarray]] = {}
         for stratum in _runs(rows, labels, levels):
             splits = split_of[stratum]
@@ -99,6 +100,16 @@ class Splits:
         levels = snr_db.values if isinstance(snr_db, OneOf) else (snr_db or 0.0,)
         strata = [self._strata[name, level] for level in levels if (name, level) in self._strata]
         return np.concatenate([np.empty(0, int), *(each[SPLITS.index(split)] for each in strata)])
+
+    def tested_among(self, other: "Splits") -> int:
+        """How many of its test frames are in the family of a training or validation frame of `other`."""
+        ours, theirs = self._sizes("test"), other._sizes("train", "val")
+        families = _groups(np.concatenate([ours, theirs]))
+        return int(np.isin(families[: len(ours)], families[len(ours) :]).sum())
+
+    def _sizes(self, *splits: str) -> np.ndarray:
+        rows = [each[SPLITS.index(split)] for each in self._strata.values() for split in splits]
+        return np.asarray(np.abs(self._prints[np.concatenate(rows)]), float)
 
 
 def _uniform(count: int, *purpose: str | int) -> np.ndarray:
@@ -113,7 +124,8 @@ def _turns(fractions: Sequence[float], count: int) -> np.ndarray:
     >>> _turns([0.5, 0.25, 0.25], 8).tolist()
     [0, 1, 2, 0, 0, 1, 2, 0]
     """
-    due = (np.arange(count) + 0.5) / np.array(fractions)[:, None]
+    with np.errstate(divide="ignore"):
+        due = (np.arange(count) + 0.5) / np.array(fractions)[:, None]
     return np.argsort(due.ravel(), kind="stable")[:count] // count
 
 

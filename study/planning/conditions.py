@@ -10,7 +10,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from amccore.signals.distortions import BUILT_IN, DRAWN_KEYS, ConditionError
-from amccore.sources.conditions import Source, Subset, Trainable
+from amccore.sources.conditions import Source, Subset, Trainable, class_index
 from search_spaces import domains
 from search_spaces.domains import Fixed, Grid, Range, Values
 from study.planning import supplies
@@ -25,6 +25,8 @@ from study.spec.schema import explain
 from study.storage.plan import AS_TRAINED, digest, signal_values
 
 MAX_CONDITIONS = 10_000
+_ELSEWHERE = {"recording": "a recording", "dataset": "another data set", "generated": "this"}
+"""The keys that give an entry other frames than those of the study, as a message calls each."""
 _SHAPE_KEYS = ("symbols", "samples_per_symbol", "tx", "rx")
 
 
@@ -66,7 +68,7 @@ def test_conditions(
     base, entries, others = _as_base(training), [], []
     base.values.update(_each_level(supply, trained))
     for key, written in _listed(("test",), document.data.get("test")):
-        if isinstance(written, dict) and "recording" in written:
+        if isinstance(written, dict) and written.keys() & _ELSEWHERE:
             others.append((key, written))
         else:
             entries.append(_entry(document, supply, key, written))
@@ -85,13 +87,31 @@ def test_conditions(
 def _from_elsewhere(
     document: Document, externals: Externals, key: Key, written: dict[str, Any], trained: Trainable
 ) -> list[Condition[Source]]:
-    changing = supplies.changing_keys(externals.signals)
-    recorded = externals.files.recorded(key, written, trained, changing)
-    supply = supplies.of_recording(externals.signals, recorded, trained)
-    values = {name: value for name, value in written.items() if name not in RECORDING_KEYS}
-    values["name"] = written.get("name") or PurePath(str(written["recording"])).name
-    base, entry = _Entry((), {}, {}), _entry(document, supply, key, values)
-    return _conditions(document, externals, supply, base, [entry], ("test",), trained)
+    kind, *others = (name for name in written if name in _ELSEWHERE)
+    if others:
+        raise document.error((*key, others[0]), f"cannot stand beside {kind}; make it an entry")
+    files, signals, used = externals.files, externals.signals, [kind]
+    supply: Supply[Source]
+    if kind == "recording":
+        recorded = files.recorded(key, written, trained, supplies.changing_keys(signals))
+        supply, used = supplies.of_recording(signals, recorded, trained), [*RECORDING_KEYS]
+        name, base = PurePath(str(written[kind])).name, {}
+    elif kind == "dataset":
+        dataset = files.tested((*key, kind), written[kind])
+        supply, name = (
+            supplies.of_dataset(signals, dataset),
+            next(iter(dataset.paths.values())).name,
+        )
+        base = _each_level(supply, dataset.subset({}))
+    elif written[kind] is True and not trained.generated:
+        supply, name = supplies.of_generator(signals), "generated"
+        base = {"modulations": list(trained.modulations)}
+    else:
+        raise document.error((*key, kind), "can only be true, in a study on a data set; remove it")
+    values = {each: value for each, value in written.items() if each not in used}
+    entry = _entry(document, supply, key, values | {"name": written.get("name") or name})
+    laid_under = _Entry(key, base, dict.fromkeys(base, (*key, kind)))
+    return _conditions(document, externals, supply, laid_under, [entry], ("test",), trained)
 
 
 def _each_level(supply: Supply[Source], whole: Source) -> dict[str, Any]:
@@ -117,8 +137,8 @@ def _entry(document: Document, supply: Supply[Source], key: Key, written: Any) -
     if not isinstance(written, dict):
         raise document.error(key, "must be keys with values, as in beta: {grid: [1, 2]}")
     for name, value in written.items():
-        if name == "recording":
-            raise document.error((*key, name), "a recording can only be an entry of test")
+        if name in _ELSEWHERE:
+            raise document.error((*key, name), f"{_ELSEWHERE[name]} can only be an entry of test")
         if name not in supply.keys and (name != "name" or key == ("signal",)):
             message = f"unknown key; {suggestion(name, supply.keys)}"
             if name in BUILT_IN_KEYS:
@@ -167,8 +187,8 @@ def _conditions(
             signal = _signal(document, supply, merged, given)
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
-                order = tuple(each for each in trained.modulations if each in signal.modulations)
-                signal = signal.model_copy(update={"modulations": order})
+                order = sorted(signal.modulations, key=lambda each: class_index(trained, each) or 0)
+                signal = signal.model_copy(update={"modulations": tuple(order)})
             shown = gridded if name else {*gridded, *overridden, signal.level_key}
             idle = externals.signals.idle_keys(signal, merged.values, merged.places)
             if trained is not None and not name:
@@ -242,18 +262,22 @@ def _signal(document: Document, supply: Supply[S], entry: _Entry, values: dict[s
         message = explain(problem)
         if problem["type"] == "sequence_str":
             message = f"must be a list, as in [{problem['input']}]"
-        raise document.error(places[0] if places else ("signal", *names[:1]), message) from None
+        section = entry.key if entry.key[:1] == ("test",) else ("signal",)
+        raise document.error(places[0] if places else (*section, *names[:1]), message) from None
 
 
 def _check_fits(document: Document, entry: _Entry, signal: Source, trained: Trainable) -> None:
     if signal.frame_shape != trained.frame_shape:
-        name = next(key for key in _SHAPE_KEYS if getattr(signal, key) != getattr(trained, key))
+        ours, theirs = signal.study_keys, trained.study_keys
+        differing = [key for key in _SHAPE_KEYS if ours.get(key) != theirs.get(key)]
+        is_alike = signal.generated and trained.generated
         raise document.error(
-            (*entry.key, name),
+            (*entry.key, differing[0] if signal.generated else "dataset"),
             f"changes the input shape from {trained.frame_shape} to {signal.frame_shape} "
-            "(antennas, samples), which the trained model cannot take; vary it under train instead",
+            "(antennas, samples), which the trained model cannot take; "
+            + ("vary it under train instead" if is_alike else "give both sources one shape"),
         )
-    if new := [name for name in signal.modulations if name not in trained.modulations]:
+    if new := [name for name in signal.modulations if class_index(trained, name) is None]:
         raise document.error(
             (*entry.key, "modulations"),
             f"{new[0]} is not trained on; add it to signal.modulations, or remove it here",

@@ -17,10 +17,10 @@ from amccore.sources.layout import Layout
 from amccore.sources.splits import SPLIT_VERSION
 from study.spec.dataset import layout_of
 from study.spec.document import Document, Key, suggestion
-from study.spec.schema import StudyFile
 from study.storage.plan import digest
 from study.worker.user_data import dataset_at, sha256_of, splits_of
 
+Fractions = tuple[float, float, float]
 SELECTING_KEYS = ("modulations", "snr_db")
 
 
@@ -32,10 +32,12 @@ def file_at(document: Document, key: Key, written: Any) -> Path:
 
 
 class DatasetFile:
-    def __init__(self, document: Document, spec: StudyFile) -> None:
-        self._document, self._spec, self._key = document, spec, ("dataset",)
-        self._open(layout_of(document, spec.dataset))
-        self._check_split_applies()
+    def __init__(
+        self, document: Document, key: Key, written: Any, split: Fractions, split_seed: int
+    ) -> None:
+        self._document, self._key = document, key
+        self._split, self._split_seed = split, split_seed
+        self._open(layout_of(document, written, key))
 
     def _open(self, written: Layout) -> None:
         key = self._key
@@ -51,7 +53,7 @@ class DatasetFile:
                 self._sha256 = digest(hashed.model_dump(mode="json", exclude_defaults=True), 64)
             layout = hashed.with_files(lambda sha256: str(self.paths[sha256]))
             self._dataset = dataset_at(layout, self._sha256)
-            self._splits = splits_of(layout, self._sha256, self._spec.split, self._spec.split_seed)
+            self._splits = splits_of(layout, self._sha256, self._split, self._split_seed)
         except FileError as error:
             raise self._document.error(key, f"{error.path} {error}") from None
         except SourceError as error:
@@ -66,14 +68,24 @@ class DatasetFile:
         levels = self._dataset.levels
         self._levels: list[float] = [] if levels is None else np.unique(levels).tolist()
 
-    def _check_split_applies(self) -> None:
-        if "val" not in self._dataset.own_splits:
-            return
-        for name in ("split", "split_seed"):
-            if getattr(self._spec, name) != StudyFile.model_fields[name].default:
-                raise self._document.error(
-                    (name,), "has no effect, since the data set has all three splits; remove it"
-                )
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._dataset.classes
+
+    @property
+    def has_all_splits(self) -> bool:
+        """Whether the user has made all three."""
+        return "val" in self._dataset.own_splits
+
+    def check_unseen(self, trained: "DatasetFile") -> None:
+        """That none of its test frames is in the training or validation split of `trained`."""
+        is_comparable = self._dataset.frame_shape == trained._dataset.frame_shape
+        if is_comparable and (count := self._splits.tested_among(trained._splits)):
+            raise self._document.error(
+                self._key,
+                f"{count:,} of its frames are also training or validation frames of the study's data "
+                "set, as copies, phase rotations or mirror images; remove them from one of the two",
+            )
 
     @property
     def description(self) -> str:
@@ -107,7 +119,7 @@ class DatasetFile:
         if "val" in own:
             yield "The splits are your own."
         else:
-            train, val, _ = self._spec.split
+            train, val, _ = self._split
             yield (
                 f"The test split is your own, and {val / (train + val):.0%} of your training frames "
                 "are for validation."
@@ -142,8 +154,8 @@ class DatasetFile:
             frame_shape=self._dataset.frame_shape,
             sizes=counts.sum(0).tolist(),
             snr_db=snr_db,
-            split=self._spec.split,
-            split_seed=self._spec.split_seed,
+            split=self._split,
+            split_seed=self._split_seed,
             majority_count=int(counts[:, SPLITS.index("val")].max()),
             split_version=SPLIT_VERSION,
             layout=self._layout,

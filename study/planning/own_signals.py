@@ -44,7 +44,7 @@ class OwnSignals:
             for kind in BUILT_IN:
                 for reference in filter(is_reference, values_in(entry.get(kind))):
                     self._add_step(kind, (*key, kind), reference)
-            for names in values_in(entry.get("modulations")) if spec.dataset is None else ():
+            for names in values_in(entry.get("modulations")):
                 for reference in filter(is_reference, names if isinstance(names, list) else ()):
                     self._add_modulation((*key, "modulations"), reference)
 
@@ -58,6 +58,8 @@ class OwnSignals:
             taken = name in (
                 "name",
                 "recording",
+                "dataset",
+                "generated",
                 *Signal.model_fields,
                 *Changes.model_fields,
                 *self.parameters.keys() - shared,

@@ -25,7 +25,7 @@ from amccore.models import build
 from amccore.models.definition import Model
 from amccore.parameters import Settings
 from amccore.signals.condition import Signal
-from amccore.sources.conditions import Source, dummy_frames
+from amccore.sources.conditions import Source, Subset, dummy_frames
 from amccore.sources.receiver import check_scale
 from study.planning.trying import check_users_code, failing_as, shaping, time_limit
 from study.plugins.sources import chosen_code
@@ -126,6 +126,12 @@ def _check_conditions(plan: Plan, arm: Arm, extractor: Extractor) -> None:
     if len(senders) > 1 and extractor.feature.sees_channel:
         raise ValueError(
             "it is given the channel matrix, so it cannot be tested at another tx or on a recording"
+        )
+    is_scale_lost = arm.signal.generated and any(isinstance(each, Subset) for each in cells)
+    if is_scale_lost and not extractor.feature.any_scale:
+        raise ValueError(
+            f"its {extractor.name} features need the signal at a power of 1 without the noise, which a "
+            "data set does not tell; test another model on it, such as one with iq features"
         )
     for receiver in filter(None, (cell.receiver for cell in cells)):
         check_scale(receiver, arm.signal, extractor)

@@ -25,15 +25,34 @@ class Files:
 
     def __init__(self, document: Document, spec: StudyFile) -> None:
         self._document = document
-        self.dataset = None if spec.dataset is None else DatasetFile(document, spec)
+        self.dataset: DatasetFile | None = None
         """The one that is trained on."""
-        self.paths: dict[str, Path] = dict(self.dataset.paths) if self.dataset else {}
+        self.paths: dict[str, Path] = {}
+        self._tested: dict[Key, DatasetFile] = {}
         self._recorded: dict[str, Recorded] = {}
+        if spec.dataset is not None:
+            key = ("dataset",)
+            self.dataset = DatasetFile(document, key, spec.dataset, spec.split, spec.split_seed)
+            self.paths |= self.dataset.paths
+            for name in ("split", "split_seed") if self.dataset.has_all_splits else ():
+                if getattr(spec, name) != StudyFile.model_fields[name].default:
+                    message = "has no effect, since the data set has all three splits; remove it"
+                    raise document.error((name,), message)
 
     @property
     def held_bytes(self) -> int:
-        """What each run keeps of the data set in its memory."""
-        return self.dataset.held_bytes if self.dataset else 0
+        """What each run keeps of the data sets in its memory."""
+        tested = max((each.held_bytes for each in self._tested.values()), default=0)
+        return tested + (self.dataset.held_bytes if self.dataset else 0)
+
+    def tested(self, key: Key, written: Any) -> DatasetFile:
+        """The data set of a test entry. All its frames are tested, or those of its own test split."""
+        if key not in self._tested:
+            self._tested[key] = found = DatasetFile(self._document, key, written, (0, 0, 1), 0)
+            self.paths |= found.paths
+            if self.dataset is not None:
+                found.check_unseen(self.dataset)
+        return self._tested[key]
 
     def sized(self, signal: Trainable, per_class: int | None) -> tuple[Trainable, int]:
         """The condition under `frames.train`, and the value that this key has in an arm's identity."""

@@ -35,9 +35,8 @@ def relocated(written: Any, moved: Callable[[str], str]) -> Any:
     return found
 
 
-def layout_of(document: Document, written: Any) -> Layout:
+def layout_of(document: Document, written: Any, key: Key = ("dataset",)) -> Layout:
     """What the value of the key says, with its paths as they are written."""
-    key: Key = ("dataset",)
     whole = _mapping(document, key, written, _KEYS)
     splits = [split for split in SPLITS if split in whole]
     shared: dict[str, Any] = {name: whole[name] for name in ("file", "snr_db") if name in whole}
@@ -48,7 +47,7 @@ def layout_of(document: Document, written: Any) -> Layout:
             _part(document, key, None, {n: whole[n] for n in _PART_KEYS if n in whole} | shared)
         ]
     else:
-        _check_splits(document, whole)
+        _check_splits(document, key, whole)
         parts = []
         for split in splits:
             own = _mapping(document, (*key, split), whole[split], _PART_KEYS)
@@ -56,7 +55,8 @@ def layout_of(document: Document, written: Any) -> Layout:
     step = whole.get("snr_step")
     if step is not None and (type(step) not in (int, float) or not 1e-4 <= step < math.inf):
         raise document.error((*key, "snr_step"), f"must be a positive number of dB, not {step!r}")
-    names = () if classes is None or isinstance(classes, str) else _class_names(document, classes)
+    is_listed = classes is not None and not isinstance(classes, str)
+    names = _class_names(document, (*key, "classes"), classes) if is_listed else ()
     if isinstance(classes, dict):
         pairs = sorted(zip(map(str, classes), names, strict=True))
         return Layout(parts=tuple(parts), name_of_label=tuple(pairs), snr_step=step)
@@ -77,17 +77,17 @@ def _mapping(document: Document, key: Key, written: Any, known: tuple[str, ...])
     return {name: value for name, value in written.items() if value is not None}
 
 
-def _check_splits(document: Document, whole: dict[str, Any]) -> None:
+def _check_splits(document: Document, key: Key, whole: dict[str, Any]) -> None:
     for name in ("frames", "labels", "snr_db"):
         if whole.get(name, False) is not False:
             raise document.error(
-                ("dataset", name),
+                (*key, name),
                 "cannot stand beside your own splits; give it under train and test",
             )
     for split in ("train", "test"):
         if split not in whole:
             raise document.error(
-                ("dataset", split),
+                (*key, split),
                 "is missing; your own splits are train and test, and may have val",
             )
 
@@ -101,7 +101,7 @@ def _part(document: Document, key: Key, split: str | None, written: dict[str, An
         if role == "snr_db" and written.get(role) is False:
             values[role] = False
         elif role in written:
-            place = ("dataset", role) if role == "classes" else (*key, role)
+            place = (*key[:-1], role) if split and role == "classes" else (*key, role)
             values[role] = _location(document, place, written[role], file)
         elif file is None and role in ("frames", "labels"):
             raise document.error((*key, role), "is missing; add it, or the file that has them")
@@ -120,13 +120,13 @@ def _location(document: Document, key: Key, written: Any, file: str | None) -> L
     )
 
 
-def _class_names(document: Document, written: Any) -> tuple[str, ...]:
+def _class_names(document: Document, key: Key, written: Any) -> tuple[str, ...]:
     names = list(written.values()) if isinstance(written, dict) else written
     if not isinstance(names, list) or not names or any(type(n) not in (str, int) for n in names):
         raise document.error(
-            ("dataset", "classes"),
+            key,
             "must be names, as in [bpsk, qpsk] or {0: bpsk, 10: qpsk}, or an array that has them",
         )
     if len(set(found := tuple(str(name).strip() for name in names))) < len(found):
-        raise document.error(("dataset", "classes"), "has a name twice; give each class its own")
+        raise document.error(key, "has a name twice; give each class its own")
     return found

@@ -177,7 +177,9 @@ def check(document: Document) -> StudyFile:
             raise document.error((name,), "needs a dataset, so remove it")
     else:
         layout_of(document, spec.dataset)
-        for name in {"val", "test"} & spec.frames.model_fields_set:
+        entries = spec.test if isinstance(spec.test, list) else [spec.test]
+        generates = any(isinstance(each, dict) and "generated" in each for each in entries)
+        for name in ({"val"} if generates else {"val", "test"}) & spec.frames.model_fields_set:
             raise document.error(
                 ("frames", name), "is for signals; a dataset takes split, so remove it"
             )

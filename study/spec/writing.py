@@ -58,7 +58,7 @@ def entries_of(method: Any) -> list[dict[str, Any]]:
 def with_paths(
     study: Mapping[str, Any], moved: Callable[[str], str], is_origin: Callable[[str], bool]
 ) -> dict[str, Any]:
-    """A study file with other paths to its data set, its recordings and the folders under `init`."""
+    """A study file with other paths to its data sets, its recordings and the folders under `init`."""
 
     def origin(written: Any) -> Any:
         path, mark, arm = str(written).partition("#")
@@ -71,6 +71,8 @@ def with_paths(
     for entry in entries_of(data.get("test")):
         if "recording" in entry:
             entry["recording"] = moved(entry["recording"])
+        if "dataset" in entry:
+            entry["dataset"] = relocated(entry["dataset"], moved)
     for method in (data["parameters"], *data.get("methods", {}).values()):
         for entry in entries_of(method):
             if "init" in entry:

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -54,15 +55,16 @@ class GeneratedFrames(FrameSource):
                 one_class = signal.model_copy(update={"modulations": (name,)})
                 for first in range(start, start + count, size):
                     frames = min(size, start + count - first)
-                    yield extractor(
-                        generate(one_class, frames, seed, split=split, start=first, library=library)
+                    made = generate(
+                        one_class, frames, seed, split=split, start=first, library=library
                     )
+                    yield extractor(replace(made, iq=context.scaled(made.iq)))
 
         labels = context.labels(tuple(signal.modulations), count)
         if not cached:
             return Examples(joined(len(labels), pieces), labels)
         what = [signal_values(signal), self._witness, context.recipe, seed, split, start, count]
-        key = digest([FINGERPRINT, *what], 32)
+        key = digest([FINGERPRINT, context.trained.generated, *what], 32)
         return Examples(self._cache.array(key, len(labels), row_bytes, pieces), labels)
 
     @cached_property

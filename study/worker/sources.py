@@ -14,7 +14,7 @@ from amccore.contract import Examples
 from amccore.features import Extractor
 from amccore.inputs import LazyInputs
 from amccore.signals.user_steps import Library
-from amccore.sources.conditions import Trainable, dummy_frames, received, unit_power
+from amccore.sources.conditions import Trainable, class_index, dummy_frames, received, unit_power
 
 Reader = Callable[[np.ndarray], np.ndarray]
 """From row numbers to those frames, as complex64 (frames, rx, samples)."""
@@ -64,7 +64,7 @@ class Context:
 
     def labels(self, names: tuple[str, ...], counts: list[int] | int) -> np.ndarray:
         """Indices into the trained classes, for so many frames of each of these."""
-        return np.repeat([self.trained.modulations.index(name) for name in names], counts)
+        return np.repeat([class_index(self.trained, name) for name in names], counts)
 
 
 class FrameSource(ABC):

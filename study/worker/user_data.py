@@ -21,6 +21,9 @@ from study.system.limits import usable_memory
 from study.system.version import FINGERPRINT
 from study.worker.cache import Cache
 
+_OPEN_AT_ONCE = 2
+"""The data set that is trained on, and one that is tested on."""
+
 
 def sha256_of(*paths: Path) -> str:
     """Of the files, one after the other."""
@@ -44,7 +47,7 @@ def _remembered(path: Path, name: str, read: Callable[[], np.ndarray]) -> np.nda
     return np.array(Cache().array(key, 1, 1, lambda: iter([read()[None]]))[0])
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=_OPEN_AT_ONCE)
 def dataset_at(layout: Layout, sha256: str) -> Dataset:
     """The hash keeps a changed file from being taken for the one that is open."""
     dataset, cache = Dataset(layout, _remembered), Cache()
@@ -61,7 +64,7 @@ def dataset_at(layout: Layout, sha256: str) -> Dataset:
     return dataset
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=_OPEN_AT_ONCE)
 def splits_of(layout: Layout, sha256: str, fractions: tuple[float, ...], seed: int) -> Splits:
     dataset, key = dataset_at(layout, sha256), digest([FINGERPRINT, sha256], 32)
     prints = Cache().array(key, len(dataset.labels), 8 * PROJECTIONS, lambda: fingerprints(dataset))
