@@ -1,6 +1,7 @@
 """Conditions whose frames come from a file. A file is known by its hash, never by its path."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -152,6 +153,11 @@ class Subset(Stored):
         """The hashes of the files that may hold frames of these splits."""
         parts = (each for each in self.arrays.parts if each.split in (None, *splits))
         return {str(each.frames.file if each.frames else each.file) for each in parts}
+
+    def with_keys(self, values: Mapping[str, float]) -> Self:
+        """With other numbers under some keys of its `changes`."""
+        assert self.changes is not None
+        return self.model_copy(update={"changes": self.changes.with_keys(values)})
 
     def training_size(self, per_class: int) -> int | None:
         return self.train_limit

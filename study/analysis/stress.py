@@ -31,12 +31,14 @@ def standing(snapshot: Snapshot) -> list[Stress]:
 
 
 def confirmation(finding: Finding, frames: int) -> Confirmation:
-    total = frames * len(finding.start.modulations)
+    total = finding.frames or frames * len(finding.start.modulations)
     start, found, *beyond = ([n / total for n in counts] for counts in finding.correct)
-    drop, *further = (paired_difference(start, each, total) for each in (found, *beyond))
+    # The seeds' samples of a data set may be the same frames.
+    own = total if finding.start.generated else total / len(start)
+    drop, *further = (paired_difference(start, each, own) for each in (found, *beyond))
     return Confirmation(
         sum(start) / len(start),
-        mean_accuracy(found, total),
+        mean_accuracy(found, own),
         drop,
         further[0].mean if further else None,
         _confirmed(finding, drop, *further),

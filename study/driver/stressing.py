@@ -7,6 +7,7 @@ from study.driver.working import work_through
 from study.errors import BadInput
 from study.executor.workload import Workload, shortage
 from study.planning.planner import check_weights_apply
+from study.planning.stored import dataset_paths
 from study.scheduling.scheduler import Scheduler
 from study.scheduling.stress import StressTest
 from study.storage.folder import Folder
@@ -19,13 +20,9 @@ from study.system.machine import is_local
 def planned(folder: Folder, request: Request) -> StressTest:
     check_generator(folder)
     store = Store(folder)
-    if not all(arm.signal.generated for arm in store.plan().scored):
-        raise BadInput(
-            f"{folder.path} was trained on a data set, whose conditions cannot be varied"
-        )
     for arm in store.plan().scored:
         check_weights_apply(arm)
-    test = StressTest(store, request)
+    test = StressTest(store, request, dataset_paths(folder, store.plan().scored))
     if not test.ids:
         raise BadInput(
             f"{folder.path} has no trained final run yet whose condition has these keys; "

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import ray
@@ -27,12 +27,12 @@ class Delivery:
     @classmethod
     def of(cls, job: Job | Probe) -> "Delivery | None":
         """None for a job that reads no file."""
-        if not isinstance(job, Job) or not job.files:
+        if not (paths := job.parts[0].files):
             return None
-        files = tuple(DataFile.at(*each) for each in job.files.items())
+        files = tuple(DataFile.at(*each) for each in paths.items())
         return cls(files, ray.get_runtime_context().get_node_id(), ray.util.get_node_ip_address())
 
-    def for_this_node(self, job: Job) -> Job:
+    def for_this_node(self, job: Job | Probe) -> Job | Probe:
         """The job with this node's paths. Raises OSError, with a message that names the file."""
         paths = {}
         for file in self.files:
@@ -40,7 +40,7 @@ class Delivery:
                 paths[file.sha256] = held(file, self._pieces)
             except OSError as error:
                 raise OSError(f"{file.path}: {error.strerror or error}") from None
-        return replace(job, files=paths)
+        return job.with_files(paths)
 
     def _pieces(self, path: Path, size: int) -> Iterator[bytes]:
         # A nested function is sent by value, so the process that runs it imports none of our code.

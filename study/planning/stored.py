@@ -1,6 +1,6 @@
 """The conditions of a study that reads files: parts of its data set, and recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +8,29 @@ from pydantic import ValidationError
 
 from amccore.signals.modulation import spelling_key
 from amccore.sources import SourceError
-from amccore.sources.conditions import ReceiverSettings, Recorded, Trainable
+from amccore.sources.conditions import ReceiverSettings, Recorded, Subset, Trainable
 from amccore.sources.receiver import RECEIVER_VERSION
 from amccore.sources.recordings import files_of
 from study.planning.dataset_file import DatasetFile, file_at
-from study.spec.document import Document, Key, suggestion
-from study.spec.schema import FrameCounts, StudyFile, explain
-from study.storage.plan import digest
+from study.spec.document import Document, Key, read, suggestion
+from study.spec.schema import FrameCounts, StudyFile, check, explain
+from study.storage.folder import Folder
+from study.storage.plan import Arm, digest
 from study.worker.user_data import labelled_frames, sha256_of
 
 RECORDING_KEYS = ("name", "recording", "label", *ReceiverSettings.model_fields)
+
+
+def dataset_paths(folder: Folder, arms: Iterable[Arm]) -> dict[str, Path]:
+    """The files that these arms were trained on, by hash, where the folder's study file has them."""
+    subsets = [arm.signal for arm in arms if isinstance(arm.signal, Subset)]
+    if not subsets:
+        return {}
+    written = read(folder.study_file)
+    paths = Files(written, check(written)).paths
+    if not all(paths.keys() >= set(each.arrays.files) for each in subsets):
+        raise written.error(("dataset",), "is no longer the data set that was trained on")
+    return paths
 
 
 class Files:

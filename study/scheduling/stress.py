@@ -3,10 +3,12 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Container, Generator, Sequence
+from collections.abc import Callable, Container, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
-from amccore.signals.condition import Signal
+from amccore.sources.conditions import Trainable
 from study.analysis.series import correct_of, final_runs
 from study.errors import Stopped
 from study.scheduling.scheduler import take_first
@@ -22,8 +24,19 @@ FIRST_CONFIRMING_SEED = 30_000
 
 _Counts = list[list[int]]
 """Correct frames, by condition and then by final run."""
-_Steps = Generator[tuple[Sequence[Signal], int, int], _Counts, Finding]
-"""Yields conditions, with the first seed and the frames a class to score them on."""
+
+
+class _Question(NamedTuple):
+    conditions: Sequence[Trainable]
+    first_seed: int
+    frames: int
+    """A class."""
+    split: str
+    """Of a data set."""
+
+
+_Steps = Generator[_Question, tuple[_Counts, int], Finding]
+"""It is sent the counts, and the number of frames that each is out of."""
 
 
 @dataclass
@@ -44,10 +57,11 @@ class _Task:
     id: str
     subject: _Subject
     steps: _Steps
-    question: tuple[Sequence[Signal], int, int]
+    question: _Question
     job_for: Callable[["_Task"], Probe]
     answered: Callable[["_Task", _Counts], None]
     correct: dict[str, int] = field(default_factory=dict)
+    frames: int = 0
     crashes: int = 0
 
     def job(self) -> Probe:
@@ -57,11 +71,12 @@ class _Task:
         event, arm = report.event, self.subject.arm
         if isinstance(event, Scored):
             self.correct |= {cell: correct_of(arm, counts) for cell, counts in event.scores.items()}
+            self.frames = max(map(sum, event.scores.values()), default=self.frames)
             return True
         assert isinstance(event, Ended)
         if event.status != "complete":
             self.give_up(str(event.reason))
-        conditions, runs = range(len(self.question[0])), self.subject.runs
+        conditions, runs = range(len(self.question.conditions)), self.subject.runs
         self.answered(self, [[self.correct[f"{n} {run.id}"] for run in runs] for n in conditions])
         return False
 
@@ -78,8 +93,9 @@ class StressTest:
     An arm's findings are committed together. An arm that has them for this request is passed over.
     """
 
-    def __init__(self, store: Store, request: Request) -> None:
-        self._store, self._request = store, request
+    def __init__(self, store: Store, request: Request, files: Mapping[str, Path]) -> None:
+        """`files` are those of the study's data set, by their hash."""
+        self._store, self._request, self._files = store, request, dict(files)
         snapshot = store.snapshot()
         self.plan = snapshot.plan
         self.ids: list[str] = []
@@ -126,20 +142,22 @@ class StressTest:
     def _confirmed(self, search: StressSearch, subject: _Subject) -> _Steps:
         """All seeds share the search's frames. Then each is scored on fresh ones of its own."""
         frames = math.ceil(self._request.frames / len(subject.runs))
-        total = frames * len(subject.runs) * len(subject.arm.signal.modulations)
         try:
             signals = next(search)
             while True:
-                counts = yield signals, FIRST_PROBING_SEED, frames
-                signals = search.send([sum(each) / total for each in counts])
+                counts, total = yield _Question(signals, FIRST_PROBING_SEED, frames, "val")
+                signals = search.send([sum(each) / (total * len(each)) for each in counts])
         except StopIteration as end:
             finding: Finding = end.value
         signals = [finding.start, finding.found, *filter(None, [finding.beyond])]
-        counts = yield signals, FIRST_CONFIRMING_SEED, self._request.frames
-        return finding.model_copy(update={"correct": counts})
+        counts, total = yield _Question(
+            signals, FIRST_CONFIRMING_SEED, self._request.frames, "test"
+        )
+        decided = None if finding.start.generated else total
+        return finding.model_copy(update={"correct": counts, "frames": decided})
 
     def _probe(self, task: _Task) -> Probe:
-        arm, (signals, first_seed, frames) = task.subject.arm, task.question
+        arm, (signals, first_seed, frames, split) = task.subject.arm, task.question
         parts = [
             Job(
                 run_id=run.id,
@@ -154,6 +172,8 @@ class StressTest:
                     for n, signal in enumerate(signals)
                 ),
                 test_frames=frames,
+                sampled_split=split,
+                files=self._files,
                 code=self.plan.code,
                 weights=self._store.read_weights(run),
                 precision=run.precision,
@@ -164,7 +184,8 @@ class StressTest:
 
     def _answered(self, task: _Task, counts: _Counts) -> None:
         try:
-            task.question, task.correct, task.crashes = task.steps.send(counts), {}, 0
+            task.question = task.steps.send((counts, task.frames))
+            task.correct, task.crashes = {}, 0
             # First in line, so that arms end one after another and a stop loses little.
             self._waiting.appendleft(task)
         except StopIteration as end:

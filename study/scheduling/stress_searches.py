@@ -5,9 +5,9 @@ from collections.abc import Generator, Sequence
 
 import optuna
 
-from amccore.signals.condition import Signal
 from amccore.signals.draws import median
 from amccore.signals.keys import is_logarithmic
+from amccore.sources.conditions import Trainable
 from study.storage.records import DROP, Finding, Ranges
 
 _SCANNED = 8
@@ -16,10 +16,10 @@ _PRECISION = 0.05
 _MOST_HALVINGS = 12
 _TRIALS_AT_ONCE = 2
 
-StressSearch = Generator[Sequence[Signal], Sequence[float], Finding]
+StressSearch = Generator[Sequence[Trainable], Sequence[float], Finding]
 
 
-def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> StressSearch:
+def worst_condition(trained: Trainable, ranges: Ranges, trials: int) -> StressSearch:
     """Optuna's TPE over all axes together, for the lowest accuracy."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     space: dict[str, optuna.distributions.BaseDistribution] = {
@@ -37,20 +37,20 @@ def worst_condition(trained: Signal, ranges: Ranges, trials: int) -> StressSearc
     return Finding(start=trained, found=worst, search_accuracy=study.best_value)
 
 
-def start_of(trained: Signal, axis: str, span: tuple[float, float]) -> float:
+def start_of(trained: Trainable, axis: str, span: tuple[float, float]) -> float:
     """The trained value. An axis that is off at infinity starts at the mild end of its range."""
     start = median(trained.study_keys[axis])
     return start if math.isfinite(start) else span[start > 0]
 
 
-def limit_of(trained: Signal, axis: str, start: float, end: float) -> StressSearch:
+def limit_of(trained: Trainable, axis: str, start: float, end: float) -> StressSearch:
     """The first drop of `DROP` on the way from `start` to `end`, with all other axes as trained.
 
     The way is scanned before it is halved, since accuracy may come back: a rotation by 90 degrees
     gives the same QPSK.
     """
 
-    def at(fraction: float) -> Signal:
+    def at(fraction: float) -> Trainable:
         value = (
             start * (end / start) ** fraction
             if is_logarithmic(axis)

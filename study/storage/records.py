@@ -8,6 +8,7 @@ from pydantic import Field
 
 from amccore.contract import Epoch
 from amccore.evaluation.metrics import OF_SCORES
+from amccore.signals.changes import Changes
 from amccore.signals.condition import Signal
 from amccore.sources.conditions import Trainable
 from search_spaces.space import Value
@@ -107,12 +108,15 @@ class Request(Frozen):
     keys: dict[str, float | str] = Field(default_factory=dict)
     """What is laid over the training condition."""
 
-    def start_for(self, trained: Trainable) -> Signal:
+    def start_for(self, trained: Trainable) -> Trainable:
         """The condition that an arm's searches start from. Raises ValidationError."""
         level = {} if self.db is None else {trained.level_key: self.db}
-        return Signal.without_idle_keys(vars(trained) | self.keys | level)
+        if isinstance(trained, Signal):
+            return Signal.without_idle_keys(vars(trained) | self.keys | level)
+        changes = Changes.without_idle_keys(vars(trained.changes or Changes()) | self.keys)
+        return trained.model_copy(update={"changes": changes, **level})
 
-    def ranges_for(self, signal: Signal) -> Ranges:
+    def ranges_for(self, signal: Trainable) -> Ranges:
         """Those whose keys reach this condition: a user's noise has its own keys, and no beta."""
         keys = signal.study_keys.keys() - (
             () if signal.takes_correlation else {"antenna_correlation"}
@@ -132,13 +136,15 @@ class Finding(Frozen):
 
     axis: str | None = None
     end: float | None = None
-    start: Signal
-    found: Signal
-    beyond: Signal | None = None
+    start: Trainable
+    found: Trainable
+    beyond: Trainable | None = None
     """The nearest condition that does not hold."""
     search_accuracy: float
     correct: list[list[int]] = Field(default_factory=list)
     """On fresh frames: at `start`, `found` and `beyond`, for each final run."""
+    frames: int | None = None
+    """What each of those counts is out of, where a data set has decided that."""
 
 
 class Stress(Frozen):

@@ -49,6 +49,7 @@ class Data:
                 [job.signal, *job.validation, *(c.signal for c in job.cells)], job.code
             ),
             test_frames=sum(c.signal.frame_count("test", job.test_frames) for c in job.cells),
+            sampled_split=job.sampled_split,
         )
 
     def source(self, condition: Source) -> FrameSource:

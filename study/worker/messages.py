@@ -1,6 +1,6 @@
 """What the driver and a worker say to each other."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -28,6 +28,8 @@ class Job:
     """With these there is nothing left to train."""
     frames_seed: int | None = None
     """Given where the frames are not those of the run's own seed."""
+    sampled_split: str | None = None
+    """Given where a data set is scored on `test_frames` a class of this split, not on all test frames."""
     train_frames: int = 0
     val_frames: int = 0
     validation: tuple[Trainable, ...] = ()
@@ -50,6 +52,9 @@ class Job:
     def parts(self) -> tuple["Job", ...]:
         return (self,)
 
+    def with_files(self, paths: dict[str, Path]) -> "Job":
+        return replace(self, files=paths)
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -58,6 +63,9 @@ class Probe:
     run_id: str
     arm: str
     parts: tuple[Job, ...]
+
+    def with_files(self, paths: dict[str, Path]) -> "Probe":
+        return replace(self, parts=tuple(part.with_files(paths) for part in self.parts))
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class Context:
     library: Library
     test_frames: int = 0
     """Of all the run's cells together."""
+    sampled_split: str | None = None
+    """As in `Job`."""
 
     @cached_property
     def input_bytes(self) -> int:
@@ -77,6 +79,10 @@ class FrameSource(ABC):
     def test_batches(self, per_class: int) -> Iterator[Examples]:
         """Only one batch is held in memory at a time."""
         yield self.examples("test", per_class)
+
+    def sample(self, split: str, per_class: int) -> Examples:
+        """At most so many frames of each class, also where they come from a data set."""
+        return self.examples(split, per_class)
 
     @abstractmethod
     def clearest(self) -> np.ndarray:

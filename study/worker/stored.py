@@ -47,6 +47,18 @@ class DatasetFrames(FrameSource):
         key, pieces = digest([FINGERPRINT, *what], 32), partial(in_pieces, inputs)
         return Examples(Cache().array(key, len(labels), context.input_bytes, pieces), labels)
 
+    def test_batches(self, per_class: int) -> Iterator[Examples]:
+        split = self._context.sampled_split
+        yield self.examples("test", per_class) if split is None else self.sample(split, per_class)
+
+    def sample(self, split: str, per_class: int) -> Examples:
+        """A class with fewer frames gives all that it has."""
+        names, context = self._subset.modulations, self._context
+        pairs = zip(names, self._rows(split), strict=True)
+        rows = [self._sampled(name, own, per_class) for name, own in pairs]
+        labels = context.labels(names, list(map(len, rows)))
+        return Examples(context.inputs(len(labels), self._reader(np.concatenate(rows))), labels)
+
     def clearest(self) -> np.ndarray:
         rows = np.array([each[-1] for each in self._rows("train")])
         return self._context.inputs(len(rows), self._reader(rows))[:]

@@ -1,18 +1,21 @@
 """Noise and impairments on data sets and recordings."""
 
+import re
+
 import numpy as np
 import pytest
 
 from dashboards.figures.impairments import sweeps
 from dashboards.sources import Study
-from study import BadInput
+from study import BadInput, load
+from study.planning.stress_request import read_request
 from study.plugins.components import resolve
 from study.storage.folder import Folder
 from study.worker.data import Data
 from tests.frames import power
 from tests.radio import burst, on_air, write_sigmf
-from tests.study.test_user_data import AIR, LEARNS, LINK, TWO, data_study
-from tests.support import drive, parameters, plan_of, write_study
+from tests.study.test_user_data import AIR, LEARNS, LINK, TWO, data_study, write_dataset
+from tests.support import drive, parameters, plan_of, stressed, write_study
 
 SWEEPS = [
     {"snr_db": 20},
@@ -91,3 +94,32 @@ def test_a_recording_is_tested_under_added_noise(tmp_path):
 def test_a_change_that_cannot_apply_is_refused(tmp_path, test, message):
     with pytest.raises(BadInput, match=message):
         plan_of(data_study(tmp_path, test=test))
+
+
+def test_stress_searches_validation_frames_of_a_data_set_and_confirms_on_test_frames(tmp_path):
+    path = data_study(tmp_path, signal=TWO, test={"snr_db": 20}, parameters=LEARNS)
+    results = drive(path)
+    *searches, last = stressed(results.folder, "added_snr_db=-15:30", db=20)
+    assert (searches[0].parts[0].sampled_split, last.parts[0].sampled_split) == ("val", "test")
+    worst, limit = load(results.folder).stress.to_dict("records")
+    # Each class has ten test frames at that SNR, so the sample is all of them.
+    assert worst["start_accuracy"] == pytest.approx(results.summary["accuracy"].item())
+    assert worst["test_added_snr_db"] < 0 < worst["accuracy"] < 0.7
+    assert (limit["axis_start"], limit["axis_end"]) == (30, -15)
+    assert -15 < limit["breaks_at"] < limit["axis_limit"] < 20
+
+    def axes(*settings):
+        return set(read_request([], None, 1, 1, plan_of(path), settings).ranges)
+
+    assert axes() == {"added_snr_db", "phase_deg", "iq_gain_db", "iq_phase_deg"}
+    assert {"cfo", "beta"} < axes("samples_per_symbol=8", "added_snr_db=10")
+    for ranges, db, message in (
+        (["cfo=0:0.1"], None, "give samples_per_symbol"),
+        (["beta=1:2"], None, "beta needs added_snr_db"),
+        ([], 7, "it has {0,20}"),
+    ):
+        with pytest.raises(BadInput, match=re.escape(message)):
+            stressed(results.folder, *ranges, db=db)
+    write_dataset(tmp_path / "my data" / "é.npz", scale=1)
+    with pytest.raises(BadInput, match="no longer the data set that was trained on"):
+        stressed(results.folder, "phase_deg=0:90")
