@@ -111,3 +111,11 @@ class Calibrated(Protocol):
     def is_calibrated(self) -> bool: ...
 
     def calibrate(self, examples: Examples) -> None: ...
+
+
+@runtime_checkable
+class Embedding(Protocol):
+    """A classifier that describes a frame by a vector before it scores it."""
+
+    def embeddings(self, inputs: np.ndarray) -> np.ndarray:
+        """(frames, values)."""

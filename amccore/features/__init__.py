@@ -19,6 +19,8 @@ class Feature(Component[Callable[..., np.ndarray]]):
     """Slower to make than to read from a disk."""
     any_scale: bool = False
     """The same for a frame at any power. The others expect the signal alone to have a power of 1."""
+    is_summary: bool = False
+    """A short vector of statistics over the frame, so that frames of one class lie close together."""
     sees_channel: bool = False
     """Also takes `channels`: knowledge that no receiver has, for a reference classifier alone."""
 
@@ -29,10 +31,12 @@ FEATURES = {
     "kd": Feature.of_function(images.kd_image, costly=True),
     "constellation": Feature.of_function(images.constellation_image),
     "density": Feature.of_function(images.density_image, costly=True),
-    "cumulants": Feature.of_function(cumulants.cumulants, any_scale=True),
-    "points": Feature.of_function(points.point_statistics, costly=True),
-    "gram": Feature.of_function(gram.gram_statistics, costly=True, any_scale=True),
-    "cyclic": Feature.of_function(cyclic.cyclic_statistics, costly=True, any_scale=True),
+    "cumulants": Feature.of_function(cumulants.cumulants, any_scale=True, is_summary=True),
+    "points": Feature.of_function(points.point_statistics, costly=True, is_summary=True),
+    "gram": Feature.of_function(gram.gram_statistics, costly=True, any_scale=True, is_summary=True),
+    "cyclic": Feature.of_function(
+        cyclic.cyclic_statistics, costly=True, any_scale=True, is_summary=True
+    ),
     "iq_and_channel": Feature.of_function(samples.iq_and_channel, sees_channel=True),
 }
 SAMPLES = ("iq", "iq_median")

@@ -1,7 +1,8 @@
 """Applying a torch module to inputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,18 +58,38 @@ class Predictor:
         with self._autocast():
             return self.adapter(self.module, batch)
 
-    @torch.no_grad()
     def logits(self, inputs: Inputs) -> Tensor:
         """float32 (frames, classes), on the CPU."""
+        return self._in_batches(self._evaluated, inputs)
+
+    def embeddings(self, inputs: np.ndarray) -> np.ndarray:
+        """The input of the last linear layer that gives class scores; the scores, if none does."""
+        seen: list[Tensor] = []
+
+        def embedded(batch: np.ndarray) -> Tensor:
+            seen.clear()
+            logits = self._evaluated(batch)
+            return seen[-1].reshape(max(len(batch), 2), -1)[: len(batch)] if seen else logits
+
+        with ExitStack() as hooks:
+            for layer in self.module.modules():
+                if isinstance(layer, nn.Linear) and layer.out_features == self.task.n_classes:
+                    hooks.enter_context(
+                        layer.register_forward_pre_hook(lambda _, x: seen.extend(x))
+                    )
+            return self._in_batches(embedded, inputs).numpy()
+
+    @torch.no_grad()
+    def _in_batches(self, function: Callable[[np.ndarray], Tensor], inputs: Inputs) -> Tensor:
         self.module.eval()
         size = max(8, _VALUES_PER_EVALUATION_BATCH // math.prod(inputs.shape[1:]))
         # One autocast around all batches converts the weights only once.
         with seeded(self.task, "evaluation"), self._autocast():
-            parts = [self._evaluated(inputs[n : n + size]) for n in range(0, len(inputs), size)]
-        logits = torch.cat(parts).float().cpu()
-        if not logits.isfinite().all():
+            parts = [function(inputs[n : n + size]) for n in range(0, len(inputs), size)]
+        outputs = torch.cat(parts).float().cpu()
+        if not outputs.isfinite().all():
             raise Diverged("the network's output is not finite")
-        return logits
+        return outputs
 
     def _evaluated(self, inputs: np.ndarray) -> Tensor:
         batch = as_batch(torch.tensor(inputs, device=self.task.device))
