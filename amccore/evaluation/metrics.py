@@ -74,6 +74,8 @@ OF_SCORES: dict[str, type[LogLoss | CalibrationError]] = {
     "ece": CalibrationError,
 }
 """These take the frames batch by batch."""
+AUROC = "auroc"
+"""Of telling unknown signals from the trained classes, in a cell that has both."""
 RANGES = {"kappa": (-1.0, 1.0), "log_loss": (0.0, math.inf)} | dict.fromkeys(
-    ("balanced_accuracy", "macro_f1", "ece"), (0.0, 1.0)
+    ("balanced_accuracy", "macro_f1", "ece", AUROC), (0.0, 1.0)
 )

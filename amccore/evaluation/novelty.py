@@ -14,29 +14,30 @@ from amccore.streams import stream, uniform
 
 FRAMES_PER_CLASS = 600
 """The most validation frames that it needs."""
-LEAST_FRAMES = 8
-FALSE_ALARMS = 0.01
-"""The fraction of frames like the validation frames that are taken for unknown."""
+_LEAST_FRAMES = 8
 _MOST_DIMENSIONS = 256
 _FOLDS = 4
+
+
+def check_enough(frames: int) -> None:
+    """Of the class that has the fewest. Raises ValueError."""
+    if frames < _LEAST_FRAMES:
+        raise ValueError(
+            f"telling unknown signals takes {_LEAST_FRAMES} validation frames of each class, and one "
+            f"has {frames}"
+        )
 
 
 class Novelty:
     def __init__(self, classifier: Classifier, feature: Feature, validation: Examples) -> None:
         """Raises ValueError if a class has too few frames."""
-        if (least := np.bincount(validation.labels).min()) < LEAST_FRAMES:
-            raise ValueError(
-                f"telling unknown signals takes {LEAST_FRAMES} validation frames of each class, and one "
-                f"has {least}"
-            )
+        check_enough(np.bincount(validation.labels).min())
         self._network = None
         if isinstance(classifier, Embedding) and not feature.is_summary:
             self._network = classifier
         points, labels = self._embedded(validation.inputs), validation.labels
         self._spread = points.std(0) + 1e-6 * points.std() + 1e-30
         self._classes = [_Class(points[labels == n] / self._spread) for n in np.unique(labels)]
-        unseen = np.concatenate([each.held_out for each in self._classes])
-        self.threshold = float(np.quantile(unseen, 1 - FALSE_ALARMS, method="higher"))
 
     def distances(self, inputs: Inputs) -> np.ndarray:
         """To the nearest class, where a typical frame of that class has 1."""
@@ -66,7 +67,6 @@ class _Class:
         )
         self._typical = max(float(np.median(unseen)), 1e-30)
         self._mean, self._whitener = _fitted(points)
-        self.held_out = unseen / self._typical
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         return _distances(points, self._mean, self._whitener) / self._typical

@@ -7,14 +7,20 @@ from itertools import chain
 
 import numpy as np
 
-from amccore.evaluation.metrics import OF_CONFUSION, OF_SCORES, RANGES
+from amccore.evaluation.metrics import AUROC, OF_CONFUSION, OF_SCORES, RANGES
 from study.analysis.statistics import Estimate, bounded_mean, mean_accuracy
 from study.storage.plan import Arm, Plan
 from study.storage.records import Run
 
 
 def metric_names(plan: Plan) -> list[str]:
-    return [*OF_CONFUSION, *OF_SCORES, *(plan.code[key].function for key in plan.metrics)]
+    return [*OF_CONFUSION, *_recorded(plan)]
+
+
+def _recorded(plan: Plan) -> dict[str, str]:
+    """The names of the metrics that records hold, with their keys there."""
+    built_in = [*OF_SCORES, AUROC] if plan.has_unknown_signals else OF_SCORES
+    return {name: name for name in built_in} | {plan.code[k].function: k for k in plan.metrics}
 
 
 class ArmScores:
@@ -36,8 +42,7 @@ class ArmScores:
         self.metrics = {name: metric(counts) for name, metric in OF_CONFUSION.items()}
         """NaN where a run has no value."""
         recorded = [r.metrics.get(cell, {}) for r in runs for cell in self._ids if cell in r.scores]
-        keys = {name: name for name in OF_SCORES} | {plan.code[k].function: k for k in plan.metrics}
-        for name, key in keys.items():
+        for name, key in _recorded(plan).items():
             self.metrics[name] = np.array([each.get(key) for each in recorded], float)
 
     @cached_property

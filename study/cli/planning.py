@@ -70,6 +70,9 @@ def show_plan(prepared: Prepared) -> None:
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
     if dataset := prepared.externals.files.dataset:
         say(dataset.description)
+    others = (cell.unknown for cells in plan.cells.values() for cell in cells)
+    if unknown := sorted({name for each in others if each for name in each.modulations}):
+        say(f"Not trained on, and so scored as unknown signals, by auroc: {', '.join(unknown)}.")
     if any(map(_is_only_rotated, _conditions(plan))):
         say(
             "With one antenna, channel: per_frame is only a random phase. For a gain that varies, "

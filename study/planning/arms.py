@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from amccore.parameters import Parameter
-from amccore.sources.conditions import Trainable
+from amccore.sources.conditions import Source, Trainable
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
 from study.planning.ablations import ablations, check_ablated
@@ -154,7 +154,8 @@ def _cells(
     for trained in conditions:
         cells[digest(signal_values(trained.signal))] = tuple(
             Cell(
-                id=digest([signal_values(test.signal.in_effect()), spec.frames.test]),
+                id=_cell_id(test, spec.frames.test),
+                unknown=test.unknown,
                 signal=test.signal,
                 text=test.text,
                 condition=test.without_level,
@@ -166,6 +167,11 @@ def _cells(
         if sum(map(len, cells.values())) > MAX_CELLS:
             raise document.error(("test",), f"over {MAX_CELLS:,} train and test pairs; use fewer")
     return cells
+
+
+def _cell_id(test: Condition[Source], frames: int) -> str:
+    unknown = [] if test.unknown is None else [signal_values(test.unknown.in_effect())]
+    return digest([signal_values(test.signal.in_effect()), frames, *unknown])
 
 
 def _arm(

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, cast
@@ -187,8 +188,8 @@ def _conditions(
             signal = _signal(document, supply, merged, given)
             if trained is not None:
                 _check_fits(document, entry, signal, trained)
-                order = sorted(signal.modulations, key=lambda each: class_index(trained, each) or 0)
-                signal = signal.model_copy(update={"modulations": tuple(order)})
+                order = (*_known(signal.modulations, trained), *_unknown(signal, trained))
+                signal = cast(S, signal.model_copy(update={"modulations": order}))
             shown = gridded if name else {*gridded, *overridden, signal.level_key}
             idle = externals.signals.idle_keys(signal, merged.values, merged.places)
             if trained is not None and not name:
@@ -198,7 +199,10 @@ def _conditions(
             both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
             condition = described(signal, name, shown, plain, both_levels and len(entries) > 1)
             condition = replace(condition, idle=idle)
-            curves[condition.without_level if trained else condition.text].append(signal)
+            if trained is not None and _unknown(signal, trained):
+                point_of = replace(merged, values=given)
+                condition = _with_unknown_apart(document, supply, point_of, condition, trained)
+            curves[condition.without_level if trained else condition.text].append(condition.signal)
             # A test cell may lie on several curves, but a training condition gives one arm.
             values = digest(signal_values(signal))
             same = found.setdefault((values, condition.text if trained else ""), condition)
@@ -277,8 +281,35 @@ def _check_fits(document: Document, entry: _Entry, signal: Source, trained: Trai
             "(antennas, samples), which the trained model cannot take; "
             + ("vary it under train instead" if is_alike else "give both sources one shape"),
         )
-    if new := [name for name in signal.modulations if class_index(trained, name) is None]:
+
+
+def _known(names: Sequence[str], trained: Trainable) -> list[str]:
+    """Those that are trained on, in the order of training."""
+    places = {name: class_index(trained, name) for name in names}
+    return [name for _, name in sorted((n, name) for name, n in places.items() if n is not None)]
+
+
+def _unknown(signal: Source, trained: Trainable) -> list[str]:
+    return [name for name in signal.modulations if class_index(trained, name) is None]
+
+
+def _with_unknown_apart(
+    document: Document, supply: Supply[S], point: _Entry, whole: Condition[S], trained: Trainable
+) -> Condition[S]:
+    """An entry that lists unknown signals alone has all trained classes beside them."""
+    place, unknown = point.places.get("modulations", point.key), _unknown(whole.signal, trained)
+    if point.key[0] != "test":
+        message = f"{unknown[0]} is not trained on; add it to signal.modulations, or remove it here"
+        raise document.error(place, message)
+    offered = supply.dataset.classes if supply.dataset else trained.modulations
+    if not (known := _known(whole.signal.modulations, trained) or _known(offered, trained)):
         raise document.error(
-            (*entry.key, "modulations"),
-            f"{new[0]} is not trained on; add it to signal.modulations, or remove it here",
+            place,
+            f"has none of the trained classes, but {', '.join(offered[:8])}; give them the same names "
+            "with the data set's key classes",
         )
+    ours, others = (
+        _signal(document, supply, point, point.values | {"modulations": names})
+        for names in (known, unknown)
+    )
+    return replace(whole, signal=ours, unknown=others if others.frame_count("test", 1) else None)

@@ -21,6 +21,8 @@ class Condition(Generic[S]):
     idle: dict[str, tuple[Key, Any]] = field(default_factory=dict)
     """The keys that were written for it but belong to another noise or impairment, each with its
     place and its value. They apply where a test condition has that one."""
+    unknown: S | None = None
+    """As in `Cell`."""
 
 
 def described(signal: T, name: Any, shown: set[str], plain: str, name_level: bool) -> Condition[T]:

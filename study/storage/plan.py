@@ -125,6 +125,8 @@ class Cell(Frozen):
     """As `text`, without the SNR if that is fixed: the cells that share it form a curve."""
     matched: bool
     """Whether it is the training condition, the SNR aside."""
+    unknown: Source | None = None
+    """Its frames of classes that were not trained on. `signal` has the others."""
 
 
 class Ablation(Frozen):
@@ -258,6 +260,10 @@ class Plan(Frozen):
     def contenders(self) -> list[Arm]:
         """The scored arms without the ablations, which explain a winner and never replace it."""
         return [arm for arm in self.scored if arm.ablation is None]
+
+    @cached_property
+    def has_unknown_signals(self) -> bool:
+        return any(cell.unknown for cells in self.cells.values() for cell in cells)
 
     def tuned_by(self, search: str) -> list[Arm]:
         """The contenders that take their settings from this search."""

@@ -340,4 +340,5 @@ class Builder:
 def _cell_row(cell: Cell) -> Row:
     values = c.prefixed("test", c.condition_values(cell.signal))
     names = {"cell": cell.id, "test": cell.text, "test_condition": cell.condition}
-    return {**names, "matched": cell.matched, **values}
+    unknown = cell.unknown and ",".join(cell.unknown.modulations)
+    return {**names, "matched": cell.matched, "unknown_classes": unknown, **values}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from amccore.evaluation.metrics import OF_CONFUSION, OF_SCORES
+from amccore.evaluation.metrics import AUROC, OF_CONFUSION, OF_SCORES
 from amccore.signals.draws import Between, Drawn, OneOf
 from amccore.signals.impairments import IMPAIRMENTS
 from amccore.signals.keys import NAMES, NUMBERS
@@ -35,9 +35,13 @@ CONDITION: Types = {
     "sha256": str,
 }
 TRAIN: Types = {"train": str, "train_frames": int} | {f"train_{k}": v for k, v in CONDITION.items()}
-TEST: Types = {"cell": str, "test": str, "test_condition": str, "matched": bool} | {
-    f"test_{key}": kind for key, kind in CONDITION.items()
-}
+TEST: Types = {
+    "cell": str,
+    "test": str,
+    "test_condition": str,
+    "matched": bool,
+    "unknown_classes": str,
+} | {f"test_{key}": kind for key, kind in CONDITION.items()}
 SERIES: Types = {"series": str, "variant": str, "is_reference": bool, "given_channel": bool}
 
 RUN: Types = {
@@ -73,7 +77,7 @@ EPOCH: Types = {
     "seconds": float,
 }
 SCORE: Types = {"frames": int, "correct": int, "accuracy": float}
-BUILT_IN_METRICS = (*OF_CONFUSION, *OF_SCORES)
+BUILT_IN_METRICS = (*OF_CONFUSION, *OF_SCORES, AUROC)
 PAIR: Types = {"true_class": str, "predicted_class": str, "count": int}
 SEEDS: Types = {
     "seeds": int,

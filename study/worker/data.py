@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from amccore.contract import Examples, Validation
+from amccore.contract import Classifier, Examples, Validation
+from amccore.evaluation.novelty import FRAMES_PER_CLASS, Novelty
 from amccore.features import Extractor, Feature
 from amccore.models.definition import Model
 from amccore.signals.condition import Signal
@@ -112,6 +113,10 @@ class Data:
             for each in (job.signal, *job.validation)
         )
         return Validation(matched, others, job.select_worst)
+
+    def novelty(self, classifier: Classifier) -> Novelty:
+        frames = self.source(self._job.signal).sample("val", FRAMES_PER_CLASS)
+        return Novelty(classifier, self._context.extractor.feature, frames)
 
     def test_batches(self, condition: Source) -> Iterator[Examples]:
         return self.source(condition).test_batches(self._job.test_frames)

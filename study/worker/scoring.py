@@ -4,15 +4,20 @@ import math
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 import safetensors.numpy
 
 from amccore.contract import Classifier, Step
+from amccore.evaluation.metrics import AUROC
+from amccore.evaluation.novelty import Novelty, auroc
 from amccore.evaluation.scoring import Evaluation, evaluate
+from amccore.sources.conditions import Source
 from amccore.training.seeding import seeded_with
 from study.plugins.components import user_component
 from study.plugins.loading import users_line
+from study.storage.plan import WITH_CHANNEL
 from study.worker.data import Data
 from study.worker.messages import Job, Scored
 
@@ -25,9 +30,13 @@ def score(job: Job, classifier: Classifier, data: Data, step: Step) -> Iterator[
         metrics = {key: user_component("metric", job.code[key]).make() for key in job.metrics}
     keep, classes = job.keep_predictions or bool(metrics), len(job.signal.modulations)
     scored, reported, failure = Scored(), time.perf_counter(), None
+    novelty = cache(partial(data.novelty, classifier))
     for cell in job.cells:
         try:
             found = evaluate(classifier, data.test_batches(cell.signal), classes, keep=keep)
+            if cell.unknown is not None and job.settings.get("features") != WITH_CHANNEL:
+                distances = (_distances(novelty(), data, x) for x in (cell.signal, cell.unknown))
+                found.metrics[AUROC] = auroc(*distances)
         except Exception as error:
             traceback.print_exc()
             cause = f"{type(error).__name__}: {error}{users_line(error)}"
@@ -45,6 +54,10 @@ def score(job: Job, classifier: Classifier, data: Data, step: Step) -> Iterator[
             scored, reported = Scored(), time.perf_counter()
     if failure:
         raise RuntimeError(failure)
+
+
+def _distances(novelty: Novelty, data: Data, condition: Source) -> np.ndarray:
+    return np.concatenate([novelty.distances(each.inputs) for each in data.test_batches(condition)])
 
 
 def _value(metric: Callable[[np.ndarray, np.ndarray], float], found: Evaluation) -> float:

@@ -65,8 +65,9 @@ class Context:
         return iq if self.trained.generated else unit_power(iq)
 
     def labels(self, names: tuple[str, ...], counts: list[int] | int) -> np.ndarray:
-        """Indices into the trained classes, for so many frames of each of these."""
-        return np.repeat([class_index(self.trained, name) for name in names], counts)
+        """Indices into the trained classes, for so many frames of each of these; -1 for another."""
+        places = (class_index(self.trained, name) for name in names)
+        return np.repeat([-1 if place is None else place for place in places], counts)
 
 
 class FrameSource(ABC):

@@ -7,7 +7,7 @@ from scipy.stats import chi2, ncx2
 
 from amccore import Signal, generate
 from amccore.contract import Examples
-from amccore.evaluation.novelty import FALSE_ALARMS, Novelty, auroc
+from amccore.evaluation.novelty import Novelty, auroc
 from amccore.features import FEATURES
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
@@ -28,24 +28,18 @@ def novelty():
 
 
 @pytest.mark.parametrize("label", [0, 1])
-def test_each_class_has_the_stated_false_alarms_and_the_power_of_theory(novelty, label):
-    def rejected(shift):
-        return np.mean(novelty.distances(of_class(label, 20_000, shift)) > novelty.threshold)
-
-    assert rejected(0) == pytest.approx(FALSE_ALARMS, abs=0.005)
-    assert rejected(4) == pytest.approx(ncx2.sf(chi2.isf(FALSE_ALARMS, 6), 6, 16), abs=0.04)
-
-
-def test_the_auroc_is_that_of_theory(novelty):
-    found = auroc(*(novelty.distances(of_class(0, 20_000, shift)) for shift in (0, 2)))
-    assert found == pytest.approx(ncx2(6, 4).expect(chi2(6).cdf), abs=0.01)
+def test_each_class_has_the_distances_and_the_auroc_of_theory(novelty, label):
+    known, shifted = (novelty.distances(of_class(label, 20_000, shift)) for shift in (0, 2))
+    expected = np.sqrt(chi2(6).ppf([0.5, 0.99]) / chi2(6).median())
+    assert np.quantile(known, [0.5, 0.99]) == pytest.approx(expected, rel=0.03)
+    assert auroc(known, shifted) == pytest.approx(ncx2(6, 4).expect(chi2(6).cdf), abs=0.01)
 
 
-def test_fewer_frames_than_dimensions_give_few_false_alarms():
+def test_fewer_frames_than_dimensions_will_do():
     known = RNG.normal(size=(2060, 400))
     fitted = Novelty(None, FEATURES["cumulants"], Examples(known[:60], np.repeat([0, 1], 30)))
-    assert np.mean(fitted.distances(known[60:]) > fitted.threshold) < 0.05
-    assert (fitted.distances(2 * known[60:]) > fitted.threshold).all()
+    assert np.median(fitted.distances(known[60:])) == pytest.approx(1, abs=0.05)
+    assert fitted.distances(2 * known[60:]).min() > fitted.distances(known[60:]).max()
     with pytest.raises(ValueError, match="takes 8 validation frames of each class, and one has 7"):
         Novelty(None, FEATURES["cumulants"], Examples(known[:37], np.repeat([0, 1], [30, 7])))
 

@@ -73,7 +73,6 @@ def plan_of(tmp_path, text, *overrides, **options):
         ("16qam]", "4PSK]", 3, "listed twice"),
         ("beta: {grid: [1, 2]}", "symbols: 256", 10, "input shape"),
         ("beta: {grid: [1, 2]}", "rx: 2", 10, "input shape"),
-        ("beta: {grid: [1, 2]}", "modulations: [8psk]", 10, "not trained on"),
         ("model: dilnet", "model: dilnett", 12, "did you mean dilnet"),
         ("model: dilnet", "model: ./absent.py:build", 12, "cannot load"),
         ("seeds: 2", "resources: {cpus: 4096}", 16, "this machine has"),
