@@ -119,3 +119,11 @@ class Embedding(Protocol):
 
     def embeddings(self, inputs: np.ndarray) -> np.ndarray:
         """(frames, values)."""
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    """A classifier whose scores may have a gradient."""
+
+    def input_gradients(self, inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """For each input, the direction in which its cross-entropy rises fastest, at any length."""

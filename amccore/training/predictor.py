@@ -1,6 +1,7 @@
 """Applying a torch module to inputs."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -32,6 +33,12 @@ class Adapter:
     def __call__(self, module: nn.Module, batch: Tensor) -> Output:
         output = module(batch)
         return Output(output) if isinstance(output, Tensor) else Output(*output)
+
+
+def rival_odds(logits: Tensor, labels: Tensor) -> Tensor:
+    """The log-odds against each label. They rise with the cross-entropy, and never level off."""
+    others = logits.scatter(1, labels[:, None], -math.inf)
+    return others.logsumexp(1) - logits.gather(1, labels[:, None])[:, 0]
 
 
 class Predictor:
@@ -78,6 +85,26 @@ class Predictor:
                         layer.register_forward_pre_hook(lambda _, x: seen.extend(x))
                     )
             return self._in_batches(embedded, inputs).numpy()
+
+    def input_gradients(self, inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """As in evaluation, whatever mode the module is in. They are 0 where it has none."""
+        batch = torch.tensor(inputs, device=self.task.device, requires_grad=True)
+        was_training, gradients = self.module.training, None
+        self.module.eval()
+        try:
+            # cuDNN's recurrent layers have no backward pass in evaluation.
+            with seeded(self.task, "evaluation"), torch.backends.cudnn.flags(enabled=False):
+                twice = torch.cat([batch, batch]) if len(batch) == 1 else batch.clone()
+                logits = self.forward(twice).logits[: len(batch)]
+                loss = rival_odds(logits.float(), torch.tensor(labels, device=batch.device)).sum()
+                (gradients,) = torch.autograd.grad(loss, batch, allow_unused=True)
+        except RuntimeError as error:
+            # These are torch's words where a module hands its input to numpy, or detaches its output.
+            if not re.search("requires? grad", str(error)):
+                raise
+        finally:
+            self.module.train(was_training)
+        return np.zeros_like(inputs) if gradients is None else gradients.nan_to_num().cpu().numpy()
 
     @torch.no_grad()
     def _in_batches(self, function: Callable[[np.ndarray], Tensor], inputs: Inputs) -> Tensor:

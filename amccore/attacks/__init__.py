@@ -1,0 +1,1 @@
+"""Perturbations of received frames that are chosen to mislead a classifier."""
