@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from amccore.sources.conditions import attack_in
 from dashboards.sources import Study
 from study.analysis.importance import at_edge
 from study.findings.wording import some
@@ -57,6 +58,12 @@ def cautions(study: Study) -> Iterator[str]:
         yield (
             "All seeds are scored on the same frames of a data set or recording. The intervals there "
             "show how training varies, and not how other frames would score."
+        )
+    attacks = {attack_in(cell.signal) for cells in plan.cells.values() for cell in cells}
+    if attacks - {None, "jamming"}:
+        yield (
+            "Accuracy under an attack is an upper bound on robustness: a stronger attack may lower it, "
+            "above all for a model on images or statistics, which has no gradient of its own."
         )
     trained = [arm.signal.study_keys for arm in plan.scored]
     if any("ebn0_db" in keys for keys in trained):

@@ -111,7 +111,10 @@ def generator_behaviour(modulations: Sequence[str], own: tuple[Constellation, ..
 def steps_in(signal: Distortions) -> set[str]:
     """The keys for `step_behaviour` of the steps that it has beyond those of `generator_behaviour`."""
     named = [
-        f"{key}={n}" for key, names in signal.names.items() for n in names if n != NAMES[key][0]
+        f"{key}={n}"
+        for key, names in signal.unattacked.names.items()
+        for n in names
+        if n != NAMES[key][0]
     ]
     numbers = (NUMBERS.keys() - IMPAIRMENTS.keys()) & {*signal.impairments}
     return {STEP_PREFIX + step for step in (*named, *numbers)}

@@ -70,6 +70,7 @@ class _Named(_Impaired):
     """It acts after the built-in impairments, and may change the power."""
     fading: Named = "none"
     interferer: Named = "none"
+    attack: Named = "none"
 
 
 if TYPE_CHECKING:
@@ -100,6 +101,13 @@ class Distortions(_Keys):
         if isinstance(written, dict | OneName | UserStep):
             return written
         return known[0] if written is None else spelled(written)
+
+    @field_validator("attack")
+    @classmethod
+    def _check_attack(cls, attack: Named) -> Named:
+        if isinstance(attack, OneName):
+            raise ValueError("cannot be drawn per frame; give one attack, or {grid: [...]}")
+        return attack
 
     @field_validator("beta")
     @classmethod
@@ -151,7 +159,7 @@ class Distortions(_Keys):
 
     @property
     def names(self) -> dict[str, tuple[str, ...]]:
-        """The built-in noises, fadings and interferers that a frame can have, by their keys."""
+        """The built-in noises, fadings, interferers and attacks that a frame can have, by their keys."""
         given = {key: getattr(self, key) for key in NAMES}
         return {key: () if isinstance(v, UserStep) else names_of(v) for key, v in given.items()}
 
@@ -161,6 +169,11 @@ class Distortions(_Keys):
         free = ((name, key) for name, key in NUMBERS.items() if key.needs is None)
         found = [name for name, key in free if not key.is_default(getattr(self, name))]
         return found + [key for key in ("fading", "interferer") if getattr(self, key) != "none"]
+
+    @property
+    def unattacked(self) -> Self:
+        fields = Distortions.model_fields
+        return self.model_copy(update={key: fields[key].default for key in ("attack", "psr_db")})
 
     @property
     def user_steps(self) -> list[UserStep]:

@@ -65,6 +65,8 @@ def generate(
     """
     if frames_per_class < 1 or start < 0:
         raise ValueError("frames_per_class must be 1 or more, and start 0 or more")
+    if signal.attack != "none":
+        raise ValueError("an attack needs a classifier; give it in an entry of a study's test")
     classes, stop = len(signal.modulations), start + frames_per_class
     block = block_size(signal.frame_shape)
     iq = np.empty((classes, frames_per_class, *signal.frame_shape), np.complex64)

@@ -6,6 +6,7 @@ from amccore.signals.impairments import IMPAIRMENTS
 from amccore.signals.impulses import IMPULSES
 from amccore.signals.interference import INTERFERERS, Interference
 from amccore.signals.noising import NOISES, Noise
+from amccore.signals.perturbation import ATTACKS, Perturbation
 from amccore.signals.transforms import Key, Step
 
 _STEPS: tuple[type[Step], ...] = (
@@ -16,12 +17,18 @@ _STEPS: tuple[type[Step], ...] = (
     Amplifier,
     SampleClock,
     *AFTER_NOISE,
+    Perturbation,
 )
 NUMBERS: dict[str, Key] = IMPAIRMENTS | {
     name: key for step in _STEPS for name, key in step.declared().items()
 }
 """Each may be drawn for each frame, has a column in the tables, and is an axis of stress tests."""
-NAMES: dict[str, tuple[str, ...]] = {"noise": NOISES, "fading": FADINGS, "interferer": INTERFERERS}
+NAMES: dict[str, tuple[str, ...]] = {
+    "noise": NOISES,
+    "fading": FADINGS,
+    "interferer": INTERFERERS,
+    "attack": ATTACKS,
+}
 """The keys that take a name, or draw one for each frame. The first name is the default."""
 NEEDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "beta": ("noise", ("ggn",)),

@@ -110,6 +110,10 @@ class Stored(_Value):
     def unchanged(self) -> Self:
         return self.model_copy(update={"changes": None})
 
+    @property
+    def unattacked(self) -> Self:
+        return self.model_copy(update={"changes": self.changes and self.changes.unattacked})
+
     def in_effect(self) -> Self:
         if self.changes is None:
             return self
@@ -189,6 +193,11 @@ class Recorded(Stored):
 
 Trainable = Annotated[Signal | Subset, Field(union_mode="left_to_right")]
 Source = Annotated[Signal | Subset | Recorded, Field(union_mode="left_to_right")]
+
+
+def attack_in(condition: Source) -> str | None:
+    attack: str = condition.study_keys.get("attack", "none")
+    return None if attack == "none" else attack
 
 
 def class_index(trained: Trainable, name: str) -> int | None:

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from amccore.parameters import Parameter
-from amccore.sources.conditions import Source, Trainable
+from amccore.signals.perturbation import ATTACK_VERSION
+from amccore.sources.conditions import Source, Trainable, attack_in
 from search_spaces.domains import Fixed, Grid
 from search_spaces.space import Value
 from study.planning.ablations import ablations, check_ablated
@@ -171,7 +172,8 @@ def _cells(
 
 def _cell_id(test: Condition[Source], frames: int) -> str:
     unknown = [] if test.unknown is None else [signal_values(test.unknown.in_effect())]
-    return digest([signal_values(test.signal.in_effect()), frames, *unknown])
+    version = [ATTACK_VERSION] if attack_in(test.signal) else []
+    return digest([signal_values(test.signal.in_effect()), frames, *unknown, *version])
 
 
 def _arm(

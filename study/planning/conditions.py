@@ -11,7 +11,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from amccore.signals.distortions import BUILT_IN, DRAWN_KEYS, ConditionError
-from amccore.sources.conditions import Source, Subset, Trainable, class_index
+from amccore.sources.conditions import Source, Subset, Trainable, attack_in, class_index
 from search_spaces import domains
 from search_spaces.domains import Fixed, Grid, Range, Values
 from study.planning import supplies
@@ -140,6 +140,11 @@ def _entry(document: Document, supply: Supply[Source], key: Key, written: Any) -
     for name, value in written.items():
         if name in _ELSEWHERE:
             raise document.error((*key, name), f"{_ELSEWHERE[name]} can only be an entry of test")
+        if name in ("attack", "psr_db") and key[0] != "test":
+            message = (
+                "is for entries of test; to train against attacks, set the parameter adversary"
+            )
+            raise document.error((*key, name), message)
         if name not in supply.keys and (name != "name" or key == ("signal",)):
             message = f"unknown key; {suggestion(name, supply.keys)}"
             if name in BUILT_IN_KEYS:
@@ -301,6 +306,11 @@ def _with_unknown_apart(
     if point.key[0] != "test":
         message = f"{unknown[0]} is not trained on; add it to signal.modulations, or remove it here"
         raise document.error(place, message)
+    if attack_in(whole.signal):
+        message = (
+            f"cannot go with unknown signals such as {unknown[0]}; list the trained modulations"
+        )
+        raise document.error(point.places["attack"], message)
     offered = supply.dataset.classes if supply.dataset else trained.modulations
     if not (known := _known(whole.signal.modulations, trained) or _known(offered, trained)):
         raise document.error(

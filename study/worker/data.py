@@ -16,6 +16,7 @@ from amccore.sources.conditions import Recorded, Source, Subset
 from amccore.streams import stream
 from amccore.training.augmentations import Augmentation
 from study.plugins.components import library_for
+from study.worker.attacking import Attacks
 from study.worker.generated import GeneratedFrames
 from study.worker.messages import Job
 from study.worker.sources import Context, FrameSource
@@ -36,6 +37,11 @@ def preload(job: Job) -> None:
         SOURCES[type(job.signal)].preload(job.signal, job.files)
 
 
+def source_of(condition: Source, context: Context) -> FrameSource:
+    source: FrameSource = SOURCES[type(condition)](condition, context)
+    return source
+
+
 class Data:
     """Labels are indices into the trained modulations, whichever of them a condition has."""
 
@@ -54,8 +60,7 @@ class Data:
         )
 
     def source(self, condition: Source) -> FrameSource:
-        source: FrameSource = SOURCES[type(condition)](condition, self._context)
-        return source
+        return source_of(condition, self._context)
 
     def samples(self) -> np.ndarray:
         """One input of each class, at the highest SNR of the training condition."""
@@ -88,7 +93,7 @@ class Data:
         """The frames are kept as samples, and the features of each batch are taken as it is needed."""
         job, context = self._job, self._context
         signal = job.signal.unchanged if isinstance(job.signal, Subset) else job.signal
-        source = SOURCES[type(signal)](signal, replace(context, extractor=_SAMPLES))
+        source = source_of(signal, replace(context, extractor=_SAMPLES))
         first = source.examples("train", job.train_frames)
 
         def of_epoch(done: int) -> Examples:
@@ -113,6 +118,9 @@ class Data:
             for each in (job.signal, *job.validation)
         )
         return Validation(matched, others, job.select_worst)
+
+    def attacks(self, classifier: Classifier) -> Attacks:
+        return Attacks(classifier, self._context, source_of)
 
     def novelty(self, classifier: Classifier) -> Novelty:
         frames = self.source(self._job.signal).sample("val", FRAMES_PER_CLASS)

@@ -13,7 +13,7 @@ from amccore.contract import Classifier, Step
 from amccore.evaluation.metrics import AUROC
 from amccore.evaluation.novelty import Novelty, auroc
 from amccore.evaluation.scoring import Evaluation, evaluate
-from amccore.sources.conditions import Source
+from amccore.sources.conditions import Source, attack_in
 from amccore.training.seeding import seeded_with
 from study.plugins.components import user_component
 from study.plugins.loading import users_line
@@ -30,10 +30,14 @@ def score(job: Job, classifier: Classifier, data: Data, step: Step) -> Iterator[
         metrics = {key: user_component("metric", job.code[key]).make() for key in job.metrics}
     keep, classes = job.keep_predictions or bool(metrics), len(job.signal.modulations)
     scored, reported, failure = Scored(), time.perf_counter(), None
-    novelty = cache(partial(data.novelty, classifier))
+    novelty, attacks = cache(partial(data.novelty, classifier)), data.attacks(classifier)
     for cell in job.cells:
         try:
-            found = evaluate(classifier, data.test_batches(cell.signal), classes, keep=keep)
+            if attack_in(cell.signal):
+                batches = attacks.test_batches(cell.signal, job.test_frames)
+            else:
+                batches = data.test_batches(cell.signal)
+            found = evaluate(classifier, batches, classes, keep=keep)
             if cell.unknown is not None and job.settings.get("features") != WITH_CHANNEL:
                 distances = (_distances(novelty(), data, x) for x in (cell.signal, cell.unknown))
                 found.metrics[AUROC] = auroc(*distances)

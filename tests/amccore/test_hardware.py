@@ -84,8 +84,8 @@ def spans(*names):
 
 @given(st.sampled_from(sorted(MODULATIONS)), st.integers(0, 9), st.integers(1, 4), st.booleans())
 def test_under_all_steps_a_frame_does_not_depend_on_the_others(name, start, count, is_rrc):
-    drawn = {key: {"values": list(names[:5])} for key, names in NAMES.items()}
-    keys = spans(*NUMBERS.keys() - {"adc_bits"}) | drawn | RRC | {"tx": 2, "rx": 2}
+    drawn = {key: {"values": list(names[:5])} for key, names in NAMES.items() if key != "attack"}
+    keys = spans(*NUMBERS.keys() - {"adc_bits", "psr_db"}) | drawn | RRC | {"tx": 2, "rx": 2}
     keys |= {"name": name, "symbols": 8, "snr_db": 5, "pulse": "rrc" if is_rrc else "rect"}
     whole = iq(count=14, **keys)
     assert whole.dtype == np.complex64

@@ -1,0 +1,52 @@
+"""Attacks as test cells."""
+
+import pytest
+
+from study import BadInput, load
+from tests.study.test_other_sources import LEARNS
+from tests.study.test_user_data import data_study
+from tests.support import drive, plan_of, stressed, write_study
+
+ATTACKS = ["none", "jamming", "fgsm", "blackbox", "pgd"]
+
+
+def test_every_kind_of_model_loses_more_to_an_attack_than_to_jamming_of_its_power(tmp_path):
+    methods = {
+        "net": LEARNS,
+        "points": {"model": "pointset", "epochs": 20, "batch_size": 32},
+        "bayes": {"model": "bayes"},
+    }
+    test = {"attack": {"grid": ATTACKS}, "psr_db": -15}
+    frames = {"train": 100, "val": 30, "test": 30}
+    path = write_study(tmp_path, methods=methods, parameters={}, test=test, frames=frames, seeds=1)
+    results = drive(path)
+    found = results.summary.pivot(index="method", columns="test_attack", values="accuracy")
+    assert (found["pgd"] <= found["blackbox"]).all()
+    assert (found[["fgsm", "blackbox"]].max(axis=1) < found["jamming"] - 0.15).all(), found
+    assert (found["jamming"] > found["none"] - 0.15).all()
+    assert results.summary.query("matched")["test_attack"].unique().tolist() == ["none"]
+    assert results.robustness.query("not matched")["mismatch_loss"].isna().all()
+
+
+def test_a_data_set_is_attacked_and_stress_finds_the_power_that_breaks_it(tmp_path):
+    test = {"snr_db": 20, "attack": {"grid": ["none", "fgsm"]}, "psr_db": {"grid": [-100, -5]}}
+    results = drive(data_study(tmp_path, test=test, parameters=LEARNS, seeds=1))
+    clean, faint, strong = results.summary["accuracy"]
+    assert faint == clean > 0.85
+    assert strong < 0.4
+    stressed(results.folder, "psr_db=-20:20", db=20, settings=["attack=jamming"])
+    assert -20 < load(results.folder).stress["breaks_at"].iloc[1] < 10
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train": {"attack": "pgd"}}, "train.attack: is for entries of test.*adversary"),
+        ({"test": {"psr_db": -10}}, "test.psr_db: belongs to attack: jamming or"),
+        ({"test": {"attack": {"values": ["pgd", "fgsm"]}}}, "cannot be drawn per frame"),
+        ({"test": {"attack": "pgd", "modulations": ["ook"]}}, "cannot go with unknown signals"),
+    ],
+)
+def test_an_attack_in_the_wrong_place_is_refused(tmp_path, changes, message):
+    with pytest.raises(BadInput, match=message):
+        plan_of(write_study(tmp_path, **changes))
