@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from torch import nn
 
+from amccore.attacks.adversary import ADVERSARIES
 from amccore.components import Choice
 from amccore.contract import Task
 from amccore.features import IMAGES, SAMPLES, feature_choice
@@ -33,7 +34,8 @@ def training_keys(
 ) -> tuple[Parameter | Choice, ...]:
     """Of a network that can be fed these features."""
     loop = [each for each in LOOP if each.needs is None or set(each.needs[1]) & set(features)]
-    return (losses, *loop, OPTIMIZERS, AUGMENTATIONS, INIT)
+    adversaries = [ADVERSARIES] if set(SAMPLES) & set(features) else []
+    return (losses, *loop, OPTIMIZERS, AUGMENTATIONS, INIT, *adversaries)
 
 
 def assembled(
@@ -49,6 +51,9 @@ def assembled(
     loop = Loop(**keywords(LOOP, settings))
     if loop.fresh_frames and not task.signal.generated:
         raise ValueError("fresh_frames needs generated frames, and a data set has no more")
+    is_attacked = "adversary" in model.choices and model.part("adversary", settings)
+    if is_attacked and settings["features"] not in SAMPLES:
+        raise ValueError(f"adversary needs a gradient, so features of {' or '.join(SAMPLES)}")
     with seeded(task, "loss"), task.step():
         loss, make_optimizer = model.part("loss", settings), model.part("optimizer", settings)
     if isinstance(module, WithHeads):

@@ -56,7 +56,8 @@ def _scaled(plan: Plan, arm: Arm, settings: Settings, trial: Measures, *, learns
     epochs = settings.get("epochs", 1)
     made = val + train * (epochs if settings.get("fresh_frames") else 1)
     held = arm.signal.generated or trial.costly
-    epoch = (train * _TRAINING_OVER_PREDICTING + val) * trial.predicting_seconds
+    passes = 1 + settings.get("adversary_steps", 0)
+    epoch = (train * passes * _TRAINING_OVER_PREDICTING + val) * trial.predicting_seconds
     batch = min(settings.get("batch_size", 0), train)
     return RunCost(
         seconds=epochs * epoch + made * trial.making_seconds,

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from amccore.attacks.victim import Victim
 from amccore.contract import Classifier, Examples, Validation
 from amccore.evaluation.novelty import FRAMES_PER_CLASS, Novelty
 from amccore.features import Extractor, Feature
 from amccore.models.definition import Model
 from amccore.signals.condition import Signal
-from amccore.sources.conditions import Recorded, Source, Subset
+from amccore.sources.conditions import Recorded, Source, Subset, received
 from amccore.streams import stream
 from amccore.training.augmentations import Augmentation
 from study.plugins.components import library_for
@@ -66,11 +67,13 @@ class Data:
         """One input of each class, at the highest SNR of the training condition."""
         return self.source(self._job.signal).clearest()
 
-    def training(self) -> Examples:
+    def training(self, classifier: Classifier | None = None) -> Examples:
+        """An adversary needs the `classifier`, and attacks it as it is when a batch is read."""
         job, source = self._job, self.source(self._job.signal)
         per_class = job.train_frames if self._model.learns else 0
-        if steps := [each for each in (self._changes(), self._augmentation()) if each]:
-            return self._augmented(steps)
+        steps = [each for each in (self._changes(), self._part("augment")) if each]
+        if steps or self._part("adversary"):
+            return self._augmented(steps, classifier)
         first = source.examples("train", per_class)
         if not job.settings.get("fresh_frames"):
             return first
@@ -85,16 +88,15 @@ class Data:
             changes.applied(iq, ("train", int(rng.bit_generator.random_raw())), context.library)
         )
 
-    def _augmentation(self) -> Augmentation | None:
-        model = self._model
-        return model.part("augment", self._job.settings) if "augment" in model.choices else None
+    def _part(self, key: str) -> Any:
+        return self._model.part(key, self._job.settings) if key in self._model.choices else None
 
-    def _augmented(self, steps: list[Augmentation]) -> Examples:
+    def _augmented(self, steps: list[Augmentation], classifier: Classifier | None) -> Examples:
         """The frames are kept as samples, and the features of each batch are taken as it is needed."""
         job, context = self._job, self._context
         signal = job.signal.unchanged if isinstance(job.signal, Subset) else job.signal
         source = source_of(signal, replace(context, extractor=_SAMPLES))
-        first = source.examples("train", job.train_frames)
+        first, adversary = source.examples("train", job.train_frames), self._part("adversary")
 
         def of_epoch(done: int) -> Examples:
             is_fresh = done and job.settings.get("fresh_frames")
@@ -105,7 +107,11 @@ class Data:
                 batch = iq[rows]
                 for step in steps:
                     batch = step(batch, rng)
-                return batch
+                if adversary is None or classifier is None:
+                    return batch
+                frames = replace(received(batch, job.signal), labels=first.labels[rows])
+                victim = Victim(classifier, context.extractor, context.scaled)
+                return np.asarray(adversary.attacked(victim, frames))
 
             return Examples(context.inputs(len(iq), read, is_random=True), first.labels)
 

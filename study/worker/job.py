@@ -67,7 +67,7 @@ def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterato
         classifier.restore(job.checkpoint)
     validation = data.validation()
     cost, unsaved, saving = None, 0.0, 0.0
-    for epoch in classifier.fit(data.training(), validation):
+    for epoch in classifier.fit(data.training(classifier), validation):
         cost, unsaved = cost or classifier.cost(), unsaved + epoch.seconds
         is_due = is_checkpoint_due(job.checkpoint_seconds, unsaved, epoch.seconds, saving)
         # In CPU time, since a pause of the driver or the machine says nothing of the next checkpoint.

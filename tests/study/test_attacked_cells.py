@@ -3,8 +3,8 @@
 import pytest
 
 from study import BadInput, load
-from tests.study.test_other_sources import LEARNS
-from tests.study.test_user_data import data_study
+from study.driver.running import prepare
+from tests.study.test_user_data import LEARNS, TWO, data_study
 from tests.support import drive, plan_of, stressed, write_study
 
 ATTACKS = ["none", "jamming", "fgsm", "blackbox", "pgd"]
@@ -30,7 +30,7 @@ def test_every_kind_of_model_loses_more_to_an_attack_than_to_jamming_of_its_powe
 
 def test_a_data_set_is_attacked_and_stress_finds_the_power_that_breaks_it(tmp_path):
     test = {"snr_db": 20, "attack": {"grid": ["none", "fgsm"]}, "psr_db": {"grid": [-100, -5]}}
-    results = drive(data_study(tmp_path, test=test, parameters=LEARNS, seeds=1))
+    results = drive(data_study(tmp_path, signal=TWO, test=test, parameters=LEARNS, seeds=1))
     clean, faint, strong = results.summary["accuracy"]
     assert faint == clean > 0.85
     assert strong < 0.4
@@ -50,3 +50,21 @@ def test_a_data_set_is_attacked_and_stress_finds_the_power_that_breaks_it(tmp_pa
 def test_an_attack_in_the_wrong_place_is_refused(tmp_path, changes, message):
     with pytest.raises(BadInput, match=message):
         plan_of(write_study(tmp_path, **changes))
+
+
+def test_adversarial_training_raises_the_accuracy_under_attack(tmp_path):
+    methods = {"plain": {}, "hardened": {"adversary": "pgd", "adversary_psr_db": -15}}
+    study = {"signal": {"modulations": ["bpsk", "ook"], "symbols": 16, "snr_db": 10}, "seeds": 1}
+    test = {"attack": {"grid": ["none", "pgd"]}, "psr_db": -15}
+    path = write_study(tmp_path, **study, methods=methods, parameters=LEARNS, test=test)
+    found = drive(path).summary.pivot(index="method", columns="test_attack", values="accuracy")
+    assert found["pgd"]["hardened"] > found["pgd"]["plain"] + 0.1, found
+
+
+def test_adversarial_training_needs_a_gradient(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "def same(iq):\n    return iq.view('f').reshape(len(iq), 1, 2, -1)"
+    )
+    given = {"model": "cnn", "features": "./own.py:same", "adversary": "pgd"}
+    with pytest.raises(BadInput, match="adversary needs a gradient"):
+        prepare(write_study(tmp_path, parameters=given), out=tmp_path)
