@@ -29,16 +29,19 @@ NAMES = (
     "studies",
     "search",
 )
+ONLY_BY_NAME = ("workers", "memory", "cuda")
 RESULTS = Path("results/bench.json")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help=f"some of {', '.join(NAMES)}; default: all. Or workers, or cuda"
+        "names",
+        nargs="*",
+        help=f"some of {', '.join(NAMES)}; default: all. Or {', '.join(ONLY_BY_NAME)}",
     )
     names = parser.parse_args().names or NAMES
-    if unknown := set(names) - {*NAMES, "workers", "cuda"}:
+    if unknown := set(names) - {*NAMES, *ONLY_BY_NAME}:
         parser.error(f"no benchmark is called {unknown.pop()}")
     torch.set_num_threads(1)
     threadpool_limits(1)

@@ -1,21 +1,20 @@
-"""Time and memory of one run as its frames and cells grow, and at the first paper's size."""
+"""Time and memory of one run as its frames and cells grow."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from amccore.signals.modulation import MODULATIONS
 from benchmarks.bare import run_bare
 from benchmarks.measuring import Figure, scratch, study_file
 from benchmarks.task import LINK
 
 
-def _one_run(study: dict[str, Any]) -> dict[str, float]:
+def one_run(study: dict[str, Any]) -> dict[str, float]:
     with scratch() as directory:
         return run_bare("worker", study_file(directory, {**study, "seeds": 1}))
 
 
 def _mimo(train: int = 50, test: int = 50, cells: int = 1) -> dict[str, float]:
-    return _one_run(
+    return one_run(
         {
             "signal": LINK,
             "frames": {"train": train, "val": 50, "test": test},
@@ -47,22 +46,3 @@ def measure() -> Iterator[Figure]:
                 at_most=1.1,
                 detail=detail,
             )
-    paper = _one_run(
-        {
-            "signal": {
-                "modulations": list(MODULATIONS)[:8],
-                "symbols": 1000,
-                "ebn0_db": {"min": -7, "max": 5},
-            },
-            "frames": {"train": 600, "val": 200, "test": 50},
-            "parameters": {"model": "gsenet", "epochs": 1},
-        }
-    )
-    detail = {"seconds": paper["seconds"]}
-    yield Figure(
-        "Memory of one epoch of GSENet at the paper's size",
-        paper["bytes"] / 1e9,
-        "GB",
-        at_most=4,
-        detail=detail,
-    )
