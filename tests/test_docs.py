@@ -77,3 +77,25 @@ def test_the_classifier_is_loaded(tmp_path, monkeypatch):
     exec(blocks("docs/using.md", "python")[0], scope := {})
     model, frames = scope["model"], scope["frames"]
     assert np.mean(scope["names"] == np.array(model.classes)[frames.labels]) > 0.4
+
+
+def test_the_attacks_and_unknown_signals_plan(tmp_path):
+    study, unknown = blocks("docs/attacks.md", "yaml")
+    (tmp_path / "study.yaml").write_text(study)
+    plan = plan_of(tmp_path / "study.yaml")
+    assert len(plan.cells_of(plan.scored[0])) == 1 + 3 * 3
+    assert plan_of(
+        tmp_path / "study.yaml", overrides=[unknown.replace(":", "=", 1)]
+    ).has_unknown_signals
+
+
+def test_the_changes_and_other_sources_of_a_data_set_plan(tmp_path):
+    for seed, name in enumerate(("mine", "other")):
+        frames = np.random.default_rng(seed).normal(size=(40, 2, 128))
+        np.savez(tmp_path / f"{name}.npz", X=frames, y=["BPSK", "FM"] * 20, snr=np.full(40, 10))
+    cells = []
+    for block in (each for each in blocks("docs/data.md", "yaml") if "test:\n" in each):
+        study = f"name: mine\ndataset: mine.npz\nparameters: {{model: cnn}}\n{block}"
+        (tmp_path / "study.yaml").write_text(study)
+        cells += map(len, plan_of(tmp_path / "study.yaml").cells.values())
+    assert cells == [3 + 2, 1 + 2]

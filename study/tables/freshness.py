@@ -22,7 +22,7 @@ TABLES = (
     "predictions",
 )
 STAMP, CHECKSUM = b"amcstudy.records", b"amcstudy.crc32"
-_LAYOUT = 8
+_LAYOUT = 9
 """Rises whenever the same records would give other tables, which has old ones written anew."""
 
 
