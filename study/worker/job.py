@@ -12,6 +12,7 @@ import numpy as np
 from amccore.contract import Calibrated, Classifier, Diverged, Step
 from amccore.models import build
 from amccore.models.transfer import start_from
+from amccore.streams import seed_for
 from study.plugins.components import resolve
 from study.plugins.loading import users_line
 from study.worker.data import Data
@@ -21,6 +22,8 @@ from study.worker.scoring import score
 _FRAMES_TIMED = 256
 _REASON_LENGTH = 1000
 _TRAINING_OVER_CHECKPOINTS = 20
+_MOST_HEAD_START = 0.75
+"""Of the time between checkpoints. A run that is shorter than the rest of it still writes none."""
 
 
 def work(job: Job | Probe, device: str = "cpu", step: Step = nullcontext) -> Generator[Report]:
@@ -66,7 +69,8 @@ def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterato
     if job.checkpoint is not None:
         classifier.restore(job.checkpoint)
     validation = data.validation()
-    cost, unsaved, saving = None, 0.0, 0.0
+    cost, saving = None, 0.0
+    unsaved = head_start(job.run_id, job.checkpoint_seconds)
     for epoch in classifier.fit(data.training(classifier), validation):
         cost, unsaved = cost or classifier.cost(), unsaved + epoch.seconds
         is_due = is_checkpoint_due(job.checkpoint_seconds, unsaved, epoch.seconds, saving)
@@ -83,6 +87,14 @@ def _train(job: Job, classifier: Classifier, data: Data, device: str) -> Iterato
         samples = io.BytesIO()
         np.savez_compressed(samples, inputs=data.samples())
         yield Fitted(classifier.save(), inference_us, samples.getvalue())
+
+
+def head_start(run_id: str, allowed: float) -> float:
+    """By how many seconds a run's first checkpoint comes early.
+
+    Runs that start together would otherwise all send theirs to the driver at once, again and again.
+    """
+    return _MOST_HEAD_START * allowed * seed_for("head start", run_id) / 2**63
 
 
 def is_checkpoint_due(allowed: float, unsaved: float, epoch: float, saving: float) -> bool:

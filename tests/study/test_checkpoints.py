@@ -1,8 +1,9 @@
 """What a stop costs, and what checkpoints cost."""
 
 import time
+from collections import Counter
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from study.driver.running import driving, prepare
 from study.scheduling.scheduler import MAX_CRASHES
-from study.worker.job import is_checkpoint_due, work
+from study.worker.job import head_start, is_checkpoint_due, work
 from study.worker.messages import Ended, Report
 from tests.support import (
     EVERY_EPOCH,
@@ -30,6 +31,16 @@ def intervals(epoch, saving):
         if is_checkpoint_due(30, unsaved, epoch, saving):
             found, unsaved = [*found, unsaved], 0
     return found
+
+
+def test_runs_that_start_together_write_their_first_checkpoints_apart():
+    def first(run_id):
+        due = (is_checkpoint_due(30, head_start(run_id, 30) + 5 * n, 5, 0) for n in count(1))
+        return next(n for n, is_due in enumerate(due, 1) if is_due)
+
+    epochs = Counter(first(f"arm-trial{number}") for number in range(200))
+    assert (min(epochs), max(epochs)) == (1, 5)
+    assert max(epochs.values()) < 60
 
 
 @given(st.floats(0.1, 100), st.floats(0, 0.75))
