@@ -10,7 +10,7 @@ from tests.support import ROOT, drive, plan_of
 
 RESULTS = ROOT / "docs" / "results"
 SMALL = {"epochs": 1, "width": 0.05, "pixels": 16, "symbols": 16, "channel_seed": 0}
-SMALL |= {"trials": 1, "seeds": 1, "frames": {"train": 2, "val": 2, "test": 2}}
+SMALL |= {"psr_db": -10, "trials": 1, "seeds": 1, "frames": {"train": 2, "val": 2, "test": 2}}
 
 
 def shrunken(value):
