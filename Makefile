@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet -c constraints.txt
 RESULTS ?= results
 PUBLISHED := gsenet-* dilnet-* robust-* over-the-air se-reduction tdia-window penalty-weights beta-pairs
 
-.PHONY: install quickstart test lint test-faults test-exports test-cluster test-gpu bench tables constraints
+.PHONY: install quickstart test lint test-end-to-end test-faults test-exports test-cluster test-gpu bench tables constraints
 
 install: .venv/.runs
 
@@ -29,6 +29,9 @@ lint: .venv/.tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-end-to-end: .venv/.tests
+	$(BIN)/pytest -q -n 3 --dist loadfile -m "end_to_end and not faults"
 
 test-faults: .venv/.tests
 	$(BIN)/pytest -q -n 2 -m faults

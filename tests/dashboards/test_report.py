@@ -24,6 +24,8 @@ from study.views.tracking import Tracker
 from tests.support import MODEL, ROOT, browser_page, call, drive, parameters, stressed, write_study
 from tests.synthetic import fill
 
+pytestmark = pytest.mark.end_to_end
+
 HOSTILE = "../../</script><img src=x onerror=alert(1)> \"'; \\input{x} & 5% {{7*7}}"
 
 

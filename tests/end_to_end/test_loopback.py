@@ -9,6 +9,8 @@ import pytest
 
 from tests.support import AMCSTUDY, EXECUTORS, need, parameters, write_study
 
+pytestmark = pytest.mark.end_to_end
+
 # An interface with a default route, which is what tempts Ray off loopback. Both its ends are inside.
 SEALED = """
     ip link set lo up

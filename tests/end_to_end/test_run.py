@@ -38,6 +38,8 @@ from tests.support import (
     write_study,
 )
 
+pytestmark = pytest.mark.end_to_end
+
 PAPERS = {
     "methods": {
         "kd-gsenet": {"model": "gsenet", "pixels": 16, "se_reduction": {"values": [2, 8]}},

@@ -28,6 +28,8 @@ from tests.support import (
     write_study,
 )
 
+pytestmark = pytest.mark.end_to_end
+
 
 def scratch_of(driver):
     """The folder in /tmp that the driver has given to Ray, once Ray has begun to start."""

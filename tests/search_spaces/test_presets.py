@@ -26,6 +26,7 @@ def test_every_preset_plans_at_each_size(preset):
         assert plan_of(preset, size).name == name
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_runs_shrunken(tmp_path, preset):
     (tmp_path / "study.yaml").write_text(json.dumps(study := shrunken(read(preset).data)))
