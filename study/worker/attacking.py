@@ -24,7 +24,10 @@ class Attacks:
         context: Context,
         source_of: Callable[[Source, Context], FrameSource],
     ) -> None:
-        self._context, self._source_of = replace(context, extractor=_UNTOUCHED), source_of
+        self._context, self._source_of = (
+            replace(context, extractor=_UNTOUCHED, before_gain_control=True),
+            source_of,
+        )
         self._victim = Victim(classifier, context.extractor, context.scaled)
         self._attacker = Attacker(self._victim, self._validation, context.seed)
 

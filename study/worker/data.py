@@ -81,7 +81,8 @@ class Data:
 
     def _changes(self) -> Augmentation | None:
         """In training, those of a data set are drawn anew in each epoch."""
-        trained, context = self._job.signal.in_effect(), self._context
+        trained = self._job.signal.in_effect()
+        context = replace(self._context, before_gain_control=self._part("adversary") is not None)
         if not isinstance(trained, Subset) or (changes := trained.changes) is None:
             return None
         return lambda iq, rng: context.scaled(

@@ -64,7 +64,7 @@ class GeneratedFrames(FrameSource):
         if not cached:
             return Examples(joined(len(labels), pieces), labels)
         what = [signal_values(signal), self._witness, context.recipe, seed, split, start, count]
-        key = digest([FINGERPRINT, context.trained.generated, *what], 32)
+        key = digest([FINGERPRINT, context.is_rescaled, *what], 32)
         return Examples(self._cache.array(key, len(labels), row_bytes, pieces), labels)
 
     @cached_property

@@ -33,6 +33,13 @@ class Context:
     """Of all the run's cells together."""
     sampled_split: str | None = None
     """As in `Job`."""
+    before_gain_control: bool = False
+    """An attack is added to frames whose signal still has its own power, and they are scaled after it."""
+
+    @property
+    def is_rescaled(self) -> bool:
+        """A model of a data set has seen each frame at unit power, with its noise."""
+        return not (self.trained.generated or self.before_gain_control)
 
     @cached_property
     def input_bytes(self) -> int:
@@ -61,8 +68,7 @@ class Context:
         )
 
     def scaled(self, iq: np.ndarray) -> np.ndarray:
-        """A model of a data set has seen each frame at unit power, with its noise."""
-        return iq if self.trained.generated else unit_power(iq)
+        return unit_power(iq) if self.is_rescaled else iq
 
     def labels(self, names: tuple[str, ...], counts: list[int] | int) -> np.ndarray:
         """Indices into the trained classes, for so many frames of each of these; -1 for another."""

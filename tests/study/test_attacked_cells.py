@@ -1,9 +1,13 @@
 """Attacks as test cells."""
 
+import numpy as np
 import pytest
 
+from amccore.models import build
 from study import BadInput, load
 from study.driver.running import prepare
+from study.plugins.components import resolve
+from study.worker.data import Data
 from tests.study.test_user_data import LEARNS, TWO, data_study
 from tests.support import drive, plan_of, stressed, write_study
 
@@ -36,6 +40,24 @@ def test_a_data_set_is_attacked_and_stress_finds_the_power_that_breaks_it(tmp_pa
     assert strong < 0.4
     stressed(results.folder, "psr_db=-20:20", db=20, settings=["attack=jamming"])
     assert -20 < load(results.folder).stress["breaks_at"].iloc[1] < 10
+
+
+@pytest.mark.parametrize(
+    "noise", [{"added_snr_db": -10}, {"generated": True, "symbols": 64, "snr_db": -10}], ids=str
+)
+def test_an_attacks_power_is_against_the_signal_and_not_the_noise_that_is_added(tmp_path, noise):
+    test, jobs = {"snr_db": 20, "attack": {"grid": ["none", "jamming"]}, "psr_db": 0} | noise, []
+    drive(data_study(tmp_path, signal=TWO, test=test, seeds=1), "parameters.epochs=1", jobs=jobs)
+    (job,), model = jobs, resolve(jobs[0].model)
+    data, (plain, jammed) = Data(job, model), (cell.signal for cell in job.cells)
+    attacked = data.attacks(build(model, job.signal, job.settings)).test_batches(
+        jammed, job.test_frames
+    )
+    before, after = (
+        np.concatenate([x.inputs[:] for x in each]) for each in (data.test_batches(plain), attacked)
+    )
+    # Of the powers 1, 10 and 1 of signal, noise and jammer, the frames share the first two.
+    assert 2 * np.mean(before * after) == pytest.approx((11 / 12) ** 0.5, abs=0.01)
 
 
 @pytest.mark.parametrize(
