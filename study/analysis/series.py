@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from amccore.sources.conditions import Source
+from amccore.sources.conditions import Source, Stored
 from study.analysis.selection import Winners, final_settings, standing_winners, with_final_runs
 from study.analysis.statistics import at_chance
 from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest
@@ -21,12 +21,26 @@ def own_frames(cells: list[tuple[Cell, int]], seeds: int) -> float:
     """The independent frames that each seed adds to a mean over these cells, given with their frames.
 
     All seeds are scored on the same frames of a file. Generated cells hold the same symbols and noise,
-    scaled, and count as one set of frames.
+    scaled, and count as one set of frames. So do a file's cells, unless each has an SNR of its own.
     """
     each = [frames if cell.signal.generated else frames / seeds for cell, frames in cells]
-    if len(each) == 1 or any(cell.signal.generated for cell, _ in cells):
+    if len(each) == 1 or not _are_disjoint([cell.signal for cell, _ in cells]):
         return min(each)
     return len(each) ** 2 / sum(1 / frames for frames in each)
+
+
+def _file_of(signal: Source) -> str | None:
+    return signal.sha256 if isinstance(signal, Stored) else None
+
+
+def _are_disjoint(signals: list[Source]) -> bool:
+    levels = defaultdict(list)
+    for signal in signals:
+        levels[_file_of(signal)].append(signal.level_db)
+    return None not in levels and all(
+        len(own) in (1, len({each for each in own if isinstance(each, float)}))
+        for own in levels.values()
+    )
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pytest
 from dashboards.figures.impairments import sweeps
 from dashboards.sources import Study
 from study import BadInput, load
+from study.analysis.series import own_frames
 from study.planning.stress_request import read_request
 from study.plugins.components import resolve
 from study.storage.folder import Folder
@@ -123,3 +124,15 @@ def test_stress_searches_validation_frames_of_a_data_set_and_confirms_on_test_fr
     write_dataset(tmp_path / "my data" / "é.npz", scale=1)
     with pytest.raises(BadInput, match="no longer the data set that was trained on"):
         stressed(results.folder, "phase_deg=0:90")
+
+
+def test_cells_that_share_their_frames_count_them_once(tmp_path):
+    def frames_of(test):
+        plan = plan_of(data_study(tmp_path, test=test))
+        return own_frames(
+            [(cell, plan.frames_in(cell)) for cell in plan.cells_of(plan.scored[0])], 2
+        )
+
+    assert frames_of({}) == pytest.approx(2 * 30 / 2)
+    assert frames_of({"snr_db": 20, "phase_deg": {"grid": [0, 1, 2]}}) == 30 / 2
+    assert frames_of([{"snr_db": 20}, {"snr_db": {"values": [0, 20]}}]) == 30 / 2
