@@ -75,8 +75,6 @@ class Signal(Distortions, _Link):
 
     generated: ClassVar[bool] = True
     """Each seed has frames of its own, whose signal alone has a power of 1."""
-    follows_trained_level: ClassVar[bool] = True
-    """As a test condition, it has an SNR that can be the one of training."""
     receiver: ClassVar[None] = None
     """Only a recording needs one."""
 

@@ -83,7 +83,6 @@ class Stored(_Value):
     level_key: ClassVar[str] = "snr_db"
     generated: ClassVar[bool] = False
     """All seeds have the same frames, each at a power of 1 with its noise."""
-    follows_trained_level: ClassVar[bool] = True
     samples_per_symbol: ClassVar[None] = None
     constellations: ClassVar[tuple[()]] = ()
 
@@ -187,8 +186,6 @@ class Recorded(Stored):
     """Of all of it; None where its annotations give the labels."""
     receiver_version: int = 1
     """The `RECEIVER_VERSION` that made its frames."""
-
-    follows_trained_level: ClassVar[bool] = False
 
 
 Trainable = Annotated[Signal | Subset, Field(union_mode="left_to_right")]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from amccore.sources.conditions import Source, Stored
+from amccore.sources.conditions import Recorded, Source, Stored
 from study.analysis.selection import Winners, final_settings, standing_winners, with_final_runs
 from study.analysis.statistics import at_chance
 from study.storage.plan import Arm, Cell, Plan, apart_from_level, digest
@@ -193,12 +193,17 @@ def _grouped(plan: Plan, arms: list[Arm]) -> list[list[Arm]]:
         stays = isinstance(level[1], float) and all(
             (cell.signal.level_key, cell.signal.level_db) == level
             for cell in plan.cells_of(arm)
-            if cell.signal.follows_trained_level
+            if _follows_trained_level(arm, cell)
         )
         rest = [arm.variant, arm.training_size, apart_from_level(arm.signal), level[0]]
         rest.append(arm.condition)
         groups[digest(rest) if stays else arm.id].append(arm)
     return list(groups.values())
+
+
+def _follows_trained_level(arm: Arm, cell: Cell) -> bool:
+    """Whether the cell's SNR can be that of training, since its frames have the same source."""
+    return not isinstance(cell.signal, Recorded) and _file_of(cell.signal) == _file_of(arm.signal)
 
 
 def by_arm(everything: list[Series]) -> dict[str, Series]:
@@ -218,8 +223,8 @@ def _series(plan: Plan, arms: list[Arm], finals: dict[str, list[Run]]) -> Series
         for cell in plan.cells_of(arm):
             scored = (run for run in finals[arm.id] if cell.id in run.scores)
             correct = {run.seed: correct_of(arm, run.scores[cell.id]) for run in scored}
-            # A recording is the same cell for all arms of the series, and no point of their curve.
-            is_shared = len(arms) > 1 and not cell.signal.follows_trained_level
+            # Another source gives the same cell for all arms of the series, and no point of their curve.
+            is_shared = len(arms) > 1 and not _follows_trained_level(arm, cell)
             own = f" (trained: {arm.train})" if is_shared else ""
             lost = failed - correct.keys()
             point = CurvePoint(arm, cell, plan.frames_in(cell), correct, lost, guessing)

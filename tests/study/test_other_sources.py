@@ -72,3 +72,10 @@ def test_a_source_that_cannot_be_tested_on_is_refused(tmp_path, changes, message
     write_other(tmp_path / "short.npz", symbols=32)
     with pytest.raises(BadInput, match=message):
         plan_of(data_study(tmp_path, **changes))
+
+
+def test_another_source_leaves_training_at_each_snr_as_one_series(tmp_path):
+    write_other(tmp_path / "other.npz")
+    study = {"train": {"snr_db": {"grid": [0, 20]}}, "test": [{}, {"dataset": "other.npz"}]}
+    curves = drive(data_study(tmp_path, **study, seeds=1), "parameters.epochs=1").robustness
+    assert curves[["train", "levels"]].values.tolist() == [["each snr_db", n] for n in (2, 1, 1)]
