@@ -30,7 +30,7 @@ def own_metrics(
         if not is_reference(reference):
             always = ", ".join(BUILT_IN_METRICS)
             raise document.error(
-                place, f"name yours as ./file.py:name; {always} are always computed"
+                place, f"name yours as ./file.py:name; {always} are computed wherever they apply"
             )
         metric = references.component("metric", place, reference)
         name = references.code(place, reference).function

@@ -20,7 +20,6 @@ from amccore.checks.behaviour import (
     step_behaviour,
     steps_in,
 )
-from amccore.evaluation.novelty import FRAMES_PER_CLASS, check_enough
 from amccore.features import Extractor
 from amccore.models import build
 from amccore.models.definition import Model
@@ -128,9 +127,6 @@ def _check_conditions(plan: Plan, arm: Arm, extractor: Extractor) -> None:
         raise ValueError(
             "it is given the channel matrix, so it cannot be tested at another tx or on a recording"
         )
-    if any(cell.unknown for cell in plan.cells_of(arm)) and not arm.is_reference:
-        frames = arm.signal.frame_count("val", FRAMES_PER_CLASS) // len(arm.signal.modulations)
-        check_enough(frames)
     is_scale_lost = arm.signal.generated and any(isinstance(each, Subset) for each in cells)
     if is_scale_lost and not extractor.feature.any_scale:
         raise ValueError(

@@ -131,7 +131,7 @@ class Data:
 
     def novelty(self, classifier: Classifier) -> Novelty:
         frames = self.source(self._job.signal).sample("val", FRAMES_PER_CLASS)
-        return Novelty(classifier, self._context.extractor.feature, frames)
+        return Novelty(classifier, self._context.extractor.feature, frames.inputs)
 
     def test_batches(self, condition: Source) -> Iterator[Examples]:
         return self.source(condition).test_batches(self._job.test_frames)

@@ -1,4 +1,4 @@
-"""Unknown signals, on Gaussian classes whose distances have a known law."""
+"""Unknown signals, by the distance to the nearest validation frames."""
 
 import numpy as np
 import pytest
@@ -6,42 +6,39 @@ import torch
 from scipy.stats import chi2, ncx2
 
 from amccore import Signal, generate
-from amccore.contract import Examples
 from amccore.evaluation.novelty import Novelty, auroc
 from amccore.features import FEATURES
 from amccore.models import MODELS, build
 from amccore.parameters import with_defaults
 
 RNG = np.random.default_rng(0)
-MIXING = RNG.normal(size=(2, 6, 6)) * [[[1]], [[0.2]]] + 3 * np.eye(6)
 
 
-def of_class(label, count, shift=0.0):
-    """`shift` is in standard deviations."""
-    return (RNG.normal(size=(count, 6)) + shift * np.eye(6)[0]) @ MIXING[label] + 100 * label
+def gaussian(count, shift=0.0):
+    """`shift` is in standard deviations, and the three statistics have very different units."""
+    points = RNG.normal(size=(count, 3)) + shift * np.eye(3)[0]
+    return points * [1, 1e-3, 1e3]
 
 
-@pytest.fixture(scope="module")
-def novelty():
-    inputs = np.concatenate([of_class(0, 3000), of_class(1, 3000)])
-    return Novelty(None, FEATURES["cumulants"], Examples(inputs, np.repeat([0, 1], 3000)))
+def test_the_auroc_is_nearly_that_of_the_true_density():
+    novelty = Novelty(None, FEATURES["cumulants"], gaussian(5000))
+    found = auroc(*(novelty.distances(gaussian(10_000, shift)) for shift in (0, 2)))
+    by_density = ncx2(3, 4).expect(chi2(3).cdf)
+    assert by_density - 0.04 < found < by_density + 0.01
 
 
-@pytest.mark.parametrize("label", [0, 1])
-def test_each_class_has_the_distances_and_the_auroc_of_theory(novelty, label):
-    known, shifted = (novelty.distances(of_class(label, 20_000, shift)) for shift in (0, 2))
-    expected = np.sqrt(chi2(6).ppf([0.5, 0.99]) / chi2(6).median())
-    assert np.quantile(known, [0.5, 0.99]) == pytest.approx(expected, rel=0.03)
-    assert auroc(known, shifted) == pytest.approx(ncx2(6, 4).expect(chi2(6).cdf), abs=0.01)
+@pytest.mark.parametrize("other", ["4ask", "16qam"])
+def test_clean_frames_are_known_to_a_model_of_a_range_of_snrs(other):
+    def cumulants(names, snr_db, split):
+        signal = Signal(modulations=names, symbols=256, snr_db=snr_db)
+        return MODELS["hoc_svm"].extractor({"features": "cumulants"})(
+            generate(signal, 300, split=split)
+        )
 
-
-def test_fewer_frames_than_dimensions_will_do():
-    known = RNG.normal(size=(2060, 400))
-    fitted = Novelty(None, FEATURES["cumulants"], Examples(known[:60], np.repeat([0, 1], 30)))
-    assert np.median(fitted.distances(known[60:])) == pytest.approx(1, abs=0.05)
-    assert fitted.distances(2 * known[60:]).min() > fitted.distances(known[60:]).max()
-    with pytest.raises(ValueError, match="takes 8 validation frames of each class, and one has 7"):
-        Novelty(None, FEATURES["cumulants"], Examples(known[:37], np.repeat([0, 1], [30, 7])))
+    trained = ["bpsk", "qpsk"]
+    novelty = Novelty(None, FEATURES["cumulants"], cumulants(trained, {"min": 0, "max": 20}, "val"))
+    distances = (novelty.distances(cumulants(names, 20, "test")) for names in (trained, [other]))
+    assert auroc(*distances) > 0.8
 
 
 @pytest.mark.parametrize("name", ["dilnet", "cooperative_cnn", "mcldnn", "gsenet"])
