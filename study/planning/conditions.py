@@ -38,6 +38,8 @@ class _Entry:
     key: Key
     values: dict[str, Any]
     places: dict[str, Key]
+    shown: frozenset[str] = frozenset()
+    """Keys that its label has beside its name."""
 
 
 def training_conditions(
@@ -111,6 +113,9 @@ def _from_elsewhere(
         raise document.error((*key, kind), "can only be true, in a study on a data set; remove it")
     values = {each: value for each, value in written.items() if each not in used}
     entry = _entry(document, supply, key, values | {"name": written.get("name") or name})
+    if not written.get("name"):
+        telling = {*supplies.changing_keys(signals)} - {"samples_per_symbol"}
+        entry = replace(entry, shown=frozenset(telling & values.keys()))
     laid_under = _Entry(key, base, dict.fromkeys(base, (*key, kind)))
     return _conditions(document, externals, supply, laid_under, [entry], ("test",), trained)
 
@@ -195,18 +200,23 @@ def _conditions(
                 _check_fits(document, entry, signal, trained)
                 order = (*_known(signal.modulations, trained), *_unknown(signal, trained))
                 signal = cast(S, signal.model_copy(update={"modulations": order}))
-            shown = gridded if name else {*gridded, *overridden, signal.level_key}
+            shown = gridded | entry.shown if name else {*gridded, *overridden, signal.level_key}
             idle = externals.signals.idle_keys(signal, merged.values, merged.places)
             if trained is not None and not name:
                 shown |= externals.signals.telling_keys(signal, overridden)
             if not name and not isinstance(signal.study_keys.get("beta", 0.0), float):
                 shown.add("beta")
             both_levels = set(LEVEL_KEYS) <= {*overridden, *base.values}
-            condition = described(signal, name, shown, plain, both_levels and len(entries) > 1)
-            condition = replace(condition, idle=idle)
-            if trained is not None and _unknown(signal, trained):
+            known, unknown, called = signal, None, name
+            if trained is not None and (strangers := _unknown(signal, trained)):
                 point_of = replace(merged, values=given)
-                condition = _with_unknown_apart(document, supply, point_of, condition, trained)
+                known, unknown = _known_and_unknown(document, supply, point_of, signal, trained)
+                if "modulations" in shown:
+                    called = f"{f'{name}, ' if name else ''}unknown={'+'.join(strangers)}"
+                if len(known.modulations) == len(trained.modulations):
+                    shown = shown - {"modulations"}
+            condition = described(known, called, shown, plain, both_levels and len(entries) > 1)
+            condition = replace(condition, idle=idle, unknown=unknown)
             curves[condition.without_level if trained else condition.text].append(condition.signal)
             # A test cell may lie on several curves, but a training condition gives one arm.
             values = digest(signal_values(signal))
@@ -298,21 +308,21 @@ def _unknown(signal: Source, trained: Trainable) -> list[str]:
     return [name for name in signal.modulations if class_index(trained, name) is None]
 
 
-def _with_unknown_apart(
-    document: Document, supply: Supply[S], point: _Entry, whole: Condition[S], trained: Trainable
-) -> Condition[S]:
+def _known_and_unknown(
+    document: Document, supply: Supply[S], point: _Entry, whole: S, trained: Trainable
+) -> tuple[S, S | None]:
     """An entry that lists unknown signals alone has all trained classes beside them."""
-    place, unknown = point.places.get("modulations", point.key), _unknown(whole.signal, trained)
+    place, unknown = point.places.get("modulations", point.key), _unknown(whole, trained)
     if point.key[0] != "test":
         message = f"{unknown[0]} is not trained on; add it to signal.modulations, or remove it here"
         raise document.error(place, message)
-    if attack_in(whole.signal):
+    if attack_in(whole):
         message = (
             f"cannot go with unknown signals such as {unknown[0]}; list the trained modulations"
         )
         raise document.error(point.places["attack"], message)
     offered = supply.dataset.classes if supply.dataset else trained.modulations
-    if not (known := _known(whole.signal.modulations, trained) or _known(offered, trained)):
+    if not (known := _known(whole.modulations, trained) or _known(offered, trained)):
         raise document.error(
             place,
             f"has none of the trained classes, but {', '.join(offered[:8])}; give them the same names "
@@ -322,4 +332,4 @@ def _with_unknown_apart(
         _signal(document, supply, point, point.values | {"modulations": names})
         for names in (known, unknown)
     )
-    return replace(whole, signal=ours, unknown=others if others.frame_count("test", 1) else None)
+    return ours, others if others.frame_count("test", 1) else None

@@ -75,7 +75,7 @@ def test_a_recording_is_tested_under_added_noise(tmp_path):
     study = {"signal": LINK | {"snr_db": 10}, "parameters": parameters(lr=0.1), "test": test}
     data, job = data_of(write_study(tmp_path, **study))
     names = [cell.text for cell in job.cells]
-    assert names == ["air", "air.sigmf-meta, added_snr_db=0", "air.sigmf-meta, added_snr_db=10"]
+    assert names == ["air", *(f"air.sigmf-meta, cfo=0.01, added_snr_db={db}" for db in (0, 10))]
     plain, _, mild = (samples(next(data.test_batches(c.signal)).inputs[:]) for c in job.cells)
     turned = plain * np.exp(2j * np.pi * 0.01 * np.arange(128) / 2)
     assert np.mean(mild * turned.conj()).real == pytest.approx(1.1**-0.5, abs=0.01)

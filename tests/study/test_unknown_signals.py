@@ -41,6 +41,7 @@ def test_the_classes_of_a_data_set_that_were_not_trained_on_are_unknown(tmp_path
         ["bpsk,qpsk", "my <b>mode</b>", 2 * 20],
         ["bpsk", "ook", 2 * 40],
     ]
+    assert summary["test"].tolist() == ["unknown=my <b>mode</b>, snr_db=20", "other.npz"]
     assert summary["auroc"].iloc[1] > 0.9
 
 
