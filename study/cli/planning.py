@@ -68,8 +68,10 @@ def show_plan(prepared: Prepared) -> None:
         )
     say(f"Memory: roughly {max(e.memory_bytes for e in estimates.values()) / 1e9:.1f} GB a run")
     say(f"Disk:   roughly {disk / 1e6:,.0f} MB in {prepared.folder}")
-    if dataset := prepared.externals.files.dataset:
-        say(dataset.description)
+    for description in dict.fromkeys(
+        each.description for each in prepared.externals.files.datasets
+    ):
+        say(description)
     others = (cell.unknown for cells in plan.cells.values() for cell in cells)
     if unknown := sorted({name for each in others if each for name in each.modulations}):
         say(f"Not trained on, and so scored as unknown signals, by auroc: {', '.join(unknown)}.")

@@ -105,7 +105,8 @@ def _from_elsewhere(
             supplies.of_dataset(signals, dataset),
             next(iter(dataset.paths.values())).name,
         )
-        base = _each_level(supply, dataset.subset({}))
+        known = _known(dataset.classes, trained) or dataset.classes
+        base = _each_level(supply, dataset.subset({"modulations": known}))
     elif written[kind] is True and not trained.generated:
         supply, name = supplies.of_generator(signals), "generated"
         base = {"modulations": list(trained.modulations)}

@@ -92,10 +92,13 @@ class DatasetFile:
         """What was read of the data set."""
         whole = self.subset({})
         levels = "no SNRs" if whole.snr_db is None else f"snr_db {whole.snr_db}"
+        is_trained_on = self._split[0] > 0
+        subject = "The data set" if is_trained_on else next(iter(self.paths.values())).name
+        split = " / ".join(f"{n:,}" for n in whole.sizes)
+        sizes = f"split {split}" if is_trained_on else f"of which {whole.sizes[-1]:,} are tested"
         text = (
-            f"The data set has frames of {whole.frame_shape} (antennas, samples), split "
-            f"{' / '.join(f'{n:,}' for n in whole.sizes)}, with {levels} and the classes "
-            f"{', '.join(whole.modulations)}."
+            f"{subject} has frames of {whole.frame_shape} (antennas, samples), {sizes}, with {levels} "
+            f"and the classes {', '.join(whole.modulations)}."
         )
         if self._dataset.names_are_assumed:
             text += (
@@ -111,7 +114,7 @@ class DatasetFile:
             )
         if self._splits.repeats:
             text += f" {self._splits.repeats:,} copies of other frames are left out."
-        return " ".join([text, *self._notes_on_own_splits(whole)])
+        return " ".join([text, *(self._notes_on_own_splits(whole) if is_trained_on else ())])
 
     def _notes_on_own_splits(self, whole: Subset) -> Iterator[str]:
         if not (own := self._dataset.own_splits):

@@ -58,6 +58,11 @@ class Files:
         tested = max((each.held_bytes for each in self._tested.values()), default=0)
         return tested + (self.dataset.held_bytes if self.dataset else 0)
 
+    @property
+    def datasets(self) -> list[DatasetFile]:
+        """The one that is trained on, and then those that are only tested on."""
+        return [*filter(None, [self.dataset]), *self._tested.values()]
+
     def tested(self, key: Key, written: Any) -> DatasetFile:
         """The data set of a test entry. All its frames are tested, or those of its own test split."""
         if key not in self._tested:

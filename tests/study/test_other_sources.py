@@ -7,7 +7,7 @@ from amccore import Signal, generate
 from study import BadInput
 from study.driver.running import prepare
 from tests.study.test_user_data import LEARNS, TWO, data_study
-from tests.support import drive, plan_of, write_study
+from tests.support import call, drive, plan_of, write_study
 
 
 def write_other(path, names=("4-PSK", "2PSK"), made_of=("qpsk", "bpsk"), symbols=64, **changes):
@@ -45,6 +45,8 @@ def test_a_model_of_generated_frames_is_tested_on_a_data_set(tmp_path):
     summary = drive(write_study(tmp_path, **study, parameters=LEARNS)).summary
     assert summary[["test", "frames"]].values.tolist() == [["other.npz", 2 * 80]]
     assert summary["accuracy"].item() > 0.95
+    said = " ".join(call("plan", tmp_path / "study.yaml").split())
+    assert "other.npz has frames of (1, 64) (antennas, samples), of which 80 are tested" in said
     with pytest.raises(BadInput, match="points features need the signal at a power of 1"):
         prepare(write_study(tmp_path, **study, parameters={"model": "pointset"}), out=tmp_path)
 
