@@ -60,7 +60,7 @@ def named(evidence: Evidence, series: Series) -> str:
 
 
 def chance(series: Series) -> str:
-    return f"near chance ({percent(series.arm.signal.majority_fraction)})"
+    return f"near or below chance ({percent(series.arm.signal.majority_fraction)})"
 
 
 def is_near_chance(series: Series, mean: float, best: float) -> bool:

@@ -58,19 +58,23 @@ def test_no_leader_comes_from_a_condition_in_which_all_are_near_chance(tmp_path)
         "leads the 2 series that were tested alike; the least sure lead is +9.9 points (9.7 to 10.1)"
         in first
     )
-    assert "near chance (33.3 %) when tested under beta=1, with at most 39.1 %" in first
+    assert "near or below chance (33.3 %) when tested under beta=1, with at most 39.1 %" in first
 
 
 def test_a_baseline_among_arms_that_learned_nothing(tmp_path):
     methods = {"narrow": {}, "wide": {"hidden": 16}}
     said = run(tmp_path, lambda job, signal: 0.34, methods=methods, baseline="narrow").findings
-    assert said[0].startswith("Against the baseline “narrow”: all are near chance (33.3 %)")
+    assert said[0].startswith(
+        "Against the baseline “narrow”: all are near or below chance (33.3 %)"
+    )
 
 
 def test_arms_that_learned_nothing_give_no_verdict_to_quote(tmp_path):
     space = FIXED | {"hidden": {"grid": [8, 16]}}
     said = " ".join(run(tmp_path, lambda job, signal: 0.34, parameters=space).findings)
-    assert said.startswith("hidden: all are near chance (33.3 %), so nothing can be concluded.")
+    assert said.startswith(
+        "hidden: all are near or below chance (33.3 %), so nothing can be concluded."
+    )
     assert "lead" not in said
 
 
@@ -190,7 +194,9 @@ def test_arms_that_failed_stay_in_sight(tmp_path):
         path, tmp_path, lambda job, _: 0.95 if job.settings["hidden"] == 16 else 0.34, fails=fails
     )
     _, first, *_, survivors, hopeless = load(folder).findings
-    assert first.startswith("All 2 series that were tested alike and lost no seed are near chance")
+    assert first.startswith(
+        "All 2 series that were tested alike and lost no seed are near or below chance"
+    )
     assert "hidden=16” (1 of 3 seeds failed), whose others average 95.0 %" in survivors
     assert hopeless.startswith("No trial completed for “net.py:build | hidden=8”")
 
