@@ -145,6 +145,7 @@ def test_a_live_study_is_watched_guarded_interrupted_and_resumed(tmp_path, execu
 
 
 @pytest.mark.parametrize("executor", EACH_EXECUTOR)
+@pytest.mark.end_to_end
 def test_nothing_outlives_a_killed_driver(tmp_path, executor):
     env = os.environ | {"PAUSE": "0.2"}
     command = ("run", write_study(tmp_path, **EVERY_EPOCH), "--out", tmp_path, *EXECUTORS[executor])

@@ -14,6 +14,7 @@ from tests.support import drive, plan_of, stressed, write_study
 ATTACKS = ["none", "jamming", "fgsm", "blackbox", "pgd"]
 
 
+@pytest.mark.end_to_end
 def test_every_kind_of_model_loses_more_to_an_attack_than_to_jamming_of_its_power(tmp_path):
     methods = {
         "net": LEARNS,

@@ -59,6 +59,7 @@ def test_the_winners_are_retrained_and_compared_as_before(tmp_path, study):
     assert_retrains(drive(write_study(tmp_path, **SMALL | STUDIES[study])), tmp_path)
 
 
+@pytest.mark.end_to_end
 def test_own_code_comes_from_the_folder(tmp_path):
     shutil.copytree(ROOT / "examples/own-code", tmp_path / "code")
     small = ["seeds=1", "search.trials=1", "frames={train: 10, val: 10, test: 10}"]

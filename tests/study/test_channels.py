@@ -48,6 +48,7 @@ def test_without_a_line_of_sight_the_channel_makes_no_other_cell(tmp_path):
     assert (one.id, one.matched, other.matched) == (other.id, True, True)
 
 
+@pytest.mark.end_to_end
 def test_a_sweep_from_off_is_scored_and_drawn(tmp_path):
     path = study_of(tmp_path, {"fading": "rician", "interferer": "tone"})
     results = drive(path, "test={adc_bits: {grid: [.inf, 1, 4]}}")

@@ -126,6 +126,7 @@ def test_tables_are_rebuilt_when_deleted_spoilt_or_stale(study):
     assert len(load(folder.path).runs) == 3
 
 
+@pytest.mark.end_to_end
 def test_a_table_that_is_damaged_within_is_made_again_and_no_damaged_view_stops_the_report(study):
     _, folder = study
     before, path = load(folder.path).scores, folder.tables / "scores.parquet"
@@ -187,6 +188,7 @@ def test_there_is_a_fixture_of_every_format():
     assert [path.name for path in FIXTURES] == [f"format-{n + 1}" for n in range(FORMAT)]
 
 
+@pytest.mark.end_to_end
 def test_a_folder_of_format_1_opens_reports_and_extends(tmp_path):
     """The fixture was stopped in its last run. It is never regenerated."""
     folder = shutil.copytree(FIXTURES[0], tmp_path / "format-1")

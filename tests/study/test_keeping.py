@@ -92,6 +92,7 @@ def test_fixing_the_winners_settings_keeps_its_final_runs(finished):
     assert (jobs, after.runs.query("not superseded")["stage"].tolist()) == ([], ["final"] * 2)
 
 
+@pytest.mark.end_to_end
 def test_a_renamed_method_keeps_its_runs_stress_tests_and_notes(finished):
     folder = finished.parent / "results/tiny"
     store, before = Store(Folder(folder)), load(folder).scores

@@ -299,6 +299,7 @@ def f(output, labels, g: Annotated[float, Field(gt=0)] = 1, how: Literal["Sum", 
             prepare(path, out=tmp_path, overrides=[f"parameters.{override}"])
 
 
+@pytest.mark.end_to_end
 def test_the_example_replaces_all_nine_things_and_runs_from_its_folder_alone(tmp_path):
     home = shutil.copytree(ROOT / "examples/own-code", tmp_path / "example")
     folder = drive(home / "study.yaml", "seeds=1", "search.trials=1", out=tmp_path).folder

@@ -146,6 +146,7 @@ def test_more_seeds_replace_the_findings(folder):
 
 
 @pytest.mark.parametrize("executor", EACH_EXECUTOR)
+@pytest.mark.end_to_end
 def test_the_command_fills_every_view(folder, executor):
     options = ["--range", "phase_deg=0:80", "--trials", 4, "--frames", 10, *EXECUTORS[executor]]
     assert "phase_deg=32.5" in amcstudy("stress", folder, *options).stdout

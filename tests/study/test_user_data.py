@@ -53,6 +53,7 @@ def data_study(directory, **changes):
     return path
 
 
+@pytest.mark.end_to_end
 def test_a_data_set_is_scored_at_each_snr_and_reported(tmp_path):
     results = drive(data_study(tmp_path, parameters=parameters(lr=0.05, epochs=12)))
     summary = results.summary
@@ -175,6 +176,7 @@ def air_study(directory, *entries):
     return write_study(directory, signal=signal, parameters=model, test=list(entries))
 
 
+@pytest.mark.end_to_end
 def test_recordings_are_test_cells(tmp_path):
     swept = {"name": "swept", "cfo": {"grid": [0, 0.01, 0.02]}}
     entries = [{"recording": "a b.wav", "label": "2PSK", **AIR}, swept]

@@ -143,6 +143,7 @@ def test_an_exported_model_scales_by_the_median_itself(tmp_path):
     np.testing.assert_allclose(logits, model.classifier.logits(model.inputs(iq)), atol=1e-4)
 
 
+@pytest.mark.end_to_end
 def test_an_exported_model_is_used_from_its_metadata_alone(tmp_path):
     folder = drive(write_study(tmp_path, parameters=parameters(lr=0.1), seeds=1)).folder
     amcstudy("export", folder, "--to", tmp_path / "m é.onnx")
