@@ -1,5 +1,6 @@
 """The scheduler: it hands out the jobs that its policies ask for, and hands a lost one out again."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from study.errors import Stopped
 from study.storage.plan import Plan
-from study.worker.messages import Crashed, Job, Message, Probe, Report, Unfit, Waiting
+from study.worker.messages import Crashed, Ended, Job, Message, Probe, Report, Unfit, Waiting
 
 MAX_CRASHES = 3
 _Item = TypeVar("_Item")
@@ -112,6 +113,8 @@ class Scheduler:
 
     def commit(self, run_id: str, report: Report) -> bool:
         """Record a report; returns whether its job should go on."""
+        if isinstance(report.event, Ended) and report.event.trace:
+            print(f"{run_id} on {report.node}: {report.event.trace}", file=sys.stderr)
         if not (goes_on := self._live[run_id].commit(report)):
             del self._live[run_id]
         return goes_on

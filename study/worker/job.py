@@ -41,9 +41,8 @@ def _guarded(job: Job | Probe, device: str, step: Step) -> Iterator[Event]:
     except Diverged as error:
         yield Ended("diverged", str(error))
     except (Exception, SystemExit) as error:
-        traceback.print_exc()
         reason = f"{type(error).__name__}: {error}"[:_REASON_LENGTH] + users_line(error)
-        yield Ended("failed", reason.encode(errors="replace").decode())
+        yield Ended("failed", reason.encode(errors="replace").decode(), traceback.format_exc())
     else:
         yield Ended("complete")
 

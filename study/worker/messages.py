@@ -103,6 +103,8 @@ class Scored:
 class Ended:
     status: Literal["complete", "diverged", "failed"]
     reason: str | None = None
+    trace: str = ""
+    """The traceback, for the driver's log. What a worker prints may not reach that before Ray ends."""
 
     @property
     def lacked_gpu_memory(self) -> bool:
