@@ -12,7 +12,7 @@ import pytest
 from pyarrow import fs
 
 import study
-from study import load
+from study import BadInput, load
 from tests.support import (
     AMCSTUDY,
     EVERY_EPOCH,
@@ -81,8 +81,8 @@ class S3(ExitStack):
         settings = {"endpoint_override": self._address, "scheme": "http", "region": "us-east-1"}
         bucket = fs.S3FileSystem(access_key=KEY, secret_key=SECRET, **settings)
         copy = Path(tempfile.mkdtemp(dir=self._directory.parent))
-        # A checkpoint may be deleted meanwhile.
-        with suppress(FileNotFoundError):
+        # Meanwhile a checkpoint may be deleted, or a record replaced after its size was asked for.
+        with suppress(FileNotFoundError, BadInput):
             fs.copy_files("bucket/my lab/tiny", str(copy), source_filesystem=bucket)
             return records_so_far(copy)
         return {}
