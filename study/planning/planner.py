@@ -38,8 +38,8 @@ def plan_study(
             variant = origins[arm.id]
             try:
                 tried = rehearsal.measures(plan, arm, variant.model)
-                check_origin(arm, variant.model, externals.origins.found)
-                tested = (cell.signal for cell in plan.cells_of(arm))
+                tested = [cell.signal for cell in plan.cells_of(arm)]
+                check_origin(arm, variant.model, externals.origins.found, tested)
                 behaviour = rehearsal.behaviour(arm, variant.model, tested)
             except CannotRun as error:
                 raise document.error(variant.key, str(error)) from None

@@ -2,7 +2,7 @@
 
 import signal as signals
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from amccore.checks.conformance import check_network
@@ -19,7 +19,7 @@ from amccore.models.transfer import start_from
 from amccore.parameters import Settings
 from amccore.signals.draws import Between, OneOf, bounds
 from amccore.signals.user_steps import UserStep
-from amccore.sources.conditions import Trainable
+from amccore.sources.conditions import Source, Subset, Trainable
 from study.planning.pretrained import Pretrained
 from study.planning.references import explained
 from study.plugins.components import resolve, user_component
@@ -102,19 +102,32 @@ def check_steps(plan: Plan, signal: Trainable, step: UserStep) -> None:
             raise CannotRun(f"{f'with {given}: ' if given else ''}{explained(error)}") from None
 
 
-def check_origin(arm: Arm, model: Model, origins: Mapping[str, Pretrained]) -> None:
+def check_origin(
+    arm: Arm, model: Model, origins: Mapping[str, Pretrained], tested: Sequence[Source]
+) -> None:
     """That the weights of `init` fit, and were not trained on frames that are tested here."""
     for settings in arm.space.examples():
         if (origin := origins.get(str(settings.get("init")))) is None:
             continue
-        theirs, ours = signal_values(origin.arm.signal), signal_values(arm.signal)
         with failing_as(arm, settings):
-            same_file = origin.arm.signal.frame_files("train", "val") & arm.signal.frame_files(
-                "test"
-            )
-            if same_file and any(ours.get(key) != theirs.get(key) for key in _OF_THE_SPLIT):
+            if _has_seen(origin.arm.signal, arm.signal):
                 raise ValueError(
                     "init was trained on another split of this data set, so it has seen frames that "
                     "are tested here; give both studies the same dataset, split and split_seed"
                 )
+            if any(_has_seen(origin.arm.signal, each) for each in tested):
+                raise ValueError(
+                    "init was trained on a file that an entry of test names, so it has seen frames "
+                    "that are tested here; give that entry a file of test frames alone"
+                )
             start_from(origin.weights(0), build(model, arm.signal, settings), model, settings)
+
+
+def _has_seen(trained: Trainable, tested: Source) -> bool:
+    """Whether they share a file, and split it differently."""
+    if not isinstance(tested, Subset):
+        return False
+    if not trained.frame_files("train", "val") & tested.frame_files("test"):
+        return False
+    theirs, ours = signal_values(trained), signal_values(tested)
+    return any(ours.get(key) != theirs.get(key) for key in _OF_THE_SPLIT)

@@ -81,3 +81,18 @@ def test_another_source_leaves_training_at_each_snr_as_one_series(tmp_path):
     study = {"train": {"snr_db": {"grid": [0, 20]}}, "test": [{}, {"dataset": "other.npz"}]}
     curves = drive(data_study(tmp_path, **study, seeds=1), "parameters.epochs=1").robustness
     assert curves[["train", "levels"]].values.tolist() == [["each snr_db", n] for n in (2, 1, 1)]
+
+
+def test_first_weights_that_were_trained_on_a_tested_file_are_refused(tmp_path):
+    first = drive(data_study(tmp_path, signal=TWO, seeds=1), "parameters.epochs=1")
+    write_other(tmp_path / "other.npz")
+
+    def prepared(file):
+        study = {"name": "tuned", "signal": TWO | {"symbols": 64, "snr_db": 10}, "seeds": 1}
+        given = LEARNS | {"init": str(first.folder)}
+        path = write_study(tmp_path, **study, test={"dataset": file}, parameters=given)
+        return prepare(path, out=tmp_path)
+
+    assert prepared("other.npz").plan.runs == 1
+    with pytest.raises(BadInput, match="init was trained on a file that an entry of test names"):
+        prepared("my data/é.npz")
